@@ -1,0 +1,45 @@
+//! Exit statuses, and how an error becomes one.
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use super::output;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    Done = 0,
+    /// Could not do it: no connection, not found, forbidden, bad file.
+    Error = 1,
+    Usage = 2,
+    /// Stuck, failed or degraded; an undo refused for a blocker; a removed API in use.
+    Trouble = 3,
+    Unfinished = 4,
+    Replaced = 5,
+}
+
+impl Exit {
+    /// The status for several targets.
+    pub fn worst(all: &[Self]) -> Self {
+        let order = [Self::Error, Self::Trouble, Self::Replaced, Self::Unfinished];
+        order.into_iter().find(|exit| all.contains(exit)).unwrap_or(Self::Done)
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(exit as u8)
+    }
+}
+
+/// A mistake in the command line that clap cannot see.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// Prints an error and gives its status. A closed pipe ends quietly, but is no success: the command did not finish.
+pub fn report(error: &anyhow::Error) -> Exit {
+    if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
+        output::note(&format!("rolltop: {error:#}"));
+    }
+    if error.is::<Usage>() { Exit::Usage } else { Exit::Error }
+}

@@ -1,0 +1,47 @@
+//! The command line: a file per subcommand.
+
+mod exit;
+mod output;
+mod status;
+mod target;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use crate::cluster::ConnectOptions;
+use exit::Exit;
+
+/// Watch a Kubernetes Deployment roll out, and undo it when it goes wrong.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    connection: ConnectOptions,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Status(status::Args),
+}
+
+pub fn run() -> ExitCode {
+    let cli = Cli::parse();
+    let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => runtime,
+        Err(error) => return exit::report(&error.into()).into(),
+    };
+    let result = runtime.block_on(dispatch(cli));
+    // A name lookup that hangs must not hold up the exit.
+    runtime.shutdown_background();
+    result.unwrap_or_else(|error| exit::report(&error)).into()
+}
+
+async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
+    let connection = &cli.connection;
+    match cli.command {
+        Command::Status(args) => status::run(args, connection).await,
+    }
+}

@@ -1,0 +1,53 @@
+//! The only way that commands print. Everything is cleaned on its way out.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+use crate::text;
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Format {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(clap::Args, Clone, Copy, Debug, Default)]
+pub struct Output {
+    /// How to print the result
+    #[arg(short = 'o', long = "output", value_enum, default_value_t, value_name = "FORMAT")]
+    pub format: Format,
+}
+
+/// A result, on stdout.
+pub fn print(lines: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", text::clean_lines(lines))
+}
+
+/// A result as one line of JSON, on stdout.
+pub fn json(value: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "{}", text::clean_json(&serde_json::to_string(value)?))
+}
+
+/// Anything that is not a result, on stderr.
+pub fn note(lines: &str) {
+    let _ = writeln!(io::stderr(), "{}", text::clean_lines(lines));
+}
+
+/// Rows in columns as wide as their widest cell.
+pub fn table(rows: &[Vec<String>]) -> String {
+    use unicode_width::UnicodeWidthStr;
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let width = |cell: &String| text::clean(cell).width();
+    let widths: Vec<_> =
+        (0..columns).map(|i| rows.iter().filter_map(|row| row.get(i)).map(width).max().unwrap_or(0)).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row
+            .iter()
+            .zip(&widths)
+            .map(|(cell, w)| format!("{}{}", text::clean(cell), " ".repeat(w - width(cell) + 2)));
+        cells.collect::<String>().trim_end().to_owned()
+    };
+    rows.iter().map(line).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,50 @@
+//! Why a request failed, in terms that decide what to do next.
+
+use std::time::Duration;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failure {
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    /// 410: the resource version or continue token has expired.
+    Expired,
+    Throttled,
+    /// Any other 4xx: the server understood and said no.
+    Refused(u16),
+    /// A 5xx, after which a write may or may not have happened.
+    Server(u16),
+    /// No connection was made, so nothing was sent.
+    Unreachable,
+    /// The request may have arrived, but no whole reply did.
+    Lost,
+    Undecodable,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct ApiError {
+    pub failure: Failure,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+impl ApiError {
+    pub fn new(failure: Failure, message: impl Into<String>) -> Self {
+        Self { failure, message: message.into(), retry_after: None }
+    }
+
+    /// From an HTTP status, or the code of a `Status` object inside a watch.
+    pub fn from_status(code: u16, message: impl Into<String>) -> Self {
+        let failure = match code {
+            401 => Failure::Unauthorized,
+            403 => Failure::Forbidden,
+            404 => Failure::NotFound,
+            410 => Failure::Expired,
+            429 => Failure::Throttled,
+            ..500 => Failure::Refused(code),
+            _ => Failure::Server(code),
+        };
+        Self::new(failure, message)
+    }
+}

@@ -1,0 +1,34 @@
+//! Reads the user's text files, within stated limits.
+
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+
+/// The largest manifest, values file, scenario or kubeconfig.
+pub const MAX_BYTES: u64 = 32 << 20;
+
+/// A file's text, or standard input's for `-`. A byte-order mark selects UTF-8 or UTF-16 and is dropped.
+pub fn read_text(path: &Path) -> Result<String> {
+    let name = name(path);
+    let source: Box<dyn Read> = match path.to_str() {
+        Some("-") => Box::new(std::io::stdin()),
+        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot open {name}"))?),
+    };
+    let mut bytes = Vec::new();
+    encoding_rs_io::DecodeReaderBytesBuilder::new()
+        .strip_bom(true)
+        .build(source)
+        .take(MAX_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .with_context(|| format!("cannot read {name}"))?;
+    if bytes.len() as u64 > MAX_BYTES {
+        bail!("{name} is over the limit of {} MiB; check that it is the right file", MAX_BYTES >> 20);
+    }
+    String::from_utf8(bytes).ok().with_context(|| format!("{name} is not text; save it as UTF-8"))
+}
+
+/// How messages name a file.
+pub fn name(path: &Path) -> String {
+    if path == Path::new("-") { "standard input".into() } else { path.display().to_string() }
+}

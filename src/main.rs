@@ -1,0 +1,10 @@
+//! rolltop: watch a Kubernetes Deployment roll out, and undo it when it goes wrong.
+
+mod cli;
+mod cluster;
+mod input;
+mod text;
+
+fn main() -> std::process::ExitCode {
+    cli::run()
+}
