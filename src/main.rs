@@ -4,6 +4,7 @@ mod cli;
 mod cluster;
 mod input;
 mod text;
+mod yaml;
 
 fn main() -> std::process::ExitCode {
     cli::run()

@@ -1,0 +1,201 @@
+//! Documents as trees that remember their lines.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow};
+use base64::Engine;
+use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+
+use super::scalar;
+
+/// The deepest nesting of maps and lists.
+const MAX_DEPTH: usize = 100;
+/// The most that aliases may add to a text, in bytes, with each value counted as [`NODE_WEIGHT`] more than its text.
+const MAX_EXPANSION: usize = 32 << 20;
+const NODE_WEIGHT: usize = 64;
+
+/// Aliases share what they point to, so a bomb is measured without being built.
+#[derive(Clone, Debug)]
+pub struct Node {
+    pub line: usize,
+    kind: Arc<Kind>,
+    depth: usize,
+    weight: usize,
+}
+
+#[derive(Debug)]
+pub enum Kind {
+    /// `resolved` is null, a boolean or a number; without it, `text` is a string.
+    Scalar {
+        text: String,
+        resolved: Option<Value>,
+    },
+    List(Vec<Node>),
+    Map(Vec<Entry>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Entry {
+    /// A string.
+    pub key: Node,
+    pub value: Node,
+}
+
+impl Node {
+    fn new(line: usize, kind: Kind) -> Self {
+        let (mut depth, mut weight) = (0, NODE_WEIGHT);
+        let mut add = |child: &Node| (depth, weight) = (depth.max(child.depth + 1), weight + child.weight);
+        match &kind {
+            Kind::Scalar { text, .. } => weight += text.len(),
+            Kind::List(items) => items.iter().for_each(add),
+            Kind::Map(entries) => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).for_each(&mut add),
+        }
+        Self { line, kind: Arc::new(kind), depth, weight }
+    }
+
+    pub fn kind(&self) -> &Kind {
+        &self.kind
+    }
+
+    /// A scalar as it was written.
+    pub fn text(&self) -> &str {
+        match self.kind() {
+            Kind::Scalar { text, .. } => text,
+            _ => "",
+        }
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.kind(), Kind::Scalar { resolved: Some(Value::Null), .. })
+    }
+}
+
+/// Every document that is not empty. `name` is how errors name the text.
+pub fn parse(text: &str, name: &str) -> Result<Vec<Node>> {
+    let mut options = Options::default();
+    options.emit_comments = false;
+    options.block_scalar_eof_without_line_feed = true;
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| anyhow!("{name}:{}: {}", error.marker().line(), error.info()))?;
+        builder.take(event, span.start.line()).map_err(|(line, problem)| anyhow!("{name}:{line}: {problem}"))?;
+    }
+    Ok(builder.documents)
+}
+
+/// A line, and what is wrong there.
+type Problem = (usize, String);
+
+#[derive(Default)]
+struct Builder {
+    documents: Vec<Node>,
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    expansion: usize,
+}
+
+/// A map or list that has not ended yet. A map's children alternate between keys and values.
+struct Open {
+    line: usize,
+    anchor: usize,
+    children: Vec<Node>,
+}
+
+impl Builder {
+    fn take(&mut self, event: Event, line: usize) -> Result<(), Problem> {
+        let too_deep = || Err((line, format!("nested deeper than the limit of {MAX_DEPTH} levels")));
+        let (node, anchor) = match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                let kind = scalar(text.into_owned(), style, tag.as_deref()).map_err(|what| (line, what.into()))?;
+                (Node::new(line, kind), anchor)
+            }
+            Event::Alias(anchor) => {
+                let node = self.anchors.get(&anchor).ok_or_else(|| (line, "an anchor contains itself".into()))?;
+                self.expansion += node.weight;
+                if self.expansion > MAX_EXPANSION {
+                    return Err((line, format!("aliases expand past the limit of {} MiB", MAX_EXPANSION >> 20)));
+                }
+                (node.clone(), 0)
+            }
+            Event::SequenceStart(..) | Event::MappingStart(..) if self.open.len() >= MAX_DEPTH => return too_deep(),
+            Event::SequenceStart(_, anchor, _) | Event::MappingStart(_, anchor, _) => {
+                self.open.push(Open { line, anchor, children: Vec::new() });
+                return Ok(());
+            }
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { line, anchor, children }) = self.open.pop() else { return Ok(()) };
+                let kind = if event == Event::MappingEnd { map(&children)? } else { Kind::List(children) };
+                (Node::new(line, kind), anchor)
+            }
+            _ => return Ok(()),
+        };
+        if node.depth + self.open.len() > MAX_DEPTH {
+            return too_deep();
+        }
+        if anchor != 0 {
+            self.anchors.insert(anchor, node.clone());
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None if node.is_null() => {}
+            None => self.documents.push(node),
+        }
+        Ok(())
+    }
+}
+
+fn scalar(mut text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Kind, &'static str> {
+    let resolved = match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()).as_deref() {
+        None if style == ScalarStyle::Plain => scalar::resolve(&text)?,
+        Some("int" | "float" | "bool" | "null") => {
+            Some(scalar::resolve(&text)?.ok_or("the value does not fit its tag")?)
+        }
+        Some("binary") => {
+            let bytes = base64::prelude::BASE64_STANDARD.decode(text.replace(['\n', '\r'], ""));
+            text = String::from_utf8_lossy(&bytes.map_err(|_| "a !!binary value is not base64")?).into_owned();
+            None
+        }
+        _ => None,
+    };
+    Ok(Kind::Scalar { text, resolved })
+}
+
+/// As in go-yaml 2, whatever comes later wins, even a `<<` over the keys above it.
+fn map(children: &[Node]) -> Result<Kind, Problem> {
+    let mut entries: Vec<Entry> = Vec::new();
+    let mut places: HashMap<String, usize> = HashMap::new();
+    let mut put = |entry: Entry| {
+        let place = *places.entry(entry.key.text().into()).or_insert(entries.len());
+        match entries.get_mut(place) {
+            Some(earlier) => *earlier = entry,
+            None => entries.push(entry),
+        }
+    };
+    for [key, value] in children.as_chunks().0 {
+        match key.kind() {
+            Kind::Scalar { text, .. } if text == "<<" => {
+                let sources = if let Kind::List(items) = value.kind() { items } else { std::slice::from_ref(value) };
+                for source in sources.iter().rev() {
+                    let Kind::Map(merged) = source.kind() else {
+                        return Err((key.line, "`<<` takes a map or a list of maps".into()));
+                    };
+                    merged.iter().cloned().for_each(&mut put);
+                }
+            }
+            Kind::Scalar { resolved: None, .. } => put(Entry { key: key.clone(), value: value.clone() }),
+            Kind::Scalar { resolved: Some(Value::Null), .. } => {
+                return Err((key.line, "a key is null; quote it".into()));
+            }
+            Kind::Scalar { resolved: Some(resolved), .. } => {
+                let key = Node::new(key.line, Kind::Scalar { text: resolved.to_string(), resolved: None });
+                put(Entry { key, value: value.clone() });
+            }
+            _ => {
+                return Err((key.line, "a key is a map or a list; if this is a {{ template }}, render it first".into()));
+            }
+        }
+    }
+    Ok(Kind::Map(entries))
+}
