@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod input;
+mod platform;
 mod text;
 mod yaml;
 

@@ -3,9 +3,10 @@
 mod client;
 mod connect;
 mod error;
+mod headers;
 mod request;
 
 pub use client::{Client, Notice};
-pub use connect::{ConnectOptions, connect};
+pub use connect::{ConnectOptions, TerminalRequest, connect, context_names};
 pub use error::{ApiError, Failure};
 pub use request::{Request, Resource};

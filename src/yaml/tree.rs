@@ -193,7 +193,10 @@ fn map(children: &[Node]) -> Result<Kind, Problem> {
                 put(Entry { key, value: value.clone() });
             }
             _ => {
-                return Err((key.line, "a key is a map or a list; if this is a {{ template }}, render it first".into()));
+                return Err((
+                    key.line,
+                    "a key is a map or a list; if this is a {{ template }}, render it first".into(),
+                ));
             }
         }
     }

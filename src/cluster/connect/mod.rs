@@ -1,38 +1,41 @@
 //! Turns a kubeconfig and kubectl's connection flags into a client.
+//!
+//! kube supplies the kubeconfig's types. Its client is not used, because it differs from kubectl where it matters here:
+//! it retries writes unseen, runs login plugins several times and over the screen, keeps a refused token, reads
+//! `KUBECONFIG` and `NO_PROXY` its own way, and cannot tell whether a failed request was sent.
 
-use std::path::PathBuf;
+mod address;
+mod kubeconfig;
+mod login;
+mod oidc;
+mod options;
+mod plugin;
+mod pool;
+mod proxy;
+mod route;
+mod settings;
+mod terminal;
+mod tls;
+mod transport;
 
 use anyhow::Result;
-use kube::config::{KubeConfigOptions, Kubeconfig};
 
 use super::client::{Client, Identity};
-
-/// kubectl's connection flags.
-#[derive(clap::Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Connection")]
-pub struct ConnectOptions {
-    /// The namespace [default: the context's]
-    #[arg(short, long, global = true, value_name = "NS")]
-    pub namespace: Option<String>,
-    /// The kubeconfig file [default: $KUBECONFIG, then ~/.kube/config]
-    #[arg(long, global = true, value_name = "FILE")]
-    pub kubeconfig: Option<PathBuf>,
-    /// The kubeconfig context
-    #[arg(long, global = true, value_name = "NAME")]
-    pub context: Option<String>,
-}
+pub use options::ConnectOptions;
+use settings::Settings;
+pub use terminal::TerminalRequest;
+pub(super) use transport::{Body, Transport};
 
 /// Logs in if need be, and sends nothing to the API server.
 pub async fn connect(options: &ConnectOptions) -> Result<Client> {
-    let file = match &options.kubeconfig {
-        Some(path) => Kubeconfig::read_from(path)?,
-        None => Kubeconfig::read()?,
-    };
-    let context = options.context.clone().or(file.current_context.clone()).unwrap_or_default();
-    let choice = KubeConfigOptions { context: options.context.clone(), ..Default::default() };
-    let mut config = kube::Config::from_custom_kubeconfig(file, &choice).await?;
-    config.default_retry = false;
-    let namespace = options.namespace.clone().unwrap_or(config.default_namespace.clone());
-    let identity = Identity { context, server: config.cluster_url.to_string(), namespace };
-    Ok(Client::new(config.try_into()?, identity))
+    let settings = Settings::resolve(options, &kubeconfig::load(options)?)?;
+    let server = settings.server.to_string();
+    let kubectl_flags = options.kubectl_flags(settings.context.as_deref(), &server);
+    let identity = Identity { context: settings.label.clone(), server, namespace: settings.namespace.clone() };
+    Ok(Client::new(Transport::new(options, settings).await?, identity, kubectl_flags, options.on_warning))
+}
+
+/// The kubeconfig's contexts, in order of name, or none if it cannot be read. Runs no plugin.
+pub fn context_names(options: &ConnectOptions) -> Vec<String> {
+    kubeconfig::load(options).map(|config| config.contexts.into_keys().collect()).unwrap_or_default()
 }

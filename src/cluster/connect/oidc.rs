@@ -1,0 +1,175 @@
+//! kubectl's built-in `oidc` auth provider (client-go's `plugin/pkg/client/auth/oidc`).
+
+use std::collections::HashMap;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
+use chrono::{DateTime, Utc};
+use http::{Method, header};
+use http_body_util::{BodyExt, Limited};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use super::address::{self, Address, Scheme};
+use super::login::Secret;
+use super::route::Route;
+use super::settings::{self, Settings};
+use super::{proxy, tls::Trust};
+
+const PATIENCE: Duration = Duration::from_secs(15);
+
+pub struct Oidc<'a> {
+    pub settings: &'a Settings,
+    pub config: &'a HashMap<String, String>,
+}
+
+#[derive(Deserialize)]
+struct Tokens {
+    id_token: String,
+    refresh_token: Option<String>,
+}
+
+impl Oidc<'_> {
+    /// The kubeconfig's ID token, or a new one if that has expired or is the one that was `refused`.
+    pub async fn secret(&self, refused: Option<&Secret>) -> Result<Secret> {
+        let stored = self.get("id-token").map(secret);
+        let usable = |stored: &Secret| Some(stored) != refused && stored.expires.is_some_and(|at| at > Utc::now());
+        let old = match (stored, self.get("refresh-token")) {
+            (Some(stored), _) if usable(&stored) => return Ok(stored),
+            (_, Some(refresh_token)) => refresh_token,
+            (Some(stored), None) => return Ok(stored),
+            (None, None) => bail!("the kubeconfig's oidc user has no id-token or refresh-token; log in again"),
+        };
+        let tokens = tokio::time::timeout(PATIENCE, self.refresh(old)).await.context("no answer").flatten();
+        let tokens = tokens.context("cannot renew the OIDC login; log in again")?;
+        // Issuers often accept a refresh token only once, so keeping the new one from kubectl would log it out.
+        let changes = [(Some(old), tokens.refresh_token.as_deref()), (self.get("id-token"), Some(&tokens.id_token))];
+        let changes: Vec<_> = changes.into_iter().filter_map(|(old, new)| old.zip(new)).collect();
+        let file = &self.settings.user.file;
+        replace_in(file, &changes).with_context(|| format!("cannot save the renewed login in {}", file.display()))?;
+        Ok(secret(&tokens.id_token))
+    }
+
+    fn get(&self, key: &str) -> Option<&str> {
+        self.config.get(key).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    async fn refresh(&self, refresh_token: &str) -> Result<Tokens> {
+        #[derive(Deserialize)]
+        struct Discovery {
+            token_endpoint: String,
+        }
+        let issuer = self.get("idp-issuer-url").context("the kubeconfig has no idp-issuer-url")?;
+        let url = format!("{}/.well-known/openid-configuration", issuer.trim_end_matches('/'));
+        let Discovery { token_endpoint } = self.ask(&url, None, None).await??;
+        let encode = |text| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
+        let [id, secret] = ["client-id", "client-secret"].map(|key| encode(self.get(key).unwrap_or_default()));
+        let form = format!("grant_type=refresh_token&refresh_token={}", encode(refresh_token));
+        // Issuers differ on where the client's own login goes, and do not say.
+        if let Ok(tokens) = self.ask(&token_endpoint, Some(&form), Some(address::basic(&id, &secret))).await? {
+            return Ok(tokens);
+        }
+        let secret = if secret.is_empty() { secret } else { format!("&client_secret={secret}") };
+        self.ask(&token_endpoint, Some(&format!("{form}&client_id={id}{secret}")), None).await?
+    }
+
+    /// The inner error is the issuer's refusal.
+    async fn ask<T: DeserializeOwned>(
+        &self,
+        url: &str,
+        form: Option<&str>,
+        login: Option<String>,
+    ) -> Result<Result<T>> {
+        let mut server = Address::parse(url, Scheme::Https).with_context(|| format!("{url} is not a URL"))?;
+        server.prefix.clear();
+        let path = url.parse::<http::Uri>()?.path_and_query().map_or("/".into(), ToString::to_string);
+        let (file, data) = (self.get("idp-certificate-authority"), self.get("idp-certificate-authority-data"));
+        let authority = settings::pem(&self.settings.user, "idp-certificate-authority", file, data)?;
+        let trust = if server.scheme == Scheme::Https { Trust::new(authority.as_deref())? } else { Trust::anyone() };
+        let proxy = proxy::choose(&server, None, settings::env)?;
+        let route = Route::new(server, proxy, || trust.clone().and_system_roots())?;
+        let mut request = match form {
+            Some(_) => route.request(&Method::POST, &path).header(header::CONTENT_TYPE, FORM),
+            None => route.request(&Method::GET, &path),
+        };
+        if let Some(login) = login {
+            request = request.header(header::AUTHORIZATION, login);
+        }
+        let mut connection = route.connect(&trust.config(None)?, PATIENCE).await?;
+        let reply = connection.sender.send_request(request.body(form.unwrap_or_default().to_owned().into())?).await;
+        let (head, body) = reply.map_err(|error| route.lost(&error))?.into_parts();
+        let body = Limited::new(body, 1 << 20).collect().await.map_err(|error| route.lost(&*error))?.to_bytes();
+        let answer = serde_json::from_slice(&body).ok().filter(|_| head.status.is_success());
+        Ok(answer.with_context(|| format!("{url} answered {} without what was asked for", head.status)))
+    }
+}
+
+const FORM: &str = "application/x-www-form-urlencoded";
+
+fn secret(id_token: &str) -> Secret {
+    Secret { authorization: Some(format!("Bearer {id_token}")), pair: None, expires: expiry(id_token) }
+}
+
+fn expiry(jwt: &str) -> Option<DateTime<Utc>> {
+    #[derive(Deserialize)]
+    struct Claims {
+        exp: f64,
+    }
+    let claims = BASE64_URL_SAFE_NO_PAD.decode(jwt.split('.').nth(1)?.trim_end_matches('=')).ok()?;
+    DateTime::from_timestamp(serde_json::from_slice::<Claims>(&claims).ok()?.exp as i64, 0)
+}
+
+/// Swaps tokens in the file's text, which keeps its comments and layout. The new text is written to client-go's lock
+/// file, which keeps kubectl out meanwhile, and then takes the kubeconfig's place in one step.
+fn replace_in(file: &Path, changes: &[(&str, &str)]) -> Result<()> {
+    let is_plain = |token: &str| token.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._~+/=!*$".contains(&b));
+    if !changes.iter().all(|(_, new)| is_plain(new)) {
+        bail!("the issuer's token has characters that would need quoting");
+    }
+    let file = file.canonicalize()?;
+    let mut lock = file.clone().into_os_string();
+    lock.push(".lock");
+    let lock = PathBuf::from(lock);
+    let mut new_file = File::create_new(&lock).with_context(|| lock.display().to_string())?;
+    let mut write = || -> Result<()> {
+        new_file.set_permissions(fs::metadata(&file)?.permissions())?;
+        let text = changes.iter().fold(crate::input::read_text(&file)?, |text, (old, new)| text.replace(old, new));
+        new_file.write_all(text.as_bytes())?;
+        new_file.sync_all()?;
+        Ok(fs::rename(&lock, &file)?)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&lock)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn saving_keeps_the_rest_of_the_file_and_respects_the_lock() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("config");
+        fs::write(&file, "# mine\nrefresh-token: first\n").unwrap();
+        replace_in(&file, &[("first", "second")]).unwrap();
+        assert!(replace_in(&file, &[("second", "x\nexec: {}")]).is_err());
+        File::create_new(folder.path().join("config.lock")).unwrap();
+        assert!(replace_in(&file, &[("second", "third")]).is_err());
+        assert_eq!(fs::read_to_string(&file).unwrap(), "# mine\nrefresh-token: second\n");
+    }
+
+    proptest! {
+        #[test]
+        fn any_token_has_its_own_expiry_or_none(junk in ".*", exp in any::<i64>()) {
+            prop_assert_eq!(expiry(&junk), None);
+            let jwt = format!("a.{}.c", BASE64_URL_SAFE_NO_PAD.encode(format!(r#"{{"exp": {exp}}}"#)));
+            prop_assert_eq!(expiry(&jwt), DateTime::from_timestamp(exp, 0));
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! Opens a connection to a server, through a proxy if there is one, and says what to try when that fails.
+
+use std::error::Error;
+use std::io::{self, ErrorKind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use bytes::Bytes;
+use http::{HeaderValue, StatusCode, Uri, header};
+use http_body_util::Full;
+use hyper::client::conn::http1;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::client::legacy::connect::proxy::SocksV5;
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use rustls::pki_types::ServerName;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::task::JoinHandle;
+use tokio_rustls::TlsConnector;
+use tower::ServiceExt;
+
+use super::address::{Address, Scheme};
+use super::proxy::Proxy;
+use super::tls::{self, Trust};
+use crate::cluster::{ApiError, Failure};
+
+pub const CHECK_NETWORK: &str = "Check the network or VPN, and that the cluster is up";
+
+trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// What went wrong, and what to try.
+type Problem = (String, &'static str);
+
+/// One HTTP/1.1 connection, closed when dropped.
+pub struct Connection {
+    pub sender: http1::SendRequest<Full<Bytes>>,
+    _driver: Driver,
+}
+
+/// The task that does a connection's reading and writing.
+struct Driver(JoinHandle<hyper::Result<()>>);
+
+impl Drop for Driver {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+pub struct Route {
+    pub server: Address,
+    server_name: String,
+    proxy: Option<Proxy>,
+    proxy_tls: Option<Arc<ClientConfig>>,
+    /// The server, the context and the proxy, for messages.
+    pub description: String,
+}
+
+impl Route {
+    pub fn new(server: Address, proxy: Option<Proxy>, proxy_trust: impl FnOnce() -> Result<Trust>) -> Result<Self> {
+        let proxy_tls = match &proxy {
+            Some(proxy) if proxy.address.scheme == Scheme::Https => Some(proxy_trust()?.config(None)?),
+            _ => None,
+        };
+        let route = Self { server_name: server.host.clone(), description: String::new(), server, proxy, proxy_tls };
+        Ok(route.described(None))
+    }
+
+    pub fn described(self, context: Option<&str>) -> Self {
+        let context = context.map_or(String::new(), |name| format!(" (context {name})"));
+        let through = self.proxy.as_ref().map(|proxy| format!(" through {} ({})", proxy.address, proxy.source));
+        Self { description: format!("{}{context}{}", self.server, through.unwrap_or_default()), ..self }
+    }
+
+    pub fn expecting_name(self, name: Option<&str>) -> Self {
+        Self { server_name: name.map_or(self.server_name, Into::into), ..self }
+    }
+
+    /// Whether bandwidth is free, so that compression would only cost time.
+    pub fn is_local(&self) -> bool {
+        self.proxy.is_none() && self.server.is_loopback()
+    }
+
+    /// A request for `path`. Plain HTTP is not tunnelled: the proxy is sent the whole URL.
+    pub fn request(&self, method: &http::Method, path: &str) -> http::request::Builder {
+        let request = http::Request::builder()
+            .method(method)
+            .header(header::HOST, &self.server.authority)
+            .header(header::USER_AGENT, concat!("rolltop/", env!("CARGO_PKG_VERSION")));
+        match &self.proxy {
+            Some(proxy) if self.server.scheme == Scheme::Http && proxy.address.scheme != Scheme::Socks5 => {
+                with_proxy_login(request, &proxy.address).uri(format!("{}{path}", self.server))
+            }
+            _ => request.uri(format!("{}{path}", self.server.prefix)),
+        }
+    }
+
+    pub async fn connect(&self, tls: &Arc<ClientConfig>, patience: Duration) -> Result<Connection, ApiError> {
+        let attempt = tokio::time::timeout(patience, self.handshake(tls, patience)).await;
+        let silence = || (format!("no answer in {}", humantime::format_duration(patience)), CHECK_NETWORK);
+        attempt.unwrap_or_else(|_| Err(silence())).map_err(|(cause, advice)| {
+            ApiError::new(Failure::Unreachable, format!("cannot reach {}: {cause}. {advice}", self.description))
+        })
+    }
+
+    /// The error for a connection that failed after a request may have gone out.
+    pub fn lost(&self, error: &(dyn Error + 'static)) -> ApiError {
+        self.lost_because(explain(error))
+    }
+
+    pub fn lost_because(&self, (cause, advice): Problem) -> ApiError {
+        ApiError::new(Failure::Lost, format!("lost contact with {}: {cause}. {advice}", self.description))
+    }
+
+    async fn handshake(&self, tls: &Arc<ClientConfig>, patience: Duration) -> Result<Connection, Problem> {
+        let mut tcp = HttpConnector::new();
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(Duration::from_secs(30)));
+        // It shares this among a name's addresses, so that a dead one leaves time for the next.
+        tcp.set_connect_timeout(Some(patience));
+        let mut stream: Box<dyn Stream> = match &self.proxy {
+            None => Box::new(tcp.oneshot(uri(&self.server)?).await.map_err(|e| explain(&e))?.into_inner()),
+            Some(proxy) => self.through(&proxy.address, tcp).await?,
+        };
+        if self.server.scheme == Scheme::Https {
+            stream = secure(stream, &self.server_name, tls).await?;
+        }
+        let (sender, driver) = http1::handshake(TokioIo::new(stream)).await.map_err(|e| explain(&e))?;
+        Ok(Connection { sender, _driver: Driver(tokio::spawn(driver)) })
+    }
+
+    async fn through(&self, proxy: &Address, tcp: HttpConnector) -> Result<Box<dyn Stream>, Problem> {
+        const CHECK_PROXY: &str = "Check that the proxy is running, and the setting that names it";
+        let at_proxy = |(cause, _): Problem| (format!("the proxy: {cause}"), CHECK_PROXY);
+        let stream = tcp.oneshot(uri(proxy)?).await.map_err(|e| at_proxy(explain(&e)))?;
+        if proxy.scheme == Scheme::Socks5 {
+            let mut stream = Some(stream);
+            let opened = tower::service_fn(move |_| std::future::ready(stream.take().context("already in use")));
+            let mut socks = SocksV5::new(uri(proxy)?, opened);
+            if let Some((user, password)) = proxy.login.clone() {
+                socks = socks.with_auth(user, password);
+            }
+            let stream = socks.oneshot(uri(&self.server)?).await;
+            let advice = "Check the proxy's login, and that the proxy can reach the server";
+            return Ok(Box::new(stream.map_err(|error| (error.to_string(), advice))?.into_inner()));
+        }
+        let mut stream: Box<dyn Stream> = Box::new(stream.into_inner());
+        if let Some(tls) = &self.proxy_tls {
+            stream = secure(stream, &proxy.host, tls).await.map_err(at_proxy)?;
+        }
+        if self.server.scheme == Scheme::Http {
+            return Ok(stream);
+        }
+        match tunnel(stream, proxy, &self.server).await.map_err(|e| at_proxy(explain(&*e)))? {
+            Ok(stream) => Ok(stream),
+            Err(StatusCode::PROXY_AUTHENTICATION_REQUIRED) => {
+                Err(("the proxy wants a login (407)".into(), "Write its URL as http://USER:PASSWORD@HOST:PORT"))
+            }
+            Err(status) => Err((
+                format!("the proxy answered {status}"),
+                "Check that the proxy may reach the server, or go around it (NO_PROXY, or no proxy-url)",
+            )),
+        }
+    }
+}
+
+fn uri(address: &Address) -> Result<Uri, Problem> {
+    format!("http://{}", address.host_and_port()).parse().map_err(|_| ("bad address".into(), "Check the URL"))
+}
+
+fn with_proxy_login(request: http::request::Builder, proxy: &Address) -> http::request::Builder {
+    match proxy.basic_login().and_then(|login| HeaderValue::try_from(login).ok()) {
+        Some(login) => request.header(header::PROXY_AUTHORIZATION, login),
+        None => request,
+    }
+}
+
+async fn secure(stream: Box<dyn Stream>, name: &str, tls: &Arc<ClientConfig>) -> Result<Box<dyn Stream>, Problem> {
+    let name = ServerName::try_from(name.to_owned())
+        .map_err(|_| (format!("\"{name}\" is not a host name"), "Check the address and tls-server-name"))?;
+    Ok(Box::new(TlsConnector::from(tls.clone()).connect(name, stream).await.map_err(|e| explain(&e))?))
+}
+
+/// Asks an HTTP proxy for a tunnel. hyper-util's own does not tell the status of a refusal.
+async fn tunnel(
+    stream: Box<dyn Stream>,
+    proxy: &Address,
+    server: &Address,
+) -> Result<Result<Box<dyn Stream>, StatusCode>> {
+    let target = server.host_and_port();
+    let request = with_proxy_login(http::Request::connect(&target).header(header::HOST, &target), proxy);
+    let (mut sender, driver) = http1::Builder::new().title_case_headers(true).handshake(TokioIo::new(stream)).await?;
+    let _driver = Driver(tokio::spawn(driver.with_upgrades()));
+    let reply = sender.send_request(request.body(Full::<Bytes>::default())?).await?;
+    if !reply.status().is_success() {
+        return Ok(Err(reply.status()));
+    }
+    Ok(Ok(Box::new(TokioIo::new(hyper::upgrade::on(reply).await?))))
+}
+
+fn explain(error: &(dyn Error + 'static)) -> Problem {
+    const CLOSED: &str = "the connection was closed";
+    if error.to_string() == "dns error" {
+        return ("its name does not resolve".into(), "Check the address, and the network or VPN");
+    }
+    let root = std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error);
+    if let Some(error) = root.downcast_ref::<hyper::Error>() {
+        return match error.is_parse() {
+            true => ("it does not speak HTTP".into(), "Check the port, and whether it should be https://"),
+            false => (CLOSED.into(), CHECK_NETWORK),
+        };
+    }
+    if root.is::<tokio::time::error::Elapsed>() {
+        return ("no answer".into(), CHECK_NETWORK);
+    }
+    let Some(error) = root.downcast_ref::<io::Error>() else { return (root.to_string(), CHECK_NETWORK) };
+    if let Some(error) = error.get_ref().and_then(|inner| inner.downcast_ref()) {
+        return tls::explain(error);
+    }
+    match error.kind() {
+        ErrorKind::ConnectionRefused => {
+            ("connection refused".into(), "Check that the cluster, or the tunnel to it, is up and the port is right")
+        }
+        ErrorKind::UnexpectedEof | ErrorKind::BrokenPipe => (CLOSED.into(), CHECK_NETWORK),
+        kind @ (ErrorKind::ConnectionReset
+        | ErrorKind::TimedOut
+        | ErrorKind::HostUnreachable
+        | ErrorKind::NetworkUnreachable) => (kind.to_string(), CHECK_NETWORK),
+        _ => (error.to_string(), CHECK_NETWORK),
+    }
+}

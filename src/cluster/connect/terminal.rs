@@ -1,0 +1,51 @@
+//! Borrows the terminal from the dashboard for a login prompt.
+
+use std::sync::{Mutex, PoisonError};
+
+use tokio::sync::{mpsc, oneshot};
+
+/// The dashboard leaves raw mode and stops reading keys, sends `granted`, and takes the terminal back when `returned`
+/// resolves, whether to a value or to an error. Dropping the request refuses it.
+#[derive(Debug)]
+pub struct TerminalRequest {
+    pub granted: oneshot::Sender<()>,
+    pub returned: oneshot::Receiver<()>,
+}
+
+#[derive(Default)]
+pub struct Terminal(Mutex<Option<mpsc::Sender<TerminalRequest>>>);
+
+/// Gives the terminal back when dropped.
+pub struct Loan(Option<oneshot::Sender<()>>);
+
+impl Terminal {
+    /// The caller owns the terminal until it drops the receiver.
+    pub fn hold(&self) -> mpsc::Receiver<TerminalRequest> {
+        let (sender, receiver) = mpsc::channel(1);
+        *self.0.lock().unwrap_or_else(PoisonError::into_inner) = Some(sender);
+        receiver
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.holder().is_some()
+    }
+
+    pub async fn borrow(&self) -> Option<Loan> {
+        let (granted, grant) = oneshot::channel();
+        let (giving_back, returned) = oneshot::channel();
+        self.holder()?.send(TerminalRequest { granted, returned }).await.ok()?;
+        grant.await.ok().map(|()| Loan(Some(giving_back)))
+    }
+
+    fn holder(&self) -> Option<mpsc::Sender<TerminalRequest>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone().filter(|holder| !holder.is_closed())
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if let Some(giving_back) = self.0.take() {
+            let _ = giving_back.send(());
+        }
+    }
+}
