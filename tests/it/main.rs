@@ -1,0 +1,6 @@
+//! Tests of the built binary, a module per topic. Those that need a cluster are ignored until `tests/run` runs them.
+#![cfg(test)]
+
+pub mod support;
+
+mod lab;

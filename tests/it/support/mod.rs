@@ -1,0 +1,17 @@
+//! What the tests share: the binary, a cluster, a terminal, and ways to wait.
+
+mod audit;
+mod binary;
+mod cluster;
+mod namespace;
+mod private;
+mod terminal;
+mod wait;
+
+pub use audit::Request;
+pub use binary::{Output, Rolltop, Running, codes, rolltop};
+pub use cluster::Cluster;
+pub use namespace::{Namespace, READ_CORE, Rule, deployment};
+pub use private::{PrivateCluster, Setup};
+pub use terminal::{Terminal, key};
+pub use wait::{PATIENCE, eventually, until};
