@@ -2,6 +2,7 @@
 
 mod cli;
 mod cluster;
+mod helm;
 mod input;
 mod platform;
 mod text;

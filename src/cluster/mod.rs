@@ -4,6 +4,7 @@ mod client;
 mod connect;
 mod error;
 mod headers;
+pub mod helm;
 mod request;
 
 pub use client::{Client, Notice};

@@ -1,0 +1,99 @@
+//! The documents of a rendered manifest.
+
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::Release;
+use super::compare::{self, Change};
+use crate::yaml;
+
+pub struct Document<'a>(pub &'a str);
+
+impl Document<'_> {
+    /// The template that rendered it.
+    pub fn source(&self) -> Option<&str> {
+        self.0.lines().find_map(|line| line.strip_prefix("# Source: "))
+    }
+
+    pub fn parse<T: DeserializeOwned>(&self) -> anyhow::Result<Option<T>> {
+        Ok(yaml::documents(self.0, self.source().unwrap_or("the manifest"))?.pop())
+    }
+}
+
+/// Split before parsing, as Helm does, so that one odd document does not hide the others.
+pub fn documents(manifest: &str) -> impl Iterator<Item = Document<'_>> {
+    let parts = manifest.strip_prefix("---\n").unwrap_or(manifest).split("\n---\n");
+    parts.filter(|part| !part.trim().is_empty()).map(Document)
+}
+
+/// The Deployment of this name as the revision rendered it.
+pub fn deployment(release: &Release, name: &str) -> Option<Value> {
+    let objects = documents(&release.manifest)
+        .filter(|document| document.0.contains("Deployment"))
+        .filter_map(|document| document.parse::<Value>().ok()?);
+    objects
+        .flat_map(|object| match object["items"].as_array() {
+            Some(items) if object["kind"] == "List" => items.clone(),
+            _ => vec![object],
+        })
+        .find(|object| object["kind"] == "Deployment" && object["metadata"]["name"] == name)
+}
+
+/// The release revision that rendered a pod template.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Origin {
+    pub revision: u32,
+    /// False when the template has all that was rendered and more, such as a restart or a variable added by hand.
+    pub exact: bool,
+}
+
+/// How many fields a pod template has beyond a rendered Deployment's; `None` when it changes or lacks any.
+pub fn additions(rendered: &Value, template: &Value) -> Option<usize> {
+    let differences = compare::templates(&rendered["spec"]["template"], template);
+    let mut real = differences.iter().filter(|difference| !difference.maybe_default);
+    real.try_fold(0, |count, difference| matches!(difference.change, Change::Added(_)).then_some(count + 1))
+}
+
+/// The closest revision; among equals one that succeeded, then the newest.
+pub fn origin(releases: &[Release], name: &str, template: &Value) -> Option<Origin> {
+    let ranked = releases.iter().filter_map(|release| {
+        let additions = additions(&deployment(release, name)?, template)?;
+        Some((std::cmp::Reverse(additions), release.status.succeeded(), release.revision))
+    });
+    ranked.max().map(|(additions, _, revision)| Origin { revision, exact: additions.0 == 0 })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::helm::release::tests::release;
+
+    fn template(container: Value) -> Value {
+        json!({"spec": {"containers": [container]}})
+    }
+
+    fn revision(number: u32, status: &str, container: Value) -> Release {
+        let object =
+            json!({"kind": "Deployment", "metadata": {"name": "api"}, "spec": {"template": template(container)}});
+        let manifest = format!("---\n# Source: a\nDeployment: [\n---\n# Source: b\n{object}\n");
+        release(json!({"version": number, "info": {"status": status}, "manifest": manifest}))
+    }
+
+    #[test]
+    fn the_closest_successful_revision_is_the_origin() {
+        let plain = json!({"name": "app", "image": "app:1"});
+        let with_env = json!({"name": "app", "image": "app:1", "env": [{"name": "A", "value": "1"}]});
+        let releases = [
+            revision(1, "superseded", with_env.clone()),
+            revision(2, "deployed", plain.clone()),
+            revision(3, "failed", plain.clone()),
+        ];
+        let of = |container| origin(&releases, "api", &template(container)).map(|o| (o.revision, o.exact));
+        assert_eq!(of(with_env), Some((1, true)));
+        assert_eq!(of(plain), Some((2, true)));
+        assert_eq!(of(json!({"name": "app", "image": "app:1", "args": ["-v"]})), Some((2, false)));
+        assert_eq!(of(json!({"name": "app", "image": "app:2"})), None);
+    }
+}
