@@ -5,6 +5,10 @@ mod cluster;
 mod helm;
 mod input;
 mod platform;
+mod rollout;
+mod source;
+#[cfg(test)]
+mod testing;
 mod text;
 mod yaml;
 

@@ -2,6 +2,7 @@
 
 mod exit;
 mod output;
+mod report;
 mod status;
 mod target;
 

@@ -1,13 +1,26 @@
 //! The only network code: connects, watches, looks things up and writes.
 
+mod backoff;
+pub mod checks;
 mod client;
 mod connect;
+mod decode;
 mod error;
+mod feeds;
+pub mod find;
+mod follow;
 mod headers;
 pub mod helm;
+mod lines;
+mod link;
+mod logs;
 mod request;
+mod watch;
+pub mod write;
 
 pub use client::{Client, Notice};
 pub use connect::{ConnectOptions, TerminalRequest, connect, context_names};
 pub use error::{ApiError, Failure};
+pub use follow::follow;
+pub use link::Link;
 pub use request::{Request, Resource};

@@ -1,0 +1,151 @@
+//! The JSON form of a report. Its fields are a contract: add to them, rename nothing.
+
+use chrono::SecondsFormat;
+use serde::Serialize;
+
+use crate::rollout::budget::Budget;
+use crate::rollout::causes::{CauseCode, UndoHelps};
+use crate::rollout::facts::RevisionNumber;
+use crate::rollout::history::Revision;
+use crate::rollout::notes::{Note, NoteCode};
+use crate::rollout::report::{Doubt, Rollout};
+use crate::rollout::state::{Deadline, State};
+use crate::rollout::tracker::Freshness;
+use crate::rollout::{Name, Report, Time, Uid};
+
+pub fn timestamp(time: Time) -> String {
+    time.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct StatusLine {
+    schema: u8,
+    time: String,
+    freshness: &'static str,
+    kind: &'static str,
+    namespace: String,
+    name: String,
+    uid: Option<Uid>,
+    state: State,
+    summary: String,
+    revision: Option<RevisionNumber>,
+    last_good: Option<RevisionNumber>,
+    budget: Option<Budget>,
+    waiting_for: Option<String>,
+    deadline: Option<String>,
+    causes: Vec<CauseLine>,
+    notes: Vec<Note>,
+    terminating: Vec<TerminatingLine>,
+    revisions: Vec<RevisionLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct CauseLine {
+    code: CauseCode,
+    summary: String,
+    evidence: Vec<String>,
+    fix: String,
+    undo_helps: UndoHelps,
+    pods: Vec<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct TerminatingLine {
+    pod: Name,
+    revision: RevisionNumber,
+    grace_seconds: i64,
+    remaining_seconds: i64,
+    running: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RevisionLine {
+    revision: RevisionNumber,
+    formerly: Vec<RevisionNumber>,
+    replica_set: Name,
+    images: Vec<String>,
+    change_cause: Option<String>,
+}
+
+impl From<&Revision> for RevisionLine {
+    fn from(revision: &Revision) -> Self {
+        let set = &revision.set;
+        Self {
+            revision: set.revision,
+            formerly: set.formerly.clone(),
+            replica_set: set.name.clone(),
+            images: set.template.images().into_iter().map(String::from).collect(),
+            change_cause: set.change_cause().map(String::from),
+        }
+    }
+}
+
+impl StatusLine {
+    pub fn new(report: &Report) -> Self {
+        let rollout = report.rollout.as_ref();
+        let all = || rollout.into_iter();
+        let mut notes: Vec<_> = all().flat_map(|rollout| rollout.notes.clone()).collect();
+        if matches!(report.doubt, Some(Doubt::Forbidden { .. })) {
+            notes.extend(report.doubt_text().map(|summary| Note { code: NoteCode::NotPermitted, summary }));
+        }
+        Self {
+            schema: 1,
+            time: timestamp(report.now),
+            freshness: match report.freshness {
+                Freshness::Loading => "loading",
+                Freshness::Live => "live",
+                Freshness::Stale(_) => "stale",
+            },
+            kind: "Deployment",
+            namespace: report.target.namespace.clone(),
+            name: report.target.name.clone(),
+            uid: rollout.map(|rollout| rollout.deployment.uid.clone()),
+            state: report.state(),
+            summary: report.summary(),
+            revision: rollout.and_then(Rollout::revision),
+            last_good: rollout.and_then(|rollout| Some(rollout.last_good.as_ref()?.revision)),
+            budget: rollout.map(|rollout| rollout.budget),
+            waiting_for: rollout.map(|rollout| rollout.waiting_for.clone()),
+            deadline: rollout.and_then(|rollout| match rollout.deadline {
+                Deadline::Running(at) => Some(timestamp(at)),
+                Deadline::Passed(_) | Deadline::Idle => None,
+            }),
+            causes: all().flat_map(causes).collect(),
+            notes,
+            terminating: all().flat_map(terminating).collect(),
+            revisions: all().flat_map(|rollout| rollout.history.revisions()).map(RevisionLine::from).collect(),
+        }
+    }
+
+    /// Without what changes by the clock alone, for telling whether there is news.
+    pub fn timeless(mut self) -> Self {
+        self.time.clear();
+        self.terminating.iter_mut().for_each(|line| line.remaining_seconds = 0);
+        self
+    }
+}
+
+fn causes(rollout: &Rollout) -> impl Iterator<Item = CauseLine> {
+    rollout.causes.iter().cloned().map(|cause| CauseLine {
+        code: cause.code,
+        summary: cause.summary,
+        evidence: cause.evidence,
+        fix: cause.fix,
+        undo_helps: cause.undo_helps,
+        pods: cause.pods,
+    })
+}
+
+fn terminating(rollout: &Rollout) -> impl Iterator<Item = TerminatingLine> {
+    rollout.terminating.iter().map(|pod| TerminatingLine {
+        pod: pod.pod.name.clone(),
+        revision: pod.revision,
+        grace_seconds: pod.deletion.grace.num_seconds(),
+        remaining_seconds: (pod.deletion.deadline - rollout.at).num_seconds().max(0),
+        running: pod.pod.running(),
+    })
+}

@@ -1,0 +1,4 @@
+//! A report as commands print it.
+
+pub mod json;
+pub mod text;

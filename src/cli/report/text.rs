@@ -1,0 +1,111 @@
+//! A report as text, for terminals and CI logs.
+
+use super::json::timestamp;
+use crate::rollout::Report;
+use crate::rollout::causes::Cause;
+use crate::rollout::difference;
+use crate::rollout::report::Rollout;
+use crate::rollout::state::{Deadline, NO_ROLLBACK};
+use crate::text::{clean, shell_word, span};
+
+/// The most pods listed one by one.
+const MOST: usize = 10;
+
+/// One line, without its time: what `status` prints on each change.
+pub fn news(report: &Report) -> String {
+    let name = format!("{}/{}", report.target.namespace, report.target.name);
+    let Some(rollout) = report.sure() else { return clean(&format!("{name} unknown: {}", report.summary())).into() };
+    let updated = rollout.crews.iter().find(|crew| crew.current).map_or(0, |crew| crew.tally.available);
+    let (release, replicas) = (rollout.release(), rollout.budget.limits.replicas);
+    clean(&format!(
+        "{name} {}: {release}, {updated} of {replicas} new pods available. {}",
+        rollout.state,
+        report.summary()
+    ))
+    .into()
+}
+
+pub fn stamped(report: &Report, news: &str) -> String {
+    format!("{} {news}", timestamp(report.now))
+}
+
+pub fn full(report: &Report) -> String {
+    let Some(rollout) = report.sure() else { return news(report) };
+    let target = &report.target;
+    let held = rollout.since.map(|since| format!(" for {}", span(rollout.at - since))).unwrap_or_default();
+    let mut lines = vec![format!("{}/{} is {}{held}", target.namespace, target.name, rollout.state)];
+    let changes = rollout.from.map(|_| format!(": {}", difference::summary(&rollout.changes))).unwrap_or_default();
+    lines.push(format!("  {}{changes}", rollout.release()));
+    lines.push(format!("  {}", rollout.waiting_for));
+    match rollout.deadline {
+        Deadline::Running(at) => lines.push(format!("  The progress deadline is in {}.", span(at - rollout.at))),
+        Deadline::Passed(_) => lines.push(format!("  {NO_ROLLBACK}")),
+        Deadline::Idle => {}
+    }
+    for cause in &rollout.causes {
+        section(&mut lines, &format!("Cause ({})", cause.code), explain(cause));
+    }
+    section(&mut lines, "Notes", rollout.notes.iter().map(|note| format!("{}: {}", note.code, note.summary)).collect());
+    section(&mut lines, "Budgets", budgets(rollout));
+    section(&mut lines, "Pending", pending(rollout));
+    section(&mut lines, "Terminating", terminating(rollout));
+    if let Some(good) = rollout.last_good.as_ref().filter(|_| rollout.state.troubled()) {
+        let (name, namespace) = (shell_word(&format!("deploy/{}", target.name)), shell_word(&target.namespace));
+        let advice = vec![
+            format!("Revision {} is the last good one ({}).", good.revision, good.why),
+            format!("rolltop undo {name} -n {namespace} --to-revision {}", good.revision),
+        ];
+        section(&mut lines, "Undo", advice);
+    }
+    // Each line is cleaned apart, so that a line break in the cluster's text cannot forge one of ours.
+    lines.iter().map(|line| clean(line)).collect::<Vec<_>>().join("\n")
+}
+
+fn section(lines: &mut Vec<String>, title: &str, body: Vec<String>) {
+    if !body.is_empty() {
+        lines.extend([String::new(), title.into()]);
+        lines.extend(body.into_iter().map(|line| format!("  {line}")));
+    }
+}
+
+fn explain(cause: &Cause) -> Vec<String> {
+    let evidence = cause.evidence.iter().map(|line| format!("| {line}"));
+    [cause.summary.clone()]
+        .into_iter()
+        .chain(evidence)
+        .chain([cause.fix.clone(), cause.undo_helps.sentence().into()])
+        .collect()
+}
+
+fn budgets(rollout: &Rollout) -> Vec<String> {
+    let (budget, limits) = (rollout.budget, rollout.budget.limits);
+    let [surge, unavailable] = rollout.deployment.strategy.explain(limits.replicas);
+    let mut lines = vec![
+        format!("surge        {} of {} ({surge})", budget.surge_used, limits.max_surge),
+        format!("unavailable  {} of {} ({unavailable})", budget.unavailable_used, limits.max_unavailable),
+    ];
+    let crews = rollout.busy_crews().into_iter();
+    lines.extend(
+        crews.map(|crew| format!("rev {:<8} {}", crew.set.revision, crew.describe(limits.replicas, rollout.at))),
+    );
+    lines.push(rollout.footprint());
+    lines
+}
+
+fn pending(rollout: &Rollout) -> Vec<String> {
+    let groups = rollout.pending.iter().flat_map(|group| {
+        [format!("{}× {}", group.count, group.reason)]
+            .into_iter()
+            .chain(group.details.iter().map(|line| format!("   {line}")))
+    });
+    groups.collect()
+}
+
+fn terminating(rollout: &Rollout) -> Vec<String> {
+    let pods = rollout.terminating.iter().take(MOST).map(|pod| {
+        let held = pod.held_by.as_ref().map(|holder| format!(", held by {holder}")).unwrap_or_default();
+        format!("{}  rev {}  {}, {}{held}", pod.pod.name, pod.revision, pod.countdown(rollout.at), pod.processes())
+    });
+    let more = rollout.terminating.len().checked_sub(MOST).filter(|more| *more > 0);
+    pods.chain(more.map(|more| format!("and {more} more"))).collect()
+}

@@ -1,0 +1,185 @@
+//! `rolltop status`: follows rollouts to their end, or looks once.
+
+mod gate;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt, future, stream};
+use tokio::time::{Instant, timeout_at};
+
+use super::Exit;
+use super::output::{self, Format, Output};
+use super::report::{json::StatusLine, text};
+use super::target::{self, Target, Targets};
+use crate::cluster::{self, ConnectOptions, Link};
+use crate::rollout::Report;
+use crate::rollout::report::Doubt;
+use crate::source::Driver;
+use gate::{Gate, Outcome, Terms, Until};
+
+/// Changes that come closer together make one line.
+const BURST: Duration = Duration::from_millis(100);
+/// How often to look again for what time alone changes.
+const TICK: Duration = Duration::from_millis(500);
+/// How long a line waits for the lookups that would sharpen it.
+const LOOKUPS: Duration = Duration::from_secs(3);
+const LOOKS_AT_ONCE: usize = 8;
+
+/// Follow rollouts to their end, and fail early with the cause if one is stuck
+#[derive(clap::Parser)]
+pub struct Args {
+    #[command(flatten)]
+    pub targets: Targets,
+    /// Follow until it ends; with --watch=false, look once
+    #[arg(short, long, default_value_t = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", action = clap::ArgAction::Set)]
+    watch: bool,
+    /// Give up after this long, such as 5m; 0 means never
+    #[arg(long, value_name = "D", default_value = "0", value_parser = duration)]
+    timeout: Duration,
+    /// Follow this revision, and fail if another replaces it; 0 means the current one
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    revision: u32,
+    /// What counts as finished
+    #[arg(long, value_enum, default_value = "rolled-out")]
+    until: Until,
+    /// How long a rollout may stay stuck, degraded or paused before this fails
+    #[arg(long, value_name = "D", default_value = "30s", value_parser = duration)]
+    patience: Duration,
+    /// Also require that it stays healthy for this long
+    #[arg(long, value_name = "D", default_value = "0", value_parser = duration)]
+    stable_for: Duration,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn duration(text: &str) -> Result<Duration, String> {
+    const A_YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    let duration =
+        humantime::parse_duration(text).map_err(|_| "write a number with its unit, such as 90s, 5m or 1h30m")?;
+    Ok(duration.min(A_YEAR))
+}
+
+pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let wanted = args.targets.parse()?;
+    let link = Link::new(cluster::connect(connection).await?);
+    let targets = wanted.resolve(&link.client).await?;
+    let exits: Vec<_> = if args.watch {
+        future::try_join_all(targets.iter().map(|target| args.follow(&link, target))).await?
+    } else {
+        let looks = stream::iter(&targets).map(|target| async { target::follow(&link, target).settled().await });
+        looks.buffered(LOOKS_AT_ONCE).then(|report| args.glance(&link, report)).try_collect().await?
+    };
+    Ok(Exit::worst(&exits))
+}
+
+impl Args {
+    fn gate(&self) -> Gate {
+        let revision = (self.revision > 0).then_some(self.revision.into());
+        Gate::new(Terms { until: self.until, patience: self.patience, stable_for: self.stable_for, revision })
+    }
+
+    async fn glance(&self, link: &Link, report: Report) -> Result<Exit> {
+        // Partial data is still worth printing, though not in place of an error.
+        if report.rollout.is_some() {
+            match self.output.format {
+                Format::Json => output::json(&StatusLine::new(&report))?,
+                Format::Text if report.doubt.is_none() => output::print(&text::full(&report))?,
+                Format::Text => {}
+            }
+        }
+        Ok(conclude(link, &report, self.gate().glance(&report)).await)
+    }
+
+    async fn follow(&self, link: &Link, target: &Target) -> Result<Exit> {
+        let mut driver = target::follow(link, target);
+        let deadline = (!self.timeout.is_zero()).then(|| Instant::now() + self.timeout);
+        let followed = self.follow_to_end(&mut driver);
+        let ended = match deadline {
+            Some(deadline) => timeout_at(deadline, followed).await.ok(),
+            None => Some(followed.await),
+        };
+        let (report, outcome) = ended.transpose()?.unwrap_or_else(|| {
+            let waited = humantime::format_duration(self.timeout);
+            let message = format!("timed out after {waited}. The rollout goes on, and nothing was rolled back");
+            (driver.report(), Outcome { exit: Exit::Unfinished, message })
+        });
+        if self.output.format == Format::Text
+            && report.doubt.is_none()
+            && matches!(outcome.exit, Exit::Trouble | Exit::Unfinished)
+        {
+            output::print(&format!("\n{}", text::full(&report)))?;
+        }
+        Ok(conclude(link, &report, outcome).await)
+    }
+
+    async fn follow_to_end(&self, driver: &mut Driver) -> Result<(Report, Outcome)> {
+        let mut report = driver.settled().await;
+        // What never answered is a wrong address more often than a restart, and waiting would hide that.
+        if report.rollout.is_none() && (report.doubt != Some(Doubt::Stale) || self.timeout.is_zero()) {
+            return Ok((report, Outcome { exit: Exit::Error, message: String::new() }));
+        }
+        let (mut gate, mut printer, mut answered_at) = (self.gate(), Printer::new(self.output.format), Instant::now());
+        loop {
+            if report.answered {
+                answered_at = Instant::now();
+            }
+            let outcome = gate.judge(&report);
+            if report.answered || answered_at.elapsed() > LOOKUPS || outcome.is_some() {
+                printer.print(&report)?;
+            }
+            if let Some(outcome) = outcome {
+                return Ok((report, outcome));
+            }
+            let now = Instant::now();
+            if timeout_at(now + TICK, driver.advance()).await.is_ok() {
+                driver.advance_until(now + BURST).await;
+            }
+            report = driver.report();
+        }
+    }
+}
+
+async fn conclude(link: &Link, report: &Report, outcome: Outcome) -> Exit {
+    let Target { namespace, name } = &report.target;
+    if outcome.exit == Exit::Error {
+        output::note(&format!("rolltop: {}", target::no_verdict(&link.client, report).await));
+    } else if !outcome.message.is_empty() {
+        output::note(&format!("rolltop: {namespace}/{name}: {}", outcome.message));
+    }
+    outcome.exit
+}
+
+/// Prints a report only if it says something new.
+struct Printer {
+    format: Format,
+    last_line: Option<StatusLine>,
+    last_news: String,
+}
+
+impl Printer {
+    fn new(format: Format) -> Self {
+        Self { format, last_line: None, last_news: String::new() }
+    }
+
+    fn print(&mut self, report: &Report) -> std::io::Result<()> {
+        match self.format {
+            Format::Json => {
+                let line = StatusLine::new(report);
+                let timeless = Some(line.clone().timeless());
+                if self.last_line != timeless {
+                    self.last_line = timeless;
+                    output::json(&line)?;
+                }
+            }
+            Format::Text => {
+                let news = text::news(report);
+                if self.last_news != news {
+                    output::print(&text::stamped(report, &news))?;
+                    self.last_news = news;
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,58 @@
+//! Finds Deployments by label, and explains a name that matches none.
+
+use serde::Deserialize;
+
+use super::{ApiError, Client, Resource};
+use crate::rollout::Target;
+use crate::text::near_misses;
+
+const OTHER_KINDS: [(&str, Resource); 2] = [
+    ("StatefulSet", Resource("/apis/apps/v1", "statefulsets")),
+    ("DaemonSet", Resource("/apis/apps/v1", "daemonsets")),
+];
+
+async fn names(
+    client: &Client,
+    resource: Resource,
+    namespace: Option<&str>,
+    labels: &str,
+) -> Result<Vec<Target>, ApiError> {
+    #[derive(Deserialize)]
+    struct List {
+        items: Option<Vec<Item>>,
+    }
+    #[derive(Deserialize)]
+    struct Item {
+        metadata: Target,
+    }
+    let list: List = client.json(resource.list(namespace).param("labelSelector", labels).metadata_list()).await?;
+    Ok(list.items.into_iter().flatten().map(|item| item.metadata).collect())
+}
+
+/// The Deployments in a namespace, or in all, that match a label selector.
+pub async fn deployments(client: &Client, namespace: Option<&str>, labels: &str) -> Result<Vec<Target>, ApiError> {
+    names(client, Resource::DEPLOYMENTS, namespace, labels).await
+}
+
+/// What the user may have meant by a Deployment that does not exist. Whatever may not be read is passed over.
+pub async fn hint(client: &Client, wanted: &Target) -> String {
+    let Target { namespace, name } = wanted;
+    for (kind, resource) in OTHER_KINDS {
+        if client.bytes(resource.get(namespace, name).metadata_only()).await.is_ok() {
+            return format!("{name} is a {kind}, which rolltop does not support yet. Use kubectl rollout for it.");
+        }
+    }
+    let here = deployments(client, Some(namespace), "").await.unwrap_or_default();
+    let near = near_misses(name, here.iter().map(|target| target.name.as_str()));
+    if !near.is_empty() {
+        return format!("Did you mean {}?", near.join(" or "));
+    }
+    let everywhere = deployments(client, None, "").await.unwrap_or_default();
+    let elsewhere: Vec<_> =
+        everywhere.iter().filter(|t| t.name == *name).take(3).map(|t| format!("-n {}", t.namespace)).collect();
+    if elsewhere.is_empty() {
+        "Run rolltop -A to list the Deployments, or check the context.".into()
+    } else {
+        format!("There is one in another namespace: try {}.", elsewhere.join(" or "))
+    }
+}

@@ -1,0 +1,91 @@
+//! Reads containers' logs.
+
+use std::time::Duration;
+
+use chrono::{DateTime, SecondsFormat};
+use tokio::sync::mpsc;
+
+use super::lines::Lines;
+use super::{ApiError, Client, Failure, Request, Resource};
+use crate::rollout::Time;
+use crate::rollout::change::LogRef;
+use crate::source::{LogLine, LogRequest};
+
+const LONGEST_LINE: usize = 8 << 10;
+const BACKLOG: &str = "1000";
+/// Enough to diagnose a crash by.
+const TAIL: &str = "20";
+const RETRY: Duration = Duration::from_secs(2);
+
+fn request(namespace: &str, pod: &str, container: &str, previous: bool) -> Request {
+    let request = Resource::PODS.get(namespace, pod).segment("log").param("container", container);
+    request.param("previous", if previous { "true" } else { "" })
+}
+
+/// The kubelet says this, with status 200, of a container that it has already removed.
+fn is_apology(line: &str) -> bool {
+    line.starts_with("unable to retrieve container logs for ")
+}
+
+pub async fn tail(client: &Client, namespace: &str, log: &LogRef) -> Result<Vec<String>, ApiError> {
+    let request = request(namespace, &log.pod, &log.container, log.previous).param("tailLines", TAIL);
+    let bytes = client.bytes(request.param("limitBytes", "65536")).await?;
+    Ok(String::from_utf8_lossy(&bytes).lines().filter(|line| !is_apology(line)).map(String::from).collect())
+}
+
+/// Follows a container across its restarts, until its pod is gone or nobody listens.
+pub async fn follow(client: &Client, namespace: &str, wanted: &LogRequest, out: &mpsc::Sender<LogLine>) {
+    let stream = async {
+        let (mut last, mut remarked) = (None, None);
+        loop {
+            let before = last;
+            let result = read(client, namespace, wanted, &mut last, out).await;
+            let hopeless = |error: &ApiError| matches!(error.failure, Failure::Forbidden | Failure::NotFound);
+            let done = wanted.previous || result.as_ref().is_err_and(hopeless);
+            let remark = result.map_or_else(|error| error.message, |()| "end of this run's log".into());
+            if remarked.replace(remark.clone()).as_ref() != Some(&remark) || last != before {
+                let _ = out.send(LogLine { pod: wanted.pod.clone(), at: None, text: remark }).await;
+            }
+            if done {
+                return;
+            }
+            tokio::time::sleep(RETRY).await;
+        }
+    };
+    tokio::select! {
+        () = stream => {}
+        () = out.closed() => {}
+    }
+}
+
+/// Sends the lines after `last`, and moves it on.
+async fn read(
+    client: &Client,
+    namespace: &str,
+    wanted: &LogRequest,
+    last: &mut Option<Time>,
+    out: &mpsc::Sender<LogLine>,
+) -> Result<(), ApiError> {
+    let seen = *last;
+    let request = request(namespace, &wanted.pod, &wanted.container, wanted.previous)
+        .param("follow", if wanted.previous { "" } else { "true" })
+        .param("timestamps", "true")
+        .param("tailLines", BACKLOG)
+        .param("sinceTime", &seen.map(|at| at.to_rfc3339_opts(SecondsFormat::Secs, true)).unwrap_or_default());
+    let mut lines = Lines::new(client.open(request).await?, LONGEST_LINE);
+    while let Some(line) = lines.next().await? {
+        let line = String::from_utf8_lossy(line);
+        let stamped =
+            line.split_once(' ').and_then(|(at, text)| Some((DateTime::parse_from_rfc3339(at).ok()?.to_utc(), text)));
+        let Some((at, text)) = stamped else {
+            return Err(ApiError::new(Failure::Undecodable, line));
+        };
+        if Some(at) > seen {
+            *last = Some(at).max(*last);
+            let _ = out
+                .send(LogLine { pod: wanted.pod.clone(), at: Some(at), text: text.trim_end_matches('\r').into() })
+                .await;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,134 @@
+//! The only code that changes anything. Each write is one guarded JSON Patch, sent once.
+
+use chrono::SecondsFormat;
+use serde_json::{Value, json};
+
+use super::{ApiError, Client, Failure, Request, Resource};
+use crate::rollout::facts::Deployment;
+use crate::rollout::template::{RESTARTED_AT, Template};
+use crate::rollout::undo::Write;
+use crate::source::objects::workload;
+
+#[derive(Debug, thiserror::Error)]
+pub enum WriteError {
+    #[error("You may not patch this Deployment, so nothing was changed. The server said: {0}")]
+    Forbidden(String),
+    #[error("The Deployment has been deleted since the preview, so nothing was changed.")]
+    Deleted,
+    #[error("The template has changed since the preview: another release has landed. Nothing was changed; look again.")]
+    TemplateChanged,
+    #[error("The Deployment has been paused or resumed since the preview. Nothing was changed; look again.")]
+    PauseChanged,
+    #[error("The write was refused, so nothing was changed: {0}")]
+    Refused(String),
+    #[error("No reply came ({0}), and the Deployment does not show the change. It was not sent again.")]
+    NotSeen(String),
+    #[error(
+        "No reply came ({0}), and the Deployment cannot be read, so the change may or may not have been made. It was not sent again."
+    )]
+    Unknown(String),
+}
+
+fn address(write: &Write) -> Request {
+    let target = &write.deployment().target;
+    Resource::DEPLOYMENTS.get(&target.namespace, &target.name)
+}
+
+/// The template that the write leaves, if it changes it.
+fn template_after(write: &Write) -> Option<Value> {
+    match write {
+        Write::Undo(plan) => Some(plan.set().template.without_hash()),
+        Write::Restart(deployment, at) => {
+            let mut template = deployment.template.json.clone();
+            let metadata = template.as_object_mut()?.entry("metadata").or_insert(json!({})).as_object_mut()?;
+            let annotations = metadata.entry("annotations").or_insert(json!({})).as_object_mut()?;
+            annotations.insert(RESTARTED_AT.into(), at.to_rfc3339_opts(SecondsFormat::Secs, true).into());
+            Some(template)
+        }
+        Write::Pause(_) | Write::Resume(_) => None,
+    }
+}
+
+fn paused_after(write: &Write) -> bool {
+    matches!(write, Write::Pause(_))
+}
+
+/// Tests fields, not the resource version, which every status update changes.
+fn patch(write: &Write) -> Request {
+    let deployment = write.deployment();
+    let op = |op: &str, path: &str, value: Value| json!({"op": op, "path": path, "value": value});
+    let mut ops = vec![op("test", "/metadata/uid", json!(deployment.uid))];
+    // Pausing is safe whatever has landed; everything else rolls out what was previewed.
+    if !paused_after(write) {
+        ops.push(op("test", "/spec/template", deployment.template.json.clone()));
+        // The API leaves out `paused: false`, and a test for null passes on what is absent.
+        ops.push(op("test", "/spec/paused", if deployment.paused { json!(true) } else { Value::Null }));
+    }
+    ops.extend(template_after(write).map(|template| op("replace", "/spec/template", template)));
+    if deployment.paused != paused_after(write) {
+        ops.push(op("add", "/spec/paused", json!(paused_after(write))));
+    }
+    if let Write::Undo(plan) = write {
+        let changes = plan.annotation_changes();
+        if !changes.is_empty() && deployment.annotations.is_empty() && !deployment.has_last_applied {
+            ops.push(op("add", "/metadata/annotations", json!({})));
+        }
+        for (key, value) in changes {
+            let path = format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"));
+            // Adding first lets a removal pass if somebody has just made it.
+            ops.push(op("add", &path, json!(value.as_deref().unwrap_or_default())));
+            ops.extend(value.is_none().then(|| json!({"op": "remove", "path": path})));
+        }
+    }
+    address(write)
+        .param("fieldManager", "rolltop")
+        .patch("application/json-patch+json", Value::from(ops).to_string().into_bytes())
+}
+
+pub async fn apply(client: &Client, write: &Write) -> Result<(), WriteError> {
+    let Err(error) = client.bytes(patch(write)).await else { return Ok(()) };
+    if !matches!(error.failure, Failure::Lost | Failure::Server(_) | Failure::Undecodable) {
+        return Err(explain(client, write, error).await);
+    }
+    match read(client, write).await {
+        Ok(now) if shows(write, &now) => Ok(()),
+        Ok(_) => Err(WriteError::NotSeen(error.message)),
+        Err(_) => Err(WriteError::Unknown(error.message)),
+    }
+}
+
+/// Asks the server whether it would take the write.
+pub async fn dry_run(client: &Client, write: &Write) -> Result<(), WriteError> {
+    match client.bytes(patch(write).param("dryRun", "All")).await {
+        Ok(_) => Ok(()),
+        Err(error) if matches!(error.failure, Failure::Forbidden | Failure::NotFound | Failure::Refused(_)) => {
+            Err(explain(client, write, error).await)
+        }
+        Err(error) => Err(WriteError::Unknown(error.message)),
+    }
+}
+
+async fn read(client: &Client, write: &Write) -> Result<Deployment, ApiError> {
+    Ok(client.json::<workload::Deployment>(address(write)).await?.fact())
+}
+
+fn shows(write: &Write, now: &Deployment) -> bool {
+    let template = template_after(write).is_none_or(|template| Template::new(template).same_as(&now.template));
+    now.uid == write.deployment().uid && now.paused == paused_after(write) && template
+}
+
+/// A failed `test` is a bare 422, so the object has to say which one it was.
+async fn explain(client: &Client, write: &Write, error: ApiError) -> WriteError {
+    let before = write.deployment();
+    match error.failure {
+        Failure::Forbidden if error.message.contains("cannot patch") => WriteError::Forbidden(error.message),
+        Failure::NotFound => WriteError::Deleted,
+        Failure::Refused(422) => match read(client, write).await {
+            Ok(now) if now.uid != before.uid => WriteError::Deleted,
+            Ok(now) if now.template.json != before.template.json => WriteError::TemplateChanged,
+            Ok(now) if now.paused != before.paused => WriteError::PauseChanged,
+            _ => WriteError::Refused(error.message),
+        },
+        _ => WriteError::Refused(error.message),
+    }
+}

@@ -1,0 +1,99 @@
+//! The Deployment's pods, sorted by ReplicaSet and counted, in one pass.
+
+use std::sync::Arc;
+
+use super::change::Feed;
+use super::facts::ReplicaSet;
+use super::pod::Pod;
+use super::{Count, Time, Tracker};
+use crate::text::span;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub available: Count,
+    /// Ready, but inside `minReadySeconds`.
+    pub warming: Count,
+    pub unready: Count,
+    pub terminating: Count,
+}
+
+impl Tally {
+    /// What the ReplicaSet counts.
+    pub fn active(&self) -> Count {
+        self.available + self.warming + self.unready
+    }
+
+    pub fn footprint(&self) -> Count {
+        self.active() + self.terminating
+    }
+}
+
+/// A ReplicaSet and its pods.
+#[derive(Clone, Debug)]
+pub struct Crew {
+    pub set: Arc<ReplicaSet>,
+    /// It has the Deployment's template.
+    pub current: bool,
+    pub pods: Vec<Arc<Pod>>,
+    pub tally: Tally,
+    /// When the next warming pod becomes available.
+    pub next_available: Option<Time>,
+}
+
+impl Crew {
+    /// `1 of 4 available, 1 Ready (counts in 8s), 2 not Ready`.
+    pub fn describe(&self, replicas: Count, now: Time) -> String {
+        let Tally { available, warming, unready, terminating } = self.tally;
+        let wait = self.next_available.map(|at| format!(" (counts in {})", span(at - now))).unwrap_or_default();
+        let parts = [
+            (self.current, format!("{available} of {replicas} available")),
+            (!self.current && (available > 0 || self.tally.footprint() == 0), format!("{available} available")),
+            (warming > 0, format!("{warming} Ready{wait}")),
+            (unready > 0, format!("{unready} not Ready")),
+            (terminating > 0, format!("{terminating} terminating")),
+        ];
+        parts.into_iter().filter_map(|(shown, part)| shown.then_some(part)).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Oldest ReplicaSet first. Until the pods have loaded, the tallies are the ReplicaSets' own counts.
+pub fn take(tracker: &Tracker, now: Time) -> Vec<Crew> {
+    let current = tracker.current_set().map(|set| &set.uid);
+    let crew = |set: &Arc<ReplicaSet>| Crew {
+        set: set.clone(),
+        current: Some(&set.uid) == current,
+        pods: Vec::new(),
+        tally: Tally::default(),
+        next_available: None,
+    };
+    let mut crews: Vec<_> = tracker.owned_sets().into_iter().map(crew).collect();
+    if !tracker.feeds.loaded(&Feed::Pods) {
+        for Crew { set, tally, .. } in &mut crews {
+            let counts = set.counts;
+            tally.available = counts.available;
+            (tally.warming, tally.unready) =
+                ((counts.ready - counts.available).max(0), (counts.replicas - counts.ready).max(0));
+        }
+        return crews;
+    }
+    for pod in tracker.pods.values() {
+        // Newest first, since that is where the pods are.
+        let Some(crew) = crews.iter_mut().rfind(|crew| pod.owner.as_ref() == Some(&crew.set.uid)) else { continue };
+        crew.pods.push(pod.clone());
+        match pod.available_at(crew.set.min_ready) {
+            _ if pod.finished() => {}
+            _ if pod.deletion.is_some() => crew.tally.terminating += 1,
+            _ if pod.available(crew.set.min_ready, now) => crew.tally.available += 1,
+            Some(at) => {
+                crew.tally.warming += 1;
+                crew.next_available = Some(crew.next_available.map_or(at, |next| next.min(at)));
+            }
+            None => crew.tally.unready += 1,
+        }
+    }
+    crews
+}
+
+pub fn total(crews: &[Crew], count: impl Fn(&Crew) -> Count) -> Count {
+    crews.iter().map(count).sum()
+}

@@ -1,0 +1,58 @@
+//! Which revision to go back to.
+
+use super::Uid;
+use super::difference::{between, only_restart};
+use super::facts::RevisionNumber;
+use super::history::{History, Revision};
+use super::tracker::Fate;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Why {
+    RanLast,
+    Serving,
+    SeenComplete,
+    Guess,
+}
+
+impl std::fmt::Display for Why {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::RanLast => "it ran last, and the new template has not started",
+            Self::Serving => "it has the most available pods right now",
+            Self::SeenComplete => "it is the newest that was seen to complete",
+            Self::Guess => "a guess: it is the newest with no sign of failure",
+        })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LastGood {
+    pub set: Uid,
+    pub revision: RevisionNumber,
+    pub why: Why,
+}
+
+/// None where no revision is good, so that a second undo never brings a bad release back.
+pub fn choose(history: &History, finished: bool) -> Option<LastGood> {
+    let bad = |revision: &Revision| revision.failed() || revision.undone;
+    // A restart changes no code. But a twin that came later and serves has proved itself.
+    let has_bad_twin = |revision: &Revision| {
+        history.revisions().filter(|twin| bad(twin)).any(|twin| {
+            (twin.number() > revision.number() || revision.tally.available == 0)
+                && only_restart(&between(&twin.set.template, &revision.set.template))
+        })
+    };
+    let good: Vec<_> =
+        history.revisions().filter(|r| !r.current && r.number() > 0 && !bad(r) && !has_bad_twin(r)).collect();
+    let newest = history.revisions().next().filter(|_| history.revisions().all(|revision| !revision.current));
+    let ran_last = good.first().filter(|first| newest.is_some_and(|newest| newest.set.uid == first.set.uid));
+    let serving =
+        good.iter().filter(|r| !finished && r.tally.available > 0).max_by_key(|r| (r.tally.available, r.number()));
+    let choices = [
+        (ran_last, Why::RanLast),
+        (serving, Why::Serving),
+        (good.iter().find(|revision| revision.fate == Some(Fate::Completed)), Why::SeenComplete),
+        (good.first(), Why::Guess),
+    ];
+    choices.into_iter().find_map(|(r, why)| r.map(|r| LastGood { set: r.set.uid.clone(), revision: r.number(), why }))
+}

@@ -1,0 +1,288 @@
+//! Everything that rolltop says about a rollout at one moment. The dashboard, the commands and a replay all show this.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::budget::Budget;
+use super::causes::{self, Cause, CauseCode};
+use super::census::Crew;
+use super::change::Feed;
+use super::controller::{Step, Waiting};
+use super::difference::Difference;
+use super::facts::{Deployment, Event, ReplicaSet, RevisionNumber};
+use super::history::History;
+use super::last_good::{self, LastGood};
+use super::notes::{self, Note, NoteCode};
+use super::pending::{Group, Stage};
+use super::pod::Pod;
+use super::quantity::Resources;
+use super::scene::Scene;
+use super::state::{self, Deadline, State};
+use super::terminating::{self, Terminating};
+use super::tracker::Freshness;
+use super::{Target, Time, Tracker};
+use crate::text::count;
+
+#[derive(Clone, Debug)]
+pub struct Report {
+    pub now: Time,
+    pub target: Target,
+    pub freshness: Freshness,
+    /// Why there is no verdict.
+    pub doubt: Option<Doubt>,
+    /// There as soon as the Deployment and its ReplicaSets are. While stale, as of the last contact.
+    pub rollout: Option<Rollout>,
+    /// The feeds that rules have asked for, and whether each has answered, if only with a refusal.
+    pub needs: BTreeSet<Feed>,
+    pub answered: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Doubt {
+    Loading,
+    Stale,
+    Forbidden { feed: Feed, why: String },
+    NotFound,
+    Deleted(Time),
+    Unreadable,
+}
+
+#[derive(Clone, Debug)]
+pub struct Rollout {
+    /// The moment that this describes.
+    pub at: Time,
+    pub deployment: Arc<Deployment>,
+    pub current: Option<Arc<ReplicaSet>>,
+    pub state: State,
+    pub since: Option<Time>,
+    pub finished: bool,
+    /// The revision being replaced, and what differs from it.
+    pub from: Option<RevisionNumber>,
+    pub changes: Vec<Difference>,
+    pub deadline: Deadline,
+    /// When it should finish, at the pace so far.
+    pub estimate: Option<Time>,
+    pub budget: Budget,
+    /// What the controller does next, or waits for.
+    pub waiting_for: String,
+    /// False while the pods are loading or may not be read; the counts are then the ReplicaSets' own.
+    pub pods_known: bool,
+    pub crews: Vec<Crew>,
+    pub pending: Vec<Group>,
+    pub terminating: Vec<Terminating>,
+    /// What terminating pods still take from their nodes.
+    pub held: Resources,
+    pub next_to_stop: Vec<Arc<Pod>>,
+    /// The root first.
+    pub causes: Vec<Cause>,
+    pub notes: Vec<Note>,
+    pub history: History,
+    pub last_good: Option<LastGood>,
+}
+
+impl Report {
+    pub fn new(tracker: &Tracker, now: Time) -> Self {
+        let feeds = &tracker.feeds;
+        let freshness = feeds.freshness(tracker.deployment.is_some());
+        let at = if let Freshness::Stale(outage) = &freshness { outage.since.min(now) } else { now };
+        let deployment = tracker.deployment.as_ref().filter(|_| feeds.loaded(&Feed::ReplicaSets));
+        let scene = deployment.map(|deployment| (deployment, Scene::new(tracker, deployment, at)));
+        let rollout = scene.as_ref().map(|(deployment, scene)| Rollout::new(deployment, scene));
+        let needs = scene.map(|(_, scene)| scene.needs()).unwrap_or_default();
+        let doubt = match (feeds.denied(), &freshness) {
+            (_, Freshness::Stale(_)) => Some(Doubt::Stale),
+            (Some((feed, why)), _) => Some(Doubt::Forbidden { feed, why: why.into() }),
+            (_, Freshness::Loading) => Some(Doubt::Loading),
+            _ if feeds.unreadable_objects().any(|(feed, _)| *feed == Feed::Deployment) => Some(Doubt::Unreadable),
+            _ if tracker.deployment.is_none() => Some(tracker.deleted.map_or(Doubt::NotFound, Doubt::Deleted)),
+            _ => None,
+        };
+        let answered = doubt != Some(Doubt::Loading) && needs.iter().all(|feed| feeds.answered(feed));
+        Self { now, target: tracker.target.clone(), freshness, doubt, rollout, needs, answered }
+    }
+
+    /// The rollout, if its verdict can be relied on.
+    pub fn sure(&self) -> Option<&Rollout> {
+        self.rollout.as_ref().filter(|_| self.doubt.is_none())
+    }
+
+    pub fn state(&self) -> State {
+        self.sure().map_or(State::Unknown, |rollout| rollout.state)
+    }
+
+    /// The one sentence that matters most.
+    pub fn summary(&self) -> String {
+        self.sure().map(|rollout| rollout.headline().into()).or_else(|| self.doubt_text()).unwrap_or_default()
+    }
+
+    /// Why the state is unknown, in a sentence.
+    pub fn doubt_text(&self) -> Option<String> {
+        let Target { namespace, name } = &self.target;
+        Some(match (self.doubt.as_ref()?, &self.freshness) {
+            (Doubt::Stale, Freshness::Stale(outage)) => format!("No current data: {}", outage.why),
+            (Doubt::Loading | Doubt::Stale, _) => "Loading.".into(),
+            (Doubt::Forbidden { feed, why }, _) => {
+                format!(
+                    "You may not list and watch {} in {namespace}; ask for that permission. The server said: {why}",
+                    feed.noun()
+                )
+            }
+            (Doubt::NotFound, _) => format!("There is no Deployment {name} in namespace {namespace}."),
+            (Doubt::Deleted(_), _) => format!("Deployment {name} has been deleted from namespace {namespace}."),
+            (Doubt::Unreadable, _) => format!("Deployment {name} could not be decoded; look at it with kubectl."),
+        })
+    }
+}
+
+impl Rollout {
+    fn new(deployment: &Arc<Deployment>, scene: &Scene) -> Self {
+        let pods_known = scene.tracker.feeds.loaded(&Feed::Pods);
+        let terminating = terminating::list(scene);
+        let causes = if pods_known { causes::diagnose(scene, &terminating) } else { Vec::new() };
+        let (state, since) = state::judge(scene, &causes);
+        let history = History::new(scene, &causes);
+        let notes = if pods_known { notes::gather(scene, &causes, &terminating) } else { Vec::new() };
+        let mut held = Resources::default();
+        terminating.iter().filter(|t| !t.pod.finished()).for_each(|t| held.add(&t.pod.build.requests));
+        let silent = causes.iter().any(|cause| cause.code == CauseCode::ControllerSilent);
+        // Evicted pods linger, and matter only while replicas are missing.
+        let short = scene.budget.unavailable_used > 0 || !scene.finished;
+        let pending =
+            scene.groups.iter().filter(|g| g.stage != Stage::Restarted && (short || g.stage != Stage::Rejected));
+        Self {
+            at: scene.now,
+            deployment: deployment.clone(),
+            current: scene.current().map(|crew| crew.set.clone()),
+            state,
+            since,
+            finished: scene.finished,
+            from: scene.previous().map(|crew| crew.set.revision),
+            changes: scene.changes.clone(),
+            deadline: if silent { Deadline::Idle } else { state::deadline(scene) },
+            estimate: estimate(scene).filter(|_| state == State::Progressing),
+            budget: scene.budget,
+            waiting_for: waiting_for(scene),
+            pods_known,
+            crews: scene.crews.clone(),
+            pending: pending.cloned().collect(),
+            terminating,
+            held,
+            next_to_stop: terminating::next_to_stop(scene),
+            causes,
+            notes,
+            last_good: last_good::choose(&history, scene.finished),
+            history,
+        }
+    }
+
+    /// The current revision's number. A template that has no ReplicaSet yet has none.
+    pub fn revision(&self) -> Option<RevisionNumber> {
+        self.current.as_ref().map(|set| set.revision).filter(|number| *number > 0)
+    }
+
+    /// `rev 6 → 7` while one replaces the other, and `rev 7` afterwards.
+    pub fn release(&self) -> String {
+        let to = self.revision().map_or("next".into(), |number| number.to_string());
+        match self.from {
+            Some(from) if self.state != State::Complete && (!self.finished || self.state == State::Draining) => {
+                format!("rev {from} → {to}")
+            }
+            _ => format!("rev {to}"),
+        }
+    }
+
+    fn headline(&self) -> &str {
+        let note = self.notes.iter().find(|note| matches!(note.code, NoteCode::Outage | NoteCode::UndoReverted));
+        let cause = self.causes.first().map(|cause| &cause.summary);
+        note.map(|note| &note.summary).or(cause).unwrap_or(&self.waiting_for)
+    }
+
+    /// The current ReplicaSet and those that still have pods, newest revision first.
+    pub fn busy_crews(&self) -> Vec<&Crew> {
+        let mut crews: Vec<_> =
+            self.crews.iter().filter(|c| c.current || c.set.size > 0 || c.tally.footprint() > 0).collect();
+        crews.sort_by_key(|crew| std::cmp::Reverse((crew.current, crew.set.revision)));
+        crews
+    }
+
+    /// The real number of pods beside the controller's count, which leaves terminating ones out.
+    pub fn footprint(&self) -> String {
+        let terminating = self.crews.iter().map(|crew| crew.tally.terminating).sum::<i64>();
+        let (pods, limit) = (count(self.budget.footprint, "pod"), self.budget.limits.ceiling());
+        match terminating {
+            0 => format!("{pods} (limit {limit})"),
+            _ => {
+                let held = self.held.cpu_and_memory().map(|held| format!(", holding {held}")).unwrap_or_default();
+                format!(
+                    "{pods}: {} counted (limit {limit}), {terminating} terminating{held}",
+                    self.budget.footprint - terminating
+                )
+            }
+        }
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = (&Crew, &Arc<Pod>)> {
+        self.crews.iter().rev().flat_map(|crew| crew.pods.iter().map(move |pod| (crew, pod)))
+    }
+
+    /// The events of the Deployment, its ReplicaSets and their pods, oldest first.
+    pub fn events<'a>(&self, tracker: &'a Tracker) -> Vec<&'a Arc<Event>> {
+        let ours = |event: &&Arc<Event>| {
+            event.object == self.deployment.uid
+                || (event.last >= self.deployment.created
+                    && self.crews.iter().any(|crew| event.concerns_set(&crew.set.name)))
+        };
+        let mut events: Vec<_> = tracker.events.iter().filter(ours).collect();
+        events.sort_by_key(|event| (event.last, &event.uid));
+        events
+    }
+}
+
+fn waiting_for(scene: &Scene) -> String {
+    let limits = scene.budget.limits;
+    let revision = |at: usize| scene.crews.get(at).map_or(0, |crew| crew.set.revision);
+    match &scene.step {
+        _ if scene.deployment.deleting => "The Deployment is being deleted; the controller does nothing more.".into(),
+        Step::Create { size } => {
+            format!("Next, the controller creates the new ReplicaSet with {}.", count(size, "pod"))
+        }
+        Step::Roll(resizes) | Step::Scale(resizes) => {
+            let moves: Vec<_> =
+                resizes.iter().map(|resize| format!("rev {} to {}", revision(resize.set), resize.to)).collect();
+            format!("Next, the controller scales {}.", moves.join(" and "))
+        }
+        Step::Wait(Waiting::Resume) => "The controller only scales while paused; it rolls nothing out.".into(),
+        Step::Wait(Waiting::Headroom(pods)) => format!(
+            "Waiting for {} before an old one may stop: {} of {} must stay available.",
+            count(pods, "new pod"),
+            limits.floor(),
+            limits.replicas
+        ),
+        Step::Wait(Waiting::OldPods(pods)) => format!("Recreate starts nothing until {} gone.", are(*pods, "old pod")),
+        Step::Wait(Waiting::LastPods(pods)) => format!("Waiting for {} to become available.", count(pods, "more pod")),
+        Step::Wait(Waiting::Nothing) if limits.replicas == 0 => "Scaled to 0: no pods are wanted.".into(),
+        Step::Wait(Waiting::Nothing) => {
+            let running = scene.old().flat_map(|crew| &crew.pods).filter(|pod| pod.running()).count() as i64;
+            let available = format!("{} of {} available", scene.budget.available, limits.replicas);
+            match running {
+                0 => format!("{available}; the controller has nothing left to do."),
+                _ => format!("{available}, but {} still running.", are(running, "old pod")),
+            }
+        }
+    }
+}
+
+fn are(n: i64, noun: &str) -> String {
+    format!("{} {}", count(n, noun), if n == 1 { "is" } else { "are" })
+}
+
+/// Assumes that the remaining pods become available at the rate of those so far.
+fn estimate(scene: &Scene) -> Option<Time> {
+    let (crew, began) = (scene.current().filter(|_| !scene.finished)?, scene.began()?);
+    let arrivals = crew.pods.iter().filter_map(|pod| pod.available_at(crew.set.min_ready));
+    let (done, last) =
+        arrivals.filter(|at| began < *at && *at <= scene.now).fold((0, began), |(n, last), at| (n + 1, last.max(at)));
+    let left = scene.deployment.replicas - crew.tally.available;
+    let seconds = (last - began).num_seconds().checked_mul(left)?.checked_div(done)?;
+    Some(last + super::seconds(seconds)).filter(|at| *at > scene.now)
+}

@@ -1,0 +1,113 @@
+//! A pod template, kept whole so that an undo loses no field, with a typed view beside it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::quantity::Quantity;
+use super::spec::{Labels, PodSpec};
+
+pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
+
+#[derive(Clone, Debug)]
+pub struct Template {
+    /// As the API server gave it.
+    pub json: Value,
+    /// Without `pod-template-hash` and the nulls that servers add: what people should see.
+    pub plain: Value,
+    pub labels: Labels,
+    pub spec: PodSpec,
+}
+
+impl Template {
+    pub fn new(json: Value) -> Self {
+        let mut plain = json.clone();
+        remove_hash(&mut plain);
+        tidy(&mut plain);
+        let labels = plain.pointer("/metadata/labels").and_then(|v| Labels::deserialize(v).ok()).unwrap_or_default();
+        let spec = plain.get("spec").and_then(|v| PodSpec::deserialize(v).ok()).unwrap_or_default();
+        Self { json, plain, labels, spec }
+    }
+
+    /// The controller's test for "this ReplicaSet is that template's".
+    pub fn same_as(&self, other: &Self) -> bool {
+        same(&self.plain, &other.plain)
+    }
+
+    /// What a Deployment's template becomes on an undo to this ReplicaSet's.
+    pub fn without_hash(&self) -> Value {
+        let mut json = self.json.clone();
+        remove_hash(&mut json);
+        json
+    }
+
+    pub fn images(&self) -> Vec<&str> {
+        self.spec.containers.iter().map(|container| container.image.as_str()).collect()
+    }
+}
+
+fn remove_hash(template: &mut Value) {
+    if let Some(Value::Object(labels)) = template.pointer_mut("/metadata/labels") {
+        labels.remove("pod-template-hash");
+    }
+}
+
+/// Drops what the API treats as absent. Other empty objects stay: `emptyDir: {}` means something.
+fn tidy(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(tidy),
+        Value::Object(fields) => fields.retain(|key, field| {
+            tidy(field);
+            match field {
+                Value::Null => false,
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(inner) => {
+                    !inner.is_empty() || !matches!(key.as_str(), "labels" | "annotations" | "resources")
+                }
+                _ => true,
+            }
+        }),
+        _ => {}
+    }
+}
+
+/// Equal, where `1Gi` and `1073741824` are the same amount.
+pub(super) fn same(a: &Value, b: &Value) -> bool {
+    same_under(a, b, false)
+}
+
+fn same_under(a: &Value, b: &Value, amounts: bool) -> bool {
+    match (a, b) {
+        (Value::Object(a), Value::Object(b)) => {
+            a.len() == b.len()
+                && a.iter().all(|(key, a)| {
+                    let amounts = amounts || matches!(key.as_str(), "requests" | "limits" | "overhead" | "sizeLimit");
+                    b.get(key).is_some_and(|b| same_under(a, b, amounts))
+                })
+        }
+        (Value::Array(a), Value::Array(b)) => {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_under(a, b, amounts))
+        }
+        (Value::String(a), Value::String(b)) if amounts && a != b => {
+            Quantity::parse(a).is_some_and(|a| Some(a) == Quantity::parse(b))
+        }
+        _ => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn equality_ignores_the_hash_and_notation_but_not_unknown_fields() {
+        let template = |labels, memory, extra| {
+            let container = json!({"name": "app", "resources": {"limits": {"memory": memory}}});
+            Template::new(json!({"metadata": {"labels": labels}, "spec": {"containers": [container], "future": extra}}))
+        };
+        let deployment = template(json!({"app": "api"}), "1Gi", 1);
+        assert!(deployment.same_as(&template(json!({"app": "api", "pod-template-hash": "x"}), "1073741824", 1)));
+        assert!(!deployment.same_as(&template(json!({"app": "api"}), "1Gi", 2)));
+    }
+}

@@ -1,0 +1,153 @@
+//! Pods inside their grace period, and the ones likely to follow them.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::change::Feed;
+use super::facts::RevisionNumber;
+use super::pod::{Deletion, Pod};
+use super::scene::Scene;
+use super::spec::Role;
+use super::{Count, Name, Time};
+use crate::text::span;
+
+/// The kubelet needs a moment after SIGKILL to report it and to remove the pod.
+const SLACK: TimeDelta = TimeDelta::seconds(5);
+const MOST_PREDICTED: Count = 3;
+
+/// The last step of a shutdown that the API shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shutdown {
+    /// Deleted. Nothing tells whether preStop still runs or SIGTERM has been sent.
+    Requested,
+    /// The kubelet is stopping it, and there is no preStop hook left to run.
+    Signalled,
+    Exited,
+    Killed,
+}
+
+/// What keeps a pod past its grace period.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Holder {
+    Finalizers(Vec<Name>),
+    LostNode(Name),
+    /// It has not confirmed that the containers have stopped and the volumes are released.
+    Kubelet,
+}
+
+impl std::fmt::Display for Holder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Finalizers(names) => write!(f, "finalizer {}", names.join(", ")),
+            Self::LostNode(node) => write!(f, "lost node {node}"),
+            Self::Kubelet => f.write_str("its kubelet, which has not confirmed the stop"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Terminating {
+    pub pod: Arc<Pod>,
+    pub revision: RevisionNumber,
+    pub deletion: Deletion,
+    pub pre_stop: bool,
+    pub shutdown: Shutdown,
+    /// Set once it is overdue.
+    pub held_by: Option<Holder>,
+}
+
+impl Terminating {
+    /// `1m48s left`, or `overdue 12s`.
+    pub fn countdown(&self, now: Time) -> String {
+        match self.held_by {
+            Some(_) => format!("overdue {}", span(now - self.deletion.deadline)),
+            None => format!("{} left", span(self.deletion.deadline - now)),
+        }
+    }
+
+    pub fn processes(&self) -> &'static str {
+        match self.shutdown {
+            // Its last report said so, and there has been none since.
+            _ if matches!(self.held_by, Some(Holder::LostNode(_))) => "may be running",
+            Shutdown::Requested | Shutdown::Signalled => "still running",
+            Shutdown::Exited => "stopped",
+            Shutdown::Killed => "killed",
+        }
+    }
+}
+
+/// Earliest deadline first.
+pub fn list(scene: &Scene) -> Vec<Terminating> {
+    let pods = scene.crews.iter().flat_map(|crew| crew.pods.iter().map(|pod| (crew.set.revision, pod)));
+    let mut list: Vec<_> =
+        pods.filter_map(|(revision, pod)| Some(describe(scene, pod, revision, pod.deletion?))).collect();
+    list.sort_unstable_by(|a, b| (a.deletion.deadline, &a.pod.name).cmp(&(b.deletion.deadline, &b.pod.name)));
+    list
+}
+
+fn describe(scene: &Scene, pod: &Arc<Pod>, revision: RevisionNumber, deletion: Deletion) -> Terminating {
+    let pre_stop = pod.build.containers.iter().any(|container| container.pre_stop);
+    let event = |reason| {
+        scene.tracker.events.latest(&pod.uid, reason).is_some_and(|e| e.last >= deletion.deadline - deletion.grace)
+    };
+    let mut exits = pod.containers.iter().filter(|c| c.role != Role::Init).filter_map(|c| c.exited());
+    let shutdown = match pod.running() {
+        true if event(if pre_stop { "FailedPreStopHook" } else { "Killing" }) => Shutdown::Signalled,
+        true => Shutdown::Requested,
+        false if exits.any(|exit| exit.code == 137) => Shutdown::Killed,
+        false => Shutdown::Exited,
+    };
+    let held_by = (scene.now > deletion.deadline + SLACK).then(|| {
+        // A grace of zero is the kubelet's own last word, or a forced delete.
+        if !pod.finalizers.is_empty() && (!pod.running() || deletion.grace.is_zero()) {
+            return Holder::Finalizers(pod.finalizers.clone());
+        }
+        scene.need(Feed::Nodes);
+        let node = scene.tracker.nodes.values().find(|node| Some(&node.name) == pod.node.as_ref() && node.lost());
+        node.map_or(Holder::Kubelet, |node| Holder::LostNode(node.name.clone()))
+    });
+    Terminating { pod: pod.clone(), revision, deletion, pre_stop, shutdown, held_by }
+}
+
+/// The old pods that the next scale-down is likely to take: from the oldest ReplicaSet, unavailable ones first.
+pub fn next_to_stop(scene: &Scene) -> Vec<Arc<Pod>> {
+    let old = || scene.crews.iter().filter(|crew| !crew.current && crew.set.size > 0);
+    let crew = old().find(|crew| crew.tally.active() > crew.tally.available).or_else(|| old().next());
+    let Some(crew) = crew.filter(|_| !scene.deployment.paused) else { return Vec::new() };
+    let mut on_node: HashMap<Option<&Name>, Count> = HashMap::new();
+    for pod in scene.crews.iter().flat_map(|crew| &crew.pods).filter(|pod| pod.active()) {
+        *on_node.entry(pod.node.as_ref()).or_default() += 1;
+    }
+    let active = crew.pods.iter().filter(|pod| pod.active());
+    let mut ranked: Vec<_> = active.map(|pod| (pod, on_node.get(&pod.node.as_ref()).copied().unwrap_or(0))).collect();
+    let at_once = scene.current().map_or(1, |new| new.set.size - new.tally.available).clamp(1, MOST_PREDICTED);
+    // The ranking is not a total order, so it picks and does not sort.
+    let pick = |_| {
+        let first = ranked.iter().enumerate().min_by(|(_, a), (_, b)| rank(a, b, scene.now))?.0;
+        Some(ranked.swap_remove(first).0.clone())
+    };
+    (0..at_once).map_while(pick).collect()
+}
+
+/// `ActivePodsWithRanks.Less` in pkg/controller/controller_utils.go.
+fn rank((a, a_crowd): &(&Arc<Pod>, Count), (b, b_crowd): &(&Arc<Pod>, Count), now: Time) -> Ordering {
+    let basics = |pod: &Pod, crowd: Count| (pod.node.is_some(), pod.phase, pod.ready, pod.deletion_cost, -crowd);
+    let younger = |a_time: Time, b_time: Time| {
+        let bucket = |time: Time| (now - time).num_nanoseconds().unwrap_or(i64::MAX).checked_ilog2();
+        if a_time == b_time { Ordering::Equal } else { (bucket(a_time), &a.uid).cmp(&(bucket(b_time), &b.uid)) }
+    };
+    let restarts = |pod: &Pod| {
+        [Role::Main, Role::Sidecar]
+            .map(|role| pod.containers.iter().filter(|c| c.role == role).map(|c| c.restarts).max())
+    };
+    basics(a, *a_crowd)
+        .cmp(&basics(b, *b_crowd))
+        .then_with(|| {
+            a.ready_changed.zip(b.ready_changed).filter(|_| a.ready).map_or(Ordering::Equal, |(a, b)| younger(a, b))
+        })
+        .then_with(|| restarts(b).cmp(&restarts(a)))
+        .then_with(|| younger(a.created, b.created))
+}

@@ -1,0 +1,242 @@
+//! Folds changes into what is known: today's objects, and what the cluster forgets.
+
+mod events;
+mod feeds;
+mod journal;
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+pub use events::Events;
+pub use feeds::{Feeds, Freshness, Health};
+pub use journal::{Edit, EditKind, Fate, Journal, Sample};
+
+use super::change::{Change, Fact, Feed, LogRef, Update};
+use super::facts::{Autoscaler, Claim, Config, Deployment, Neighbour, Node, Quota, ReplicaSet};
+use super::pod::{Build, Pod};
+use super::spec::ConfigRef;
+use super::{Report, Target, Time, Uid};
+
+/// Shared, so that cloning a Tracker or making a report copies no object.
+pub type Store<T> = BTreeMap<Uid, Arc<T>>;
+
+const MAX_WARNINGS: usize = 50;
+
+#[derive(Clone, Debug)]
+pub struct Tracker {
+    pub target: Target,
+    pub feeds: Feeds,
+    pub deployment: Option<Arc<Deployment>>,
+    /// When a Deployment that was being followed went away.
+    pub deleted: Option<Time>,
+    /// Everything that the selector matches, whoever owns it.
+    pub replica_sets: Store<ReplicaSet>,
+    pub pods: Store<Pod>,
+    pub events: Events,
+    pub nodes: Store<Node>,
+    pub neighbours: Store<Neighbour>,
+    pub quotas: Store<Quota>,
+    pub claims: Store<Claim>,
+    pub autoscalers: Store<Autoscaler>,
+    pub configs: BTreeMap<ConfigRef, Config>,
+    pub logs: BTreeMap<LogRef, Vec<String>>,
+    pub journal: Journal,
+    /// Seconds by which the server's clock is ahead of this machine's.
+    pub skew: i64,
+    pub warnings: Vec<String>,
+    /// The latest build of each ReplicaSet's pods, for the next pod to share.
+    builds: HashMap<Uid, Arc<Build>>,
+}
+
+impl Tracker {
+    pub fn new(target: Target) -> Self {
+        Self {
+            target,
+            feeds: Feeds::default(),
+            deployment: None,
+            deleted: None,
+            replica_sets: Store::new(),
+            pods: Store::new(),
+            events: Events::default(),
+            nodes: Store::new(),
+            neighbours: Store::new(),
+            quotas: Store::new(),
+            claims: Store::new(),
+            autoscalers: Store::new(),
+            configs: BTreeMap::new(),
+            logs: BTreeMap::new(),
+            journal: Journal::default(),
+            skew: 0,
+            warnings: Vec::new(),
+            builds: HashMap::new(),
+        }
+    }
+
+    pub fn apply(&mut self, change: Change, now: Time) {
+        match change {
+            Change::Feed(_, Update::Put(Fact::Event(event))) if !self.may_be_ours(&event.name) => {}
+            Change::Feed(feed, update) => self.update(feed, update, now),
+            Change::Contact(outage) => self.feeds.contact = outage,
+            Change::Skew(seconds) => self.skew = seconds,
+            Change::Warning(text) if self.warnings.len() >= MAX_WARNINGS || self.warnings.contains(&text) => {}
+            Change::Warning(text) => self.warnings.push(text),
+        }
+    }
+
+    /// What a verdict needs is still on its way.
+    pub fn loading(&self) -> bool {
+        self.feeds.freshness(self.deployment.is_some()) == Freshness::Loading
+    }
+
+    /// The Deployment's own ReplicaSets, by owner UID, oldest first.
+    pub fn owned_sets(&self) -> Vec<&Arc<ReplicaSet>> {
+        let ours = |set: &&Arc<ReplicaSet>| {
+            set.owner
+                .as_ref()
+                .zip(self.deployment.as_ref())
+                .is_some_and(|(owner, deployment)| owner.uid == deployment.uid)
+        };
+        let mut sets: Vec<_> = self.replica_sets.values().filter(ours).collect();
+        sets.sort_by_key(|set| (set.created, &set.name));
+        sets
+    }
+
+    /// The oldest ReplicaSet with the Deployment's template. There may be none yet.
+    pub fn current_set(&self) -> Option<&Arc<ReplicaSet>> {
+        let template = &self.deployment.as_ref()?.template;
+        self.owned_sets().into_iter().find(|set| set.template.same_as(template))
+    }
+
+    /// An event may come before its pod, so it is kept on the strength of its name and shown on that of its owner.
+    pub fn may_be_ours(&self, name: &str) -> bool {
+        events::generated_from(name, &self.target.name)
+            || self.replica_sets.values().any(|set| events::generated_from(name, &set.name))
+    }
+
+    fn update(&mut self, feed: Feed, update: Update<Fact>, now: Time) {
+        let watched = self.feeds.health(&feed) != &Health::Loading;
+        match update {
+            Update::Listing => self.feeds.begin(feed.clone(), self.uids(&feed)),
+            Update::Listed => self.feeds.finish(&feed).iter().for_each(|uid| self.remove(&feed, uid, now)),
+            Update::Put(fact) => self.put(&feed, fact, watched, now),
+            Update::Gone(uid) => self.remove(&feed, &uid, now),
+            Update::Unreadable { uid, name } => self.feeds.unreadable(&feed, uid, name),
+            Update::Denied(why) => self.feeds.set(feed.clone(), Health::Denied(why)),
+            Update::Broken(outage) => self.feeds.broken(feed.clone(), outage),
+            Update::Closed => {
+                self.uids(&feed).iter().for_each(|uid| self.remove(&feed, uid, now));
+                if let Feed::Log(log) = &feed {
+                    self.logs.remove(log);
+                }
+                self.feeds.forget(&feed);
+            }
+        }
+        if matches!(feed, Feed::Deployment | Feed::ReplicaSets) && self.feeds.loaded(&Feed::ReplicaSets) {
+            let available = self.owned_sets().iter().map(|set| set.counts.available).sum();
+            let current = self.current_set().cloned();
+            if let Some(deployment) = &self.deployment {
+                self.journal.observe(deployment, current.as_deref(), available, now);
+            }
+        }
+    }
+
+    fn put(&mut self, feed: &Feed, fact: Fact, watched: bool, now: Time) {
+        fn keep<T>(store: &mut Store<T>, uid: Uid, item: T) -> Uid {
+            store.insert(uid.clone(), Arc::new(item));
+            uid
+        }
+        let uid = match fact {
+            Fact::Deployment(deployment) => self.put_deployment(deployment, now),
+            Fact::ReplicaSet(set) => keep(&mut self.replica_sets, set.uid.clone(), set),
+            Fact::Pod(mut pod) => {
+                if let Some(before) = self.pods.get(&pod.uid) {
+                    pod.remember(before);
+                }
+                if let Some(owner) = pod.owner.as_ref().filter(|owner| self.replica_sets.contains_key(owner)) {
+                    match self.builds.get(owner) {
+                        Some(build) if *build == pod.build => pod.build = build.clone(),
+                        _ => drop(self.builds.insert(owner.clone(), pod.build.clone())),
+                    }
+                }
+                keep(&mut self.pods, pod.uid.clone(), pod)
+            }
+            Fact::Node(node) => keep(&mut self.nodes, node.uid.clone(), node),
+            Fact::Neighbour(pod) => keep(&mut self.neighbours, pod.uid.clone(), pod),
+            Fact::Quota(quota) => keep(&mut self.quotas, quota.uid.clone(), quota),
+            Fact::Claim(claim) => keep(&mut self.claims, claim.uid.clone(), claim),
+            Fact::Autoscaler(scaler) => keep(&mut self.autoscalers, scaler.uid.clone(), scaler),
+            Fact::Config(config) => {
+                self.journal.config_seen(&config, watched && !self.configs.contains_key(&config.reference));
+                let uid = config.uid.clone();
+                self.configs.insert(config.reference.clone(), config);
+                uid
+            }
+            Fact::Event(event) => return self.events.put(event),
+            Fact::Log(lines) => {
+                if let Feed::Log(log) = feed {
+                    self.logs.insert(log.clone(), lines);
+                }
+                return;
+            }
+        };
+        self.feeds.seen(feed, &uid);
+    }
+
+    fn put_deployment(&mut self, deployment: Arc<Deployment>, now: Time) -> Uid {
+        match self.deployment.clone().filter(|before| before.uid == deployment.uid) {
+            Some(before) => {
+                if !before.template.same_as(&deployment.template) {
+                    let outgoing = Report::new(self, now);
+                    let returning = self.owned_sets().iter().any(|set| set.template.same_as(&deployment.template));
+                    self.journal.template_changed(&before, &deployment, outgoing.rollout.as_ref(), returning, now);
+                }
+                self.journal.spec_changed(&before, &deployment, now);
+            }
+            // The same name with another UID is another Deployment, with no past.
+            None => self.journal = Journal::starting_from(&deployment, now),
+        }
+        self.feeds.select(&deployment.selector);
+        self.deleted = None;
+        self.deployment.insert(deployment).uid.clone()
+    }
+
+    fn uids(&self, feed: &Feed) -> Vec<Uid> {
+        match feed {
+            Feed::Deployment => self.deployment.iter().map(|deployment| deployment.uid.clone()).collect(),
+            Feed::ReplicaSets => self.replica_sets.keys().cloned().collect(),
+            Feed::Pods => self.pods.keys().cloned().collect(),
+            Feed::Nodes => self.nodes.keys().cloned().collect(),
+            Feed::Neighbours => self.neighbours.keys().cloned().collect(),
+            Feed::Quotas => self.quotas.keys().cloned().collect(),
+            Feed::Claims => self.claims.keys().cloned().collect(),
+            Feed::Autoscalers => self.autoscalers.keys().cloned().collect(),
+            Feed::Config(config) => self.configs.get(config).iter().map(|config| config.uid.clone()).collect(),
+            Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog | Feed::Log(_) => Vec::new(),
+        }
+    }
+
+    fn remove(&mut self, feed: &Feed, uid: &Uid, now: Time) {
+        self.feeds.seen(feed, uid);
+        match feed {
+            Feed::Deployment => {
+                if self.deployment.take_if(|deployment| deployment.uid == *uid).is_some() {
+                    self.deleted = Some(now);
+                }
+            }
+            Feed::ReplicaSets => {
+                self.replica_sets.remove(uid);
+                self.builds.remove(uid);
+                self.journal.forget(uid);
+            }
+            Feed::Pods => drop(self.pods.remove(uid)),
+            Feed::Nodes => drop(self.nodes.remove(uid)),
+            Feed::Neighbours => drop(self.neighbours.remove(uid)),
+            Feed::Quotas => drop(self.quotas.remove(uid)),
+            Feed::Claims => drop(self.claims.remove(uid)),
+            Feed::Autoscalers => drop(self.autoscalers.remove(uid)),
+            Feed::Config(_) => self.configs.retain(|_, config| config.uid != *uid),
+            // Events outlive their expiry.
+            Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog | Feed::Log(_) => {}
+        }
+    }
+}

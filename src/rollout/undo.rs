@@ -1,0 +1,153 @@
+//! The writes that rolltop can make, and the plan and findings of an undo.
+
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::facts::{CHANGE_CAUSE, Deployment, ReplicaSet, RevisionNumber};
+use super::history::Revision;
+use super::report::Rollout;
+use super::shape::codes;
+use super::{Count, Name, Time, Uid};
+
+/// Kept as they are now: the controller's own, and those by which a tool knows the Deployment for its own.
+const KEPT_ANNOTATIONS: [&str; 9] = [
+    "deployment.kubernetes.io/",
+    "deprecated.deployment.rollback.to",
+    "kubectl.kubernetes.io/last-applied-configuration",
+    "meta.helm.sh/",
+    "argocd.argoproj.io/",
+    "fluxcd.io/",
+    "kapp.k14s.io/",
+    "config.k8s.io/",
+    "configmanagement.gke.io/",
+];
+
+#[derive(Clone, Debug)]
+pub enum Write {
+    Undo(Box<UndoPlan>),
+    Pause(Arc<Deployment>),
+    Resume(Arc<Deployment>),
+    Restart(Arc<Deployment>, Time),
+}
+
+impl Write {
+    /// As it was previewed.
+    pub fn deployment(&self) -> &Arc<Deployment> {
+        match self {
+            Self::Undo(plan) => &plan.deployment,
+            Self::Pause(deployment) | Self::Resume(deployment) | Self::Restart(deployment, _) => deployment,
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct UndoPlan {
+    /// The write holds only if the UID and the template are still these.
+    pub deployment: Arc<Deployment>,
+    pub target: Revision,
+    pub new_revision: RevisionNumber,
+    /// The Deployment is paused, and the same write resumes it.
+    pub resume: bool,
+    /// How many pods the target lacks.
+    pub growth: Count,
+}
+
+/// Why there is nothing to write.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Refusal {
+    #[error("There is no earlier revision to go back to.")]
+    NoHistory,
+    #[error("That revision's ReplicaSet is gone, so its template is lost.")]
+    Gone,
+    #[error("The template already equals revision {0}'s, so there is nothing to undo.")]
+    Identical(RevisionNumber),
+    #[error("The Deployment is paused, so an undo alone would not roll out.")]
+    Paused,
+}
+
+impl UndoPlan {
+    /// To the ReplicaSet with this UID. `resume` allows it on a paused Deployment.
+    pub fn new(rollout: &Rollout, set: &Uid, resume: bool) -> Result<Self, Refusal> {
+        let deployment = rollout.deployment.clone();
+        if rollout.history.revisions().all(|revision| revision.current) {
+            return Err(Refusal::NoHistory);
+        }
+        let target =
+            rollout.history.revisions().find(|revision| revision.set.uid == *set).ok_or(Refusal::Gone)?.clone();
+        if target.set.template.same_as(&deployment.template) {
+            return Err(Refusal::Identical(target.number()));
+        }
+        if deployment.paused && !resume {
+            return Err(Refusal::Paused);
+        }
+        let others = rollout.history.revisions().filter(|revision| revision.set.uid != *set).map(Revision::number);
+        Ok(Self {
+            new_revision: others.max().map_or(0, |highest| highest + 1).max(target.number()),
+            resume: deployment.paused,
+            growth: (deployment.replicas - target.tally.active()).max(0),
+            target,
+            deployment,
+        })
+    }
+
+    pub fn set(&self) -> &ReplicaSet {
+        &self.target.set
+    }
+
+    /// Annotations to set, or with `None` to remove. The target's come back as with kubectl, but where kubectl
+    /// drops every one that was added since, this drops only the change-cause.
+    pub fn annotation_changes(&self) -> Vec<(Name, Option<String>)> {
+        let (now, then) = (&self.deployment.annotations, &self.set().annotations);
+        let restored = then.iter().filter(|(key, value)| {
+            now.get(*key) != Some(value) && !KEPT_ANNOTATIONS.iter().any(|kept| key.contains(kept))
+        });
+        let dropped =
+            (now.contains_key(CHANGE_CAUSE) && !then.contains_key(CHANGE_CAUSE)).then(|| (CHANGE_CAUSE.into(), None));
+        restored.map(|(key, value)| (key.clone(), Some(value.clone()))).chain(dropped).collect()
+    }
+}
+
+codes! {
+    /// Blockers first.
+    enum FindingCode {
+        MissingReference = "missing-reference",
+        GitopsWillRevert = "gitops-will-revert",
+        TargetFailedBefore = "target-failed-before",
+        PodsRefused = "pods-refused",
+        WillNotFit = "will-not-fit",
+        StartsBesideTerminating = "starts-beside-terminating",
+        GitopsManaged = "gitops-managed",
+        HelmManaged = "helm-managed",
+        MutableTag = "mutable-tag",
+        ConfigNotRestored = "config-not-restored",
+        LastAppliedStale = "last-applied-stale",
+        Unchecked = "unchecked",
+    }
+}
+
+/// What a check of an undo found.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Finding {
+    pub code: FindingCode,
+    pub summary: String,
+    /// A line to copy, which rolltop never runs.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub command: Option<String>,
+}
+
+impl Finding {
+    pub fn blocks(&self) -> bool {
+        self.code <= FindingCode::GitopsWillRevert
+    }
+}
+
+/// All that is learnt of an undo before it is made.
+#[derive(Clone, Debug, Default)]
+pub struct Checked {
+    pub findings: Vec<Finding>,
+    /// Why the write itself would be refused, as a dry run showed.
+    pub refused: Option<String>,
+    /// The same undo with kubectl.
+    pub kubectl: Option<String>,
+}

@@ -1,0 +1,66 @@
+//! What a source of changes is (the cluster, a demo, a recording), and the driver that connects one to a Tracker.
+
+mod clock;
+mod driver;
+pub mod objects;
+
+use std::collections::BTreeSet;
+
+use tokio::sync::{mpsc, oneshot};
+
+pub use clock::Clock;
+pub use driver::Driver;
+pub use objects::Object;
+
+use crate::rollout::change::{Change, Feed};
+use crate::rollout::undo::{Checked, Write};
+use crate::rollout::{Name, Time};
+
+/// A change, with its API object as the source has it, and the time on the source's clock.
+#[derive(Clone, Debug)]
+pub struct Delivery {
+    pub at: Time,
+    pub change: Change<Object>,
+}
+
+/// Dropping it stops whatever feeds it.
+pub struct Source {
+    pub deliveries: mpsc::Receiver<Delivery>,
+    pub commands: mpsc::UnboundedSender<Command>,
+    pub clock: Clock,
+}
+
+/// A source that cannot do what is asked drops the reply channel.
+pub enum Command {
+    /// The feeds wanted now, besides the core ones.
+    Want(BTreeSet<Feed>),
+    Check(Write, oneshot::Sender<Checked>),
+    Write(Write, oneshot::Sender<Result<(), String>>),
+    /// Follows until the receiver is dropped.
+    Logs(LogRequest, mpsc::Sender<LogLine>),
+    /// The whole object, which the Tracker does not keep.
+    Manifest(ObjectRef, oneshot::Sender<Result<serde_json::Value, String>>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ObjectRef {
+    Deployment,
+    ReplicaSet(Name),
+    Pod(Name),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LogRequest {
+    pub pod: Name,
+    pub container: Name,
+    /// The run before this one.
+    pub previous: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct LogLine {
+    pub pod: Name,
+    /// The runtime's timestamp. A line without one is rolltop's own remark about the stream.
+    pub at: Option<Time>,
+    pub text: String,
+}

@@ -1,0 +1,102 @@
+//! The parts that all objects share: times, owners, conditions and field managers.
+
+use chrono::DateTime;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use crate::rollout::facts::{self, Area, Owner, Writer};
+use crate::rollout::shape::{Present, api_shape};
+use crate::rollout::{Name, Time, Uid};
+
+/// A time in strict RFC 3339, whose four-digit years leave room for any arithmetic that rules do.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+pub struct Stamp(pub Time);
+
+impl<'de> Deserialize<'de> for Stamp {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let time = DateTime::parse_from_rfc3339(&Name::deserialize(deserializer)?).map_err(serde::de::Error::custom)?;
+        Ok(Self(time.to_utc()))
+    }
+}
+
+pub fn time(stamp: Option<Stamp>) -> Option<Time> {
+    stamp.map(|stamp| stamp.0)
+}
+
+/// The API writes an absent name as an empty one.
+pub fn some(name: &Name) -> Option<Name> {
+    (!name.is_empty()).then(|| name.clone())
+}
+
+api_shape! {
+    /// For objects of which nothing else in the metadata matters.
+    struct Meta { uid: Uid, name: Name, #[serde(skip_serializing)] resource_version: Name }
+    struct OwnerReference { uid: Uid, kind: Name, name: Name, controller: bool }
+    struct Condition {
+        #[serde(rename = "type")] kind: Name,
+        status: Name,
+        reason: Name,
+        message: String,
+        last_transition_time: Option<Stamp>,
+        last_update_time: Option<Stamp>,
+    }
+    struct ManagedFields { manager: Name, time: Option<Stamp>, subresource: Name, #[serde(rename = "fieldsV1")] fields: Fields }
+    struct Fields {
+        #[serde(rename = "f:spec")] spec: SpecFields,
+        #[serde(rename = "f:data")] data: Option<Present>,
+        #[serde(rename = "f:binaryData")] binary_data: Option<Present>,
+        #[serde(rename = "f:stringData")] string_data: Option<Present>,
+    }
+    struct SpecFields {
+        #[serde(rename = "f:template")] template: Option<Present>,
+        #[serde(rename = "f:replicas")] replicas: Option<Present>,
+        #[serde(rename = "f:paused")] paused: Option<Present>,
+        #[serde(rename = "f:strategy")] strategy: Option<Present>,
+    }
+}
+
+pub fn controller(owners: &[OwnerReference]) -> Option<Owner> {
+    let owner = owners.iter().find(|owner| owner.controller)?;
+    Some(Owner { uid: owner.uid.clone(), kind: owner.kind.clone(), name: owner.name.clone() })
+}
+
+pub fn find<'a>(conditions: &'a [Condition], kind: &str) -> Option<&'a Condition> {
+    conditions.iter().find(|condition| condition.kind == kind)
+}
+
+impl Condition {
+    pub fn holds(&self) -> bool {
+        self.status == "True"
+    }
+
+    pub fn fact(&self) -> facts::Condition {
+        let since = time(self.last_transition_time).unwrap_or_default();
+        facts::Condition {
+            status: (self.holds() || self.status == "False").then(|| self.holds()),
+            reason: self.reason.clone(),
+            message: self.message.clone(),
+            since,
+            updated: time(self.last_update_time).unwrap_or(since),
+        }
+    }
+}
+
+/// An entry for the `scale` subresource has no time; it is given `untimed`.
+pub fn writers(entries: &[ManagedFields], untimed: Time) -> Vec<Writer> {
+    let writer = |entry: &ManagedFields| {
+        let Fields { spec, data, binary_data, string_data } = &entry.fields;
+        let areas = [
+            (Area::Template, spec.template.is_some()),
+            (Area::Replicas, spec.replicas.is_some()),
+            (Area::Paused, spec.paused.is_some()),
+            (Area::Strategy, spec.strategy.is_some()),
+            (Area::Data, data.is_some() || binary_data.is_some() || string_data.is_some()),
+        ];
+        Writer {
+            manager: entry.manager.clone(),
+            at: time(entry.time).unwrap_or(untimed),
+            areas: areas.into_iter().filter_map(|(area, written)| written.then_some(area)).collect(),
+            scaled: entry.subresource == "scale",
+        }
+    };
+    entries.iter().filter(|entry| entry.subresource != "status").map(writer).collect()
+}

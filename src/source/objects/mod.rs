@@ -1,0 +1,70 @@
+//! API objects cut down to the fields that rolltop reads, and the facts that they become.
+
+pub mod meta;
+pub mod others;
+pub mod pod;
+pub mod workload;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::rollout::Name;
+use crate::rollout::Uid;
+use crate::rollout::change::Fact;
+use crate::rollout::spec::ConfigKind;
+
+/// An object of a kind that can be listed and watched.
+pub trait Watched: serde::de::DeserializeOwned + Send + 'static {
+    /// Its UID, name and resource version.
+    fn identity(&self) -> (&Uid, &Name, &str);
+}
+
+macro_rules! watched {
+    ($($kind:ty),*) => {$(
+        impl Watched for $kind {
+            fn identity(&self) -> (&Uid, &Name, &str) {
+                (&self.metadata.uid, &self.metadata.name, &self.metadata.resource_version)
+            }
+        }
+    )*};
+}
+
+watched!(workload::Deployment, workload::ReplicaSet, pod::Pod, pod::Neighbour);
+watched!(others::Event, others::Node, others::Quota, others::Claim, others::Autoscaler, others::Config);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Object {
+    Deployment(Box<workload::Deployment>),
+    ReplicaSet(Box<workload::ReplicaSet>),
+    Pod(Box<pod::Pod>),
+    Event(Box<others::Event>),
+    Node(Box<others::Node>),
+    Neighbour(Box<pod::Neighbour>),
+    Quota(Box<others::Quota>),
+    Claim(Box<others::Claim>),
+    Autoscaler(Box<others::Autoscaler>),
+    ConfigMap(Box<others::Config>),
+    Secret(Box<others::Config>),
+    Log(Vec<String>),
+}
+
+impl Object {
+    pub fn fact(&self) -> Fact {
+        match self {
+            Self::Deployment(object) => Fact::Deployment(Arc::new(object.fact())),
+            Self::ReplicaSet(object) => Fact::ReplicaSet(object.fact()),
+            Self::Pod(object) => Fact::Pod(object.fact()),
+            Self::Event(object) => Fact::Event(object.fact()),
+            Self::Node(object) => Fact::Node(object.fact()),
+            Self::Neighbour(object) => Fact::Neighbour(object.fact()),
+            Self::Quota(object) => Fact::Quota(object.fact()),
+            Self::Claim(object) => Fact::Claim(object.fact()),
+            Self::Autoscaler(object) => Fact::Autoscaler(object.fact()),
+            Self::ConfigMap(object) => Fact::Config(object.fact(ConfigKind::ConfigMap)),
+            Self::Secret(object) => Fact::Config(object.fact(ConfigKind::Secret)),
+            Self::Log(lines) => Fact::Log(lines.clone()),
+        }
+    }
+}

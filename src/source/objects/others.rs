@@ -1,0 +1,129 @@
+//! Events, and the objects that are read only when a rule needs them.
+
+use super::meta::{self, Condition, ManagedFields, Meta, Stamp};
+use crate::rollout::quantity::Resources;
+use crate::rollout::shape::api_shape;
+use crate::rollout::spec::{ConfigKind, ConfigRef, Labels, Taint};
+use crate::rollout::{Name, Uid, facts};
+
+api_shape! {
+    struct Event {
+        metadata: Meta,
+        involved_object: Involved,
+        #[serde(rename = "type")] kind: Name,
+        reason: Name,
+        message: String,
+        count: i32,
+        first_timestamp: Option<Stamp>,
+        last_timestamp: Option<Stamp>,
+        event_time: Option<Stamp>,
+        series: Option<Series>,
+    }
+    struct Involved { uid: Uid, kind: Name, name: Name, field_path: Name }
+    struct Series { count: i32, last_observed_time: Option<Stamp> }
+
+    struct Node { metadata: NodeMetadata, spec: NodeSpec, status: NodeStatus }
+    struct NodeMetadata { uid: Uid, name: Name, #[serde(skip_serializing)] resource_version: Name, labels: Labels }
+    struct NodeSpec { taints: Vec<Taint>, unschedulable: bool }
+    struct NodeStatus { allocatable: Resources, conditions: Vec<Condition> }
+
+    struct Quota { metadata: Meta, status: QuotaStatus }
+    struct QuotaStatus { hard: Resources, used: Resources }
+
+    struct Claim { metadata: Meta, spec: ClaimSpec, status: ClaimStatus }
+    struct ClaimSpec { access_modes: Vec<Name>, storage_class_name: Name }
+    struct ClaimStatus { phase: Name }
+
+    struct Autoscaler { metadata: Meta, spec: AutoscalerSpec }
+    struct AutoscalerSpec { scale_target_ref: Involved, min_replicas: Option<i32>, max_replicas: i32 }
+
+    /// A ConfigMap or a Secret. Annotations are not read: on a Secret, last-applied holds the data.
+    struct Config { metadata: ConfigMetadata }
+    struct ConfigMetadata {
+        uid: Uid,
+        name: Name,
+        #[serde(skip_serializing)] resource_version: Name,
+        creation_timestamp: Option<Stamp>,
+        managed_fields: Vec<ManagedFields>,
+    }
+}
+
+impl Event {
+    pub fn fact(&self) -> facts::Event {
+        let object = &self.involved_object;
+        let first = meta::time(self.first_timestamp.or(self.event_time).or(self.last_timestamp)).unwrap_or_default();
+        let last = self.series.as_ref().and_then(|series| series.last_observed_time).or(self.last_timestamp);
+        facts::Event {
+            uid: self.metadata.uid.clone(),
+            object: object.uid.clone(),
+            kind: object.kind.clone(),
+            name: object.name.clone(),
+            // `spec.containers{app}`
+            container: object.field_path.split_once('{').map(|(_, name)| name.trim_end_matches('}').into()),
+            warning: self.kind == "Warning",
+            reason: self.reason.clone(),
+            message: self.message.trim_start_matches("(combined from similar events): ").trim_end().into(),
+            count: self.series.as_ref().map_or(self.count, |series| series.count).max(1).into(),
+            first,
+            last: meta::time(last).unwrap_or(first),
+        }
+    }
+}
+
+impl Node {
+    pub fn fact(&self) -> facts::Node {
+        facts::Node {
+            uid: self.metadata.uid.clone(),
+            name: self.metadata.name.clone(),
+            labels: self.metadata.labels.clone(),
+            taints: self.spec.taints.clone(),
+            cordoned: self.spec.unschedulable,
+            ready: meta::find(&self.status.conditions, "Ready").map(Condition::fact),
+            allocatable: self.status.allocatable.clone(),
+        }
+    }
+}
+
+impl Quota {
+    pub fn fact(&self) -> facts::Quota {
+        let QuotaStatus { hard, used } = self.status.clone();
+        facts::Quota { uid: self.metadata.uid.clone(), name: self.metadata.name.clone(), hard, used }
+    }
+}
+
+impl Claim {
+    pub fn fact(&self) -> facts::Claim {
+        facts::Claim {
+            uid: self.metadata.uid.clone(),
+            name: self.metadata.name.clone(),
+            bound: self.status.phase == "Bound",
+            access_modes: self.spec.access_modes.clone(),
+            storage_class: meta::some(&self.spec.storage_class_name),
+        }
+    }
+}
+
+impl Autoscaler {
+    pub fn fact(&self) -> facts::Autoscaler {
+        let target = &self.spec.scale_target_ref;
+        facts::Autoscaler {
+            uid: self.metadata.uid.clone(),
+            name: self.metadata.name.clone(),
+            deployment: (target.kind == "Deployment").then(|| target.name.clone()),
+            min: self.spec.min_replicas.unwrap_or(1).into(),
+            max: self.spec.max_replicas.into(),
+        }
+    }
+}
+
+impl Config {
+    pub fn fact(&self, kind: ConfigKind) -> facts::Config {
+        let created = meta::time(self.metadata.creation_timestamp).unwrap_or_default();
+        facts::Config {
+            uid: self.metadata.uid.clone(),
+            reference: ConfigRef { kind, name: self.metadata.name.clone() },
+            created,
+            writers: meta::writers(&self.metadata.managed_fields, created),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Pods. There may be thousands, so only what a rule reads is decoded.
+
+use std::sync::Arc;
+
+use super::meta::{self, Condition, OwnerReference, Stamp};
+use crate::rollout::pod::{
+    self as fact, Build, BuiltContainer, ContainerState, Deletion, Exit, Explained, Phase, Unscheduled,
+};
+use crate::rollout::quantity::Resources;
+use crate::rollout::shape::api_shape;
+use crate::rollout::spec::{self, Affinity, Labels, Lifecycle, Port, Requirements, Role, Toleration};
+use crate::rollout::{Name, Uid, facts, seconds};
+
+/// Waiting reasons whose message says why a pull failed, unlike `ImagePullBackOff`'s on older kubelets.
+const PULL_ERRORS: [&str; 6] = [
+    "ErrImagePull",
+    "ErrImageNeverPull",
+    "InvalidImageName",
+    "ImageInspectError",
+    "RegistryUnavailable",
+    "SignatureValidationFailed",
+];
+
+api_shape! {
+    struct Pod { metadata: Metadata, spec: Spec, status: Status }
+    struct Metadata {
+        uid: Uid,
+        name: Name,
+        #[serde(skip_serializing)] resource_version: Name,
+        creation_timestamp: Option<Stamp>,
+        deletion_timestamp: Option<Stamp>,
+        deletion_grace_period_seconds: i64,
+        annotations: Annotations,
+        owner_references: Vec<OwnerReference>,
+        finalizers: Vec<Name>,
+    }
+    struct Annotations { #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")] deletion_cost: Name }
+    struct Spec {
+        node_name: Name,
+        containers: Vec<Container>,
+        init_containers: Vec<Container>,
+        overhead: Resources,
+        resources: Requirements,
+        node_selector: Labels,
+        tolerations: Vec<Toleration>,
+        affinity: Affinity,
+        scheduling_gates: Vec<Gate>,
+        readiness_gates: Vec<Gate>,
+    }
+    struct Container { name: Name, image: Name, restart_policy: Name, resources: Requirements, lifecycle: Lifecycle }
+    struct Gate { #[serde(alias = "conditionType")] name: Name }
+    struct Status {
+        phase: Name,
+        reason: Name,
+        message: String,
+        nominated_node_name: Name,
+        conditions: Vec<Condition>,
+        init_container_statuses: Vec<ContainerStatus>,
+        container_statuses: Vec<ContainerStatus>,
+    }
+    struct ContainerStatus { name: Name, ready: bool, started: Option<bool>, restart_count: i32, state: State, last_state: State }
+    struct State { waiting: Option<Box<Detail>>, running: Option<Running>, terminated: Option<Box<Detail>> }
+    struct Running { started_at: Option<Stamp> }
+    struct Detail { reason: Name, message: String, exit_code: i32, started_at: Option<Stamp>, finished_at: Option<Stamp> }
+
+    /// Anybody's pod, of which only the room that it takes is read: not even its name.
+    struct Neighbour { metadata: NeighbourMetadata, spec: NeighbourSpec }
+    struct NeighbourMetadata {
+        uid: Uid,
+        #[serde(skip_serializing)] name: Name,
+        #[serde(skip_serializing)] resource_version: Name,
+        deletion_timestamp: Option<Stamp>,
+    }
+    struct NeighbourSpec {
+        node_name: Name,
+        containers: Vec<NeighbourContainer>,
+        init_containers: Vec<NeighbourContainer>,
+        overhead: Resources,
+        resources: Requirements,
+    }
+    struct NeighbourContainer { restart_policy: Name, resources: Requirements, ports: Vec<Port> }
+}
+
+impl Pod {
+    pub fn fact(&self) -> fact::Pod {
+        let Self { metadata, spec, status } = self;
+        let condition = |kind: &str| meta::find(&status.conditions, kind);
+        let (scheduled, ready) = (condition("PodScheduled"), condition("Ready"));
+        let build = spec.build();
+        let role = |name: &Name| build.containers.iter().find(|c| c.name == name).map_or(Role::Main, |c| c.role);
+        let statuses = status.init_container_statuses.iter().chain(&status.container_statuses);
+        let closed = |gate: &&Gate| !condition(&gate.name).is_some_and(Condition::holds);
+        fact::Pod {
+            uid: metadata.uid.clone(),
+            name: metadata.name.clone(),
+            owner: metadata.owner_references.iter().find(|owner| owner.controller).map(|owner| owner.uid.clone()),
+            created: meta::time(metadata.creation_timestamp).unwrap_or_default(),
+            node: meta::some(&spec.node_name),
+            phase: match status.phase.as_str() {
+                "Running" => Phase::Running,
+                "Succeeded" => Phase::Succeeded,
+                "Failed" => Phase::Failed,
+                "Unknown" => Phase::Unknown,
+                _ => Phase::Pending,
+            },
+            rejection: meta::some(&status.reason)
+                .map(|reason| Box::new(Explained { reason, message: status.message.clone() })),
+            unscheduled: scheduled.filter(|c| !c.holds() && spec.node_name.is_empty()).map(|c| self.unscheduled(c)),
+            scheduled_at: scheduled.filter(|c| c.holds()).and_then(|c| meta::time(c.last_transition_time)),
+            ready: ready.is_some_and(Condition::holds),
+            ready_changed: ready.and_then(|ready| meta::time(ready.last_transition_time)),
+            closed_gates: spec.readiness_gates.iter().filter(closed).map(|gate| gate.name.clone()).collect(),
+            deletion: meta::time(metadata.deletion_timestamp)
+                .map(|deadline| Deletion { deadline, grace: seconds(metadata.deletion_grace_period_seconds) }),
+            deletion_cost: metadata.annotations.deletion_cost.parse().unwrap_or(0),
+            finalizers: metadata.finalizers.clone(),
+            containers: statuses.map(|status| status.fact(role(&status.name))).collect(),
+            build: Arc::new(build),
+        }
+    }
+
+    fn unscheduled(&self, condition: &Condition) -> Box<Unscheduled> {
+        Box::new(Unscheduled {
+            condition: condition.fact(),
+            gates: self.spec.scheduling_gates.iter().map(|gate| gate.name.clone()).collect(),
+            nominated_node: meta::some(&self.status.nominated_node_name),
+            node_selector: self.spec.node_selector.clone(),
+            tolerations: self.spec.tolerations.clone(),
+            affinity: self.spec.affinity.clone(),
+        })
+    }
+}
+
+impl Spec {
+    fn build(&self) -> Build {
+        let init = self.init_containers.iter().map(|c| (Role::of_init(&c.restart_policy), c));
+        let built = |(role, container): (Role, &Container)| BuiltContainer {
+            name: container.name.clone(),
+            image: container.image.clone(),
+            role,
+            resources: container.resources.clone(),
+            pre_stop: container.lifecycle.pre_stop.is_some(),
+        };
+        let containers: Vec<_> = init.chain(self.containers.iter().map(|c| (Role::Main, c))).map(built).collect();
+        let requests = spec::effective_requests(
+            containers.iter().map(|c| (c.role, &c.resources)),
+            &self.resources,
+            &self.overhead,
+        );
+        Build { containers, requests }
+    }
+}
+
+impl ContainerStatus {
+    fn fact(&self, role: Role) -> fact::ContainerStatus {
+        let State { waiting, running, terminated } = &self.state;
+        let state = match (running, terminated) {
+            (Some(running), _) => ContainerState::Running { since: meta::time(running.started_at).unwrap_or_default() },
+            (_, Some(exit)) => ContainerState::Exited(exit.exit()),
+            _ => {
+                let Detail { reason, message, .. } = waiting.as_deref().cloned().unwrap_or_default();
+                ContainerState::Waiting(Box::new(Explained { reason, message }))
+            }
+        };
+        let pull_error = waiting.as_ref().filter(|waiting| PULL_ERRORS.contains(&waiting.reason.as_str()));
+        fact::ContainerStatus {
+            name: self.name.clone(),
+            role,
+            ready: self.ready,
+            started: self.started.unwrap_or(running.is_some()),
+            restarts: self.restart_count.max(0).into(),
+            state,
+            previous: self.last_state.terminated.as_deref().map(Detail::exit),
+            pull_error: pull_error.map(|waiting| waiting.message.as_str().into()),
+        }
+    }
+}
+
+impl Detail {
+    fn exit(&self) -> Box<Exit> {
+        Box::new(Exit {
+            code: self.exit_code,
+            reason: self.reason.clone(),
+            message: self.message.clone(),
+            started: meta::time(self.started_at),
+            finished: meta::time(self.finished_at),
+        })
+    }
+}
+
+impl Neighbour {
+    pub fn fact(&self) -> facts::Neighbour {
+        let spec = &self.spec;
+        let init = spec.init_containers.iter().map(|c| (Role::of_init(&c.restart_policy), &c.resources));
+        let containers = init.chain(spec.containers.iter().map(|c| (Role::Main, &c.resources)));
+        let ports = spec.containers.iter().chain(&spec.init_containers).flat_map(|container| &container.ports);
+        facts::Neighbour {
+            uid: self.metadata.uid.clone(),
+            node: spec.node_name.clone(),
+            requests: spec::effective_requests(containers, &spec.resources, &spec.overhead),
+            host_ports: ports.map(|port| port.host_port).filter(|port| *port > 0).collect(),
+            leaves: meta::time(self.metadata.deletion_timestamp),
+        }
+    }
+}
