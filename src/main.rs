@@ -2,6 +2,7 @@
 
 mod cli;
 mod cluster;
+mod diff;
 mod helm;
 mod input;
 mod platform;

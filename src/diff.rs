@@ -1,0 +1,108 @@
+//! Line diffs of pod templates, as YAML.
+
+use std::fmt;
+use std::ops::Range;
+use std::time::Duration;
+
+use similar::{ChangeTag, TextDiff};
+
+use crate::rollout::template::Template;
+use crate::yaml;
+
+const CONTEXT: usize = 2;
+/// After this long the diff is merely less minimal.
+const EFFORT: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Same,
+    Removed,
+    Added,
+    /// Stands for unchanged lines. Its text says where the next ones are: `spec › containers › env`.
+    Gap,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Line {
+    pub kind: Kind,
+    pub text: String,
+    /// The bytes of `text` that differ from the line it replaces.
+    pub changed: Vec<Range<usize>>,
+}
+
+impl Kind {
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Same => "  ",
+            Self::Removed => "- ",
+            Self::Added => "+ ",
+            Self::Gap => "@ ",
+        }
+    }
+}
+
+impl fmt::Display for Line {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}{}", self.kind.sign(), self.text)
+    }
+}
+
+/// Empty where they are the same.
+pub fn templates(from: &Template, to: &Template) -> Vec<Line> {
+    let (old, new) = (yaml::to_string(&from.plain), yaml::to_string(&to.plain));
+    let diff = TextDiff::configure().timeout(EFFORT).diff_lines(&old, &new);
+    let old_lines: Vec<_> = old.lines().collect();
+    let mut lines = Vec::new();
+    for hunk in diff.grouped_ops(CONTEXT) {
+        let start = hunk.first().map_or(0, |op| op.old_range().start);
+        lines.extend(place(&old_lines, start).map(|text| Line { kind: Kind::Gap, text, changed: Vec::new() }));
+        for change in hunk.iter().flat_map(|op| diff.iter_inline_changes(op)) {
+            let kind = match change.tag() {
+                ChangeTag::Equal => Kind::Same,
+                ChangeTag::Delete => Kind::Removed,
+                ChangeTag::Insert => Kind::Added,
+            };
+            let mut line = Line { kind, text: String::new(), changed: Vec::new() };
+            for (changed, part) in change.iter_strings_lossy() {
+                let from = line.text.len();
+                line.text.push_str(part.trim_end_matches('\n'));
+                line.changed.extend(changed.then_some(from..line.text.len()));
+            }
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+/// The keys that enclose a line of YAML.
+fn place(lines: &[&str], at: usize) -> Option<String> {
+    let depth = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let (mut within, mut keys) = (depth(lines.get(at)?), Vec::new());
+    for line in lines.iter().take(at).rev() {
+        if depth(line) < within {
+            within = depth(line);
+            keys.insert(0, line.trim_start_matches([' ', '-']).split(':').next().unwrap_or_default());
+        }
+    }
+    (at > 0).then(|| keys.join(" › "))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn shows_where_a_change_is_and_which_part_differs() {
+        let template = |image| {
+            let container = json!({"args": ["a", "b"], "command": ["c", "d"], "image": image, "name": "app"});
+            Template::new(json!({"spec": {"containers": [container]}}))
+        };
+        let lines = templates(&template("api:1"), &template("api:2"));
+        assert_eq!(lines[0].to_string(), "@ spec › containers › command");
+        let added = lines.iter().find(|line| line.kind == Kind::Added).unwrap();
+        assert_eq!(&added.text[added.changed[0].clone()], "api:2");
+        assert_eq!(templates(&template("a"), &template("a")), []);
+    }
+}
