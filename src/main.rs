@@ -2,6 +2,7 @@
 
 mod cli;
 mod cluster;
+mod deprecation;
 mod diff;
 mod helm;
 mod input;

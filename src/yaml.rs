@@ -36,7 +36,6 @@ fn typed<T: DeserializeOwned>(node: &Node, name: &str) -> Result<T> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
     use serde::Deserialize;
     use serde_json::{Value, json};
 
@@ -138,7 +137,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+        #![proptest_config(crate::testing::seeded())]
 
         #[test]
         fn any_text_is_read_or_refused_by_name(text in r#"([-+:?&*!<\[\]{},#|>'" \n._0189abexoé]|<<: |!!int |\PC){0,40}"#) {

@@ -1,10 +1,12 @@
 //! The command line: a file per subcommand.
 
+mod deprecations;
 mod exit;
 mod output;
 mod report;
 mod status;
 mod target;
+mod values;
 
 use std::process::ExitCode;
 
@@ -12,6 +14,7 @@ use clap::{Parser, Subcommand};
 
 use crate::cluster::ConnectOptions;
 use exit::Exit;
+pub use output::table;
 
 /// Watch a Kubernetes Deployment roll out, and undo it when it goes wrong.
 #[derive(Parser)]
@@ -26,6 +29,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Status(status::Args),
+    Values(Box<values::Args>),
+    Deprecations(deprecations::Args),
 }
 
 pub fn run() -> ExitCode {
@@ -45,5 +50,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let connection = &cli.connection;
     match cli.command {
         Command::Status(args) => status::run(args, connection).await,
+        Command::Values(args) => values::run(*args, connection).await,
+        Command::Deprecations(args) => deprecations::run(args, connection).await,
     }
 }

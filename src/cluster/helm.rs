@@ -6,9 +6,9 @@ use futures::StreamExt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{ApiError, Client, Failure, Resource};
+use super::{ApiError, Client, Failure, Notice, Resource};
 use crate::helm::manifest::{self, Origin};
-use crate::helm::{DecodeError, Release, ReleaseId, Status};
+use crate::helm::{self, DecodeError, Inspection, Release, ReleaseId, Status, Unreadable};
 
 /// How many of the newest revisions are read when all are wanted. Helm keeps 10 unless told otherwise.
 const HISTORY: usize = 30;
@@ -131,9 +131,9 @@ pub async fn read(client: &Client, stored: &Stored) -> Result<Release, HelmError
         .map_err(|problem| HelmError::Unreadable { secret: format!("{}/{}", stored.namespace, stored.secret), problem })
 }
 
-/// The newest of `stored`, in the same order.
-async fn read_recent(client: &Client, stored: &[Stored]) -> Vec<Result<Release, HelmError>> {
-    let reads: Vec<_> = stored.iter().take(HISTORY).map(|stored| read(client, stored)).collect();
+/// In the order of `stored`.
+async fn read_all(client: &Client, stored: &[Stored]) -> Vec<Result<Release, HelmError>> {
+    let reads: Vec<_> = stored.iter().map(|stored| read(client, stored)).collect();
     futures::stream::iter(reads).buffered(5).collect().await
 }
 
@@ -155,9 +155,70 @@ pub async fn standing(
     deployment: &str,
     template: &Value,
 ) -> Result<Standing, HelmError> {
-    let mut reads = read_recent(client, &revisions(client, id).await?).await.into_iter();
+    let mut stored = revisions(client, id).await?;
+    stored.truncate(HISTORY);
+    let mut reads = read_all(client, &stored).await.into_iter();
     let latest = reads.next().ok_or_else(|| HelmError::Missing(id.clone()))??;
     let (revision, status, server_side_apply) = (latest.revision, latest.status, latest.server_side_apply);
     let releases: Vec<_> = std::iter::once(latest).chain(reads.flatten()).collect();
     Ok(Standing { revision, status, server_side_apply, origin: manifest::origin(&releases, deployment, template) })
+}
+
+/// A Deployment with its release's recent revisions, and any older ones that are `named`.
+pub async fn inspect(client: &Client, namespace: &str, name: &str, named: &[u32]) -> anyhow::Result<Inspection> {
+    let mut notices = client.notices();
+    let deployment: Value = client.json(Resource::DEPLOYMENTS.get(namespace, name)).await?;
+    let dates = std::iter::from_fn(|| notices.try_recv().ok());
+    let now = dates.filter_map(|notice| if let Notice::Date(date) = notice { Some(date) } else { None }).last();
+    let metadata = Metadata::deserialize(&deployment["metadata"]).unwrap_or_default();
+    let argo = helm::argo_claim(&deployment);
+    let rendered_by = |argo: &str| {
+        anyhow::anyhow!(
+            "{argo} manages deploy/{name}, and Argo CD only renders charts, so there is no Helm release. Read the \
+             Application's spec.source.helm, where the order is not helm's: valueFiles, then values, valuesObject and \
+             parameters, which win"
+        )
+    };
+    let Some(id) = ReleaseId::of(&metadata.labels, &metadata.annotations) else {
+        let plain = || {
+            anyhow::anyhow!("no Helm release owns deploy/{name}; for a chart alone, use `rolltop values --chart DIR`")
+        };
+        return Err(argo.as_deref().map_or_else(plain, rendered_by));
+    };
+    let (stored, templates) = futures::join!(revisions(client, &id), templates(client, namespace, &deployment));
+    let stored = match (stored, &argo) {
+        (Err(HelmError::Missing(_)), Some(argo)) => return Err(rendered_by(argo)),
+        (stored, _) => stored?,
+    };
+    // A revision is compared with the one before it.
+    let is_named = |stored: &Stored| named.iter().any(|n| (n.saturating_sub(1)..=*n).contains(&stored.revision));
+    let wanted =
+        stored.into_iter().enumerate().filter(|(i, s)| *i < HISTORY || is_named(s) || s.status == Status::Deployed);
+    let stored: Vec<_> = wanted.map(|(_, stored)| stored).collect();
+    let (mut releases, mut unreadable) = (Vec::new(), Vec::new());
+    for (stored, read) in stored.iter().zip(read_all(client, &stored).await) {
+        match read {
+            Ok(release) => releases.push(release),
+            Err(error @ HelmError::Forbidden(_)) => return Err(error.into()),
+            Err(error) => unreadable.push(Unreadable { revision: stored.revision, problem: error.to_string() }),
+        }
+    }
+    Ok(Inspection { id, now: now.unwrap_or_else(chrono::Utc::now), deployment, templates, releases, unreadable, argo })
+}
+
+/// The pod templates of a Deployment's revisions, newest first.
+async fn templates(client: &Client, namespace: &str, deployment: &Value) -> Option<Vec<(u64, Value)>> {
+    let labels = deployment["spec"]["selector"]["matchLabels"].as_object().into_iter().flatten();
+    let selector: Vec<_> = labels.filter_map(|(key, value)| Some(format!("{key}={}", value.as_str()?))).collect();
+    let request = Resource::REPLICA_SETS.list(Some(namespace)).param("labelSelector", &selector.join(","));
+    let list: List<Value> = client.json(request).await.ok()?;
+    let owned = list.items.into_iter().flatten().filter_map(|set| {
+        let mut owners = set["metadata"]["ownerReferences"].as_array()?.iter();
+        owners.find(|owner| owner["uid"] == deployment["metadata"]["uid"])?;
+        let revision = set["metadata"]["annotations"]["deployment.kubernetes.io/revision"].as_str()?.parse().ok()?;
+        Some((revision, set["spec"]["template"].clone()))
+    });
+    let mut templates: Vec<(u64, Value)> = owned.collect();
+    templates.sort_by_key(|(revision, _)| std::cmp::Reverse(*revision));
+    Some(templates)
 }

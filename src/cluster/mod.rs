@@ -5,6 +5,7 @@ pub mod checks;
 mod client;
 mod connect;
 mod decode;
+pub mod deprecations;
 mod error;
 mod feeds;
 pub mod find;

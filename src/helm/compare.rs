@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 
 use serde_json::{Map, Value};
 
+use crate::rollout::quantity::Quantity;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
     Field(String),
@@ -12,6 +14,15 @@ pub enum Step {
         key: &'static str,
         value: Value,
     },
+}
+
+impl Step {
+    pub fn name(&self) -> Option<&str> {
+        match self {
+            Self::Field(name) => Some(name),
+            Self::Item { value, .. } => value.as_str(),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -227,17 +238,9 @@ fn children<'a>(path: &[Step], rendered: Option<&'a Value>, live: Option<&'a Val
 
 /// The server rewrites `0.5` as `500m`, and `1024Mi` as `1Gi`.
 fn same_quantity(parent: &str, field: &str, a: &Value, b: &Value) -> bool {
-    let amount = |value: &Value| {
-        let text = value.as_str().map_or_else(|| value.to_string(), Into::into);
-        let number = text.trim_end_matches(|c: char| c.is_ascii_alphabetic());
-        let suffix = text.strip_prefix(number)?;
-        let decimal =
-            ["n", "u", "m", "", "k", "M", "G", "T", "P", "E"].iter().zip(-3..).map(|(s, p)| (s, 1000f64.powi(p)));
-        let binary = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().zip(1..).map(|(s, p)| (s, 1024f64.powi(p)));
-        Some(number.parse::<f64>().ok()? * decimal.chain(binary).find(|unit| *unit.0 == suffix)?.1)
-    };
+    let amount = |value: &Value| Quantity::parse(&value.as_str().map_or_else(|| value.to_string(), Into::into));
     (matches!(parent, "limits" | "requests" | "overhead") || matches!(field, "sizeLimit" | "divisor"))
-        && amount(a).zip(amount(b)).is_some_and(|(a, b)| (a - b).abs() <= a.abs() * 1e-12)
+        && amount(a).is_some_and(|a| Some(a) == amount(b))
 }
 
 #[cfg(test)]

@@ -1,7 +1,27 @@
 //! Helm without the helm binary: its stored releases, how it computes values, and how a Deployment has drifted.
 
-pub mod compare;
+mod chart;
+mod compare;
+mod compute;
+mod drift;
+mod history;
+mod inputs;
+mod inspection;
 pub mod manifest;
+mod mask;
 mod release;
+pub mod render;
+mod report;
+mod set;
+mod tree;
+mod usage;
+mod warnings;
 
+pub use chart::Chart;
+pub use history::{History, ValuesDiff};
+pub use inputs::{Inputs, Reuse};
+pub use inspection::{Inspection, Unreadable, argo_claim};
+pub use mask::Masker;
 pub use release::{DecodeError, Major, Release, ReleaseId, Status};
+pub use report::{Upgrade, Values};
+pub use set::Flag;

@@ -4,4 +4,6 @@
 pub mod support;
 
 mod connect;
+mod deprecations;
+mod helm;
 mod lab;

@@ -1,0 +1,195 @@
+//! `rolltop values`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::exit::{Exit, Usage};
+use super::output::{self, Format, Output};
+use super::target::Wanted;
+use crate::cluster::{self, ConnectOptions};
+use crate::helm::render::{self, Detail};
+use crate::helm::{Chart, Flag, History, Inputs, Inspection, Major, Masker, Reuse, Upgrade, Values, ValuesDiff};
+
+/// Show where each Helm value came from
+///
+/// Reads the Deployment's release from the cluster, with no helm binary. Given an upgrade's own -f and --set flags,
+/// it shows which of them wins each key, against the release or offline against --chart.
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("view").conflicts_with_all(["Upgrade", "all"]))]
+pub struct Args {
+    /// The Deployment: api, deploy/api or deployment api
+    #[arg(value_name = "TARGET", required_unless_present = "chart")]
+    words: Vec<String>,
+    /// Only this key and the keys inside it, with long values whole
+    #[arg(long, value_name = "PATH")]
+    key: Option<String>,
+    /// List untouched chart defaults too
+    #[arg(short, long)]
+    all: bool,
+    /// A revision of the release, not of the Deployment [default: the latest]
+    #[arg(long, value_name = "N")]
+    revision: Option<u32>,
+    /// Show Helm's revisions beside the Deployment's
+    #[arg(long, group = "view", conflicts_with = "revision")]
+    history: bool,
+    /// Compare the values of two release revisions [default: the latest, with the one before]
+    #[arg(long, group = "view", num_args = 0..=2, value_names = ["A", "B"], conflicts_with = "revision")]
+    diff: Option<Vec<u32>>,
+    /// Show the rendered manifest
+    #[arg(long, group = "view", conflicts_with = "key")]
+    manifest: bool,
+    /// Do not mask values that look secret
+    #[arg(long)]
+    show_secrets: bool,
+    #[command(flatten)]
+    output: Output,
+    #[command(flatten)]
+    upgrade: UpgradeArgs,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The upgrade's inputs")]
+#[group(id = "Upgrade")]
+struct UpgradeArgs {
+    /// A chart's folder or .tgz; with no TARGET, no cluster is needed
+    #[arg(long, value_name = "DIR")]
+    chart: Option<PathBuf>,
+    /// A values file, or - for standard input
+    #[arg(short = 'f', long = "values", value_name = "FILE", value_delimiter = ',')]
+    files: Vec<PathBuf>,
+    /// As in helm: true, false, null and integers are typed
+    #[arg(long, value_name = "K=V")]
+    set: Vec<String>,
+    /// As in helm: always a string
+    #[arg(long, value_name = "K=V")]
+    set_string: Vec<String>,
+    /// As in helm: a JSON value
+    #[arg(long, value_name = "K=JSON")]
+    set_json: Vec<String>,
+    /// As in helm: a file's contents
+    #[arg(long, value_name = "K=FILE")]
+    set_file: Vec<String>,
+    /// As in helm: a string, commas and all
+    #[arg(long, value_name = "K=V")]
+    set_literal: Vec<String>,
+    /// Keep the release's values and its old chart's defaults
+    #[arg(long, requires = "words")]
+    reuse_values: bool,
+    /// Keep nothing of the release's values
+    #[arg(long)]
+    reset_values: bool,
+    /// Keep the release's values, over the new chart's defaults
+    #[arg(long, requires = "words")]
+    reset_then_reuse_values: bool,
+    /// Whose rules to apply [default: the release's, or else 4]
+    #[arg(long, value_enum, value_name = "N")]
+    helm_version: Option<Major>,
+}
+
+impl UpgradeArgs {
+    fn inputs(&self) -> Result<Inputs> {
+        let flags = [
+            (Flag::Json, self.set_json.as_slice()),
+            (Flag::Typed, &self.set),
+            (Flag::String, &self.set_string),
+            (Flag::File, &self.set_file),
+            (Flag::Literal, &self.set_literal),
+        ];
+        let reuse = match (self.reset_values, self.reuse_values, self.reset_then_reuse_values) {
+            (true, ..) => Reuse::Reset,
+            (_, true, _) => Reuse::Values,
+            (.., true) => Reuse::ResetThenReuse,
+            _ => Reuse::Unspecified,
+        };
+        Inputs::read(&self.files, &flags, reuse)
+    }
+}
+
+pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    if args.words.is_empty() && args.revision.is_some() {
+        return Err(Usage("--revision is about a release, so name its Deployment too".into()).into());
+    }
+    let inputs = args.upgrade.inputs()?;
+    let chart = args.upgrade.chart.as_deref().map(Chart::load).transpose()?;
+    let major = args.upgrade.helm_version;
+    if let Some(chart) = chart.as_ref().filter(|_| args.words.is_empty()) {
+        let report = Values::of_chart(chart, &inputs, major, &mut Masker::new(args.show_secrets))?;
+        return args.values(report, chrono::Utc::now());
+    }
+    let wanted = Wanted::from_words(&args.words)?;
+    let client = cluster::connect(connection).await?;
+    let target = wanted.resolve_one(&client).await?;
+    let named: Vec<_> = args.diff.iter().flatten().copied().chain(args.revision).collect();
+    let inspection = cluster::helm::inspect(&client, &target.namespace, &target.name, &named).await?;
+    let mut masker = inspection.masker(args.show_secrets);
+    if args.history {
+        args.history(&inspection, &masker)
+    } else if let Some(revisions) = &args.diff {
+        args.diff(&inspection, revisions, &masker)
+    } else if args.manifest {
+        let release = inspection.release(args.revision)?;
+        let manifest = masker.manifest(&release.manifest);
+        let report = serde_json::json!({"revision": release.revision, "manifest": manifest});
+        args.print(&report, || manifest.lines().map(Into::into).collect())
+    } else if inputs.is_empty() && chart.is_none() {
+        args.values(Values::of_release(&inspection, args.revision, &masker)?, inspection.now)
+    } else {
+        let upgrade = Upgrade { chart: chart.as_ref(), inputs: &inputs, major };
+        args.values(Values::of_upgrade(&inspection, args.revision, &upgrade, &mut masker)?, inspection.now)
+    }
+}
+
+impl Args {
+    fn values(&self, mut report: Values, now: chrono::DateTime<chrono::Utc>) -> Result<Exit> {
+        let detail = match &self.key {
+            Some(key) => report.narrow(key).map(|()| Detail::Whole)?,
+            None if self.all => Detail::All,
+            None => Detail::Supplied,
+        };
+        self.print(&report, || render::values(&report, detail, now))
+    }
+
+    fn history(&self, inspection: &Inspection, masker: &Masker) -> Result<Exit> {
+        let mut history = History::new(inspection, masker);
+        if let Some(key) = &self.key {
+            history.revisions.iter_mut().flat_map(|entry| &mut entry.diff).for_each(|diff| diff.narrow(key));
+        }
+        self.print(&history, || render::history(&history, inspection.now))
+    }
+
+    fn diff(&self, inspection: &Inspection, revisions: &[u32], masker: &Masker) -> Result<Exit> {
+        let to = inspection.release(revisions.get(1).copied())?;
+        let from = match (revisions.first(), inspection.before(to)) {
+            (Some(from), _) => inspection.release(Some(*from))?,
+            (None, Some(before)) => before,
+            (None, None) => anyhow::bail!("no readable revision comes before {}; --history lists them", to.revision),
+        };
+        let mut diff = ValuesDiff::new(from, to, masker)?;
+        if let Some(key) = &self.key {
+            diff.narrow(key);
+        }
+        self.print(&diff, || render::diff(&diff))
+    }
+
+    fn print(&self, report: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> Result<Exit> {
+        print(self.output, report, lines).map(|()| Exit::Done)
+    }
+}
+
+/// A report as JSON with its schema's number, or as lines that no text inside them can break.
+pub(super) fn print<T: Serialize>(output: Output, report: &T, lines: impl FnOnce() -> Vec<String>) -> Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<'a, T> {
+        schema: u8,
+        #[serde(flatten)]
+        report: &'a T,
+    }
+    Ok(match output.format {
+        Format::Json => output::json(&Versioned { schema: 1, report }),
+        Format::Text => {
+            output::print(&lines().iter().map(|line| crate::text::clean(line)).collect::<Vec<_>>().join("\n"))
+        }
+    }?)
+}

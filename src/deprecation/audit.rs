@@ -1,0 +1,390 @@
+//! Finds calls to deprecated APIs in the API server's audit logs, in memory that does not grow with their size.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::hash::{BuildHasher, RandomState};
+use std::io::{self, BufRead, BufReader, Read};
+
+use anyhow::{Context, Result, bail, ensure};
+use chrono::{DateTime, Utc};
+use memchr::memmem::Finder;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Source, Version, table};
+use crate::text;
+
+/// A longer line is counted as bad and skipped.
+const MAX_LINE: u64 = 32 << 20;
+/// This much without one audit event means that the input is something else.
+const MAX_BARREN: u64 = 128 << 20;
+/// Callers past this many are counted together, and so are APIs past twice as many.
+const MAX_GROUPS: usize = 20_000;
+/// How many requests, at least, are remembered so that their other stages are not counted again.
+const REMEMBERED: usize = 200_000;
+/// The longest name or user agent that is kept.
+const MAX_NAME: usize = 256;
+
+/// How the API server starts every line.
+const LINE_START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/v1","#;
+
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Totals {
+    pub events: u64,
+    pub bad_lines: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Event<'a> {
+    #[serde(borrow)]
+    api_version: Cow<'a, str>,
+    #[serde(borrow, rename = "auditID")]
+    id: Cow<'a, str>,
+    #[serde(borrow)]
+    stage: Cow<'a, str>,
+    #[serde(borrow, rename = "requestURI")]
+    uri: Cow<'a, str>,
+    user: Option<User>,
+    user_agent: Option<String>,
+    object_ref: Option<ObjectRef>,
+    request_received_timestamp: Option<String>,
+    stage_timestamp: Option<String>,
+    timestamp: Option<String>,
+    annotations: Option<Annotations>,
+    /// The webhook backend sends events in batches.
+    items: Vec<Event<'a>>,
+}
+
+#[derive(Deserialize)]
+struct User {
+    username: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ObjectRef {
+    api_group: String,
+    api_version: String,
+    resource: String,
+}
+
+#[derive(Default, Deserialize)]
+struct Annotations {
+    #[serde(rename = "k8s.io/deprecated")]
+    deprecated: Option<String>,
+    #[serde(rename = "k8s.io/removed-release")]
+    removed: Option<String>,
+}
+
+impl Event<'_> {
+    fn is_audit(&self) -> bool {
+        !self.id.is_empty() || self.api_version.starts_with("audit.k8s.io/") && self.items.is_empty()
+    }
+
+    /// The API and the resource.
+    fn target(&self) -> Option<(String, &str)> {
+        if let Some(object) = self.object_ref.as_ref().filter(|object| !object.api_version.is_empty()) {
+            return Some((table::api_name(&object.api_group, &object.api_version), &object.resource));
+        }
+        let path: Vec<_> = self.uri.split('?').next()?.split('/').skip(1).collect();
+        let (api, rest) = match path.as_slice() {
+            ["api", version, rest @ ..] => (table::api_name("", version), rest),
+            ["apis", group, version, rest @ ..] => (table::api_name(group, version), rest),
+            _ => return None,
+        };
+        match rest.strip_prefix(&["watch"]).unwrap_or(rest) {
+            ["namespaces", _, resource, ..] | [resource, ..] => Some((api, resource)),
+            [] => None,
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct Caller {
+    api: String,
+    resource: String,
+    user: String,
+    agent: String,
+}
+
+#[derive(Default)]
+struct Calls {
+    count: u64,
+    times: Option<(DateTime<Utc>, DateTime<Utc>)>,
+    attested: bool,
+    removed_in: Option<Version>,
+}
+
+/// A set that forgets its older half when it is full.
+#[derive(Default)]
+struct Recent([HashSet<u64>; 2]);
+
+impl Recent {
+    fn contains(&self, id: u64) -> bool {
+        self.0.iter().any(|half| half.contains(&id))
+    }
+
+    fn insert(&mut self, id: u64) {
+        if self.0[0].len() >= REMEMBERED {
+            self.0.swap(0, 1);
+            self.0[0].clear();
+        }
+        self.0[0].insert(id);
+    }
+
+    fn remove(&mut self, id: u64) -> bool {
+        self.0.iter_mut().any(|half| half.remove(&id))
+    }
+}
+
+pub struct Tally {
+    /// A line without any of these cannot be a deprecated call.
+    needles: Vec<Finder<'static>>,
+    groups: HashMap<Caller, Calls>,
+    /// Apart from the finished ones, so that a watch is still known an hour later.
+    open: Recent,
+    finished: Recent,
+    hasher: RandomState,
+    pub totals: Totals,
+    /// The first bad line, as `FILE:LINE`.
+    pub first_bad: Option<String>,
+    /// Files that could not be read to their end.
+    pub cut_short: Vec<String>,
+}
+
+impl Tally {
+    pub fn new() -> Self {
+        let needle = |(api, kind): table::Row| if api.api.contains("beta") { "beta" } else { kind.resource.as_str() };
+        let needles: BTreeSet<_> = table::rows().map(needle).chain(["deprecated"]).collect();
+        Self {
+            needles: needles.into_iter().map(Finder::new).collect(),
+            groups: HashMap::new(),
+            open: Recent::default(),
+            finished: Recent::default(),
+            hasher: RandomState::new(),
+            totals: Totals::default(),
+            first_bad: None,
+            cut_short: Vec::new(),
+        }
+    }
+
+    /// Adds one log, plain or gzipped.
+    pub fn read(&mut self, source: impl Read, name: &str) -> Result<()> {
+        let mut reader = open(source).with_context(|| format!("cannot read {name}"))?;
+        let (before, mut line, mut barren) = (self.totals.events, Vec::new(), 0);
+        for number in 1u64.. {
+            let length = match next_line(&mut reader, &mut line) {
+                Ok(0) => break,
+                Ok(length) => length,
+                Err(error) if self.totals.events == before => bail!("cannot read {name}: {error}"),
+                Err(error) => {
+                    self.cut_short.push(format!("{name} from line {number} on: {error}"));
+                    break;
+                }
+            };
+            let events = if length > MAX_LINE { 0 } else { self.line(line.trim_ascii()) };
+            self.totals.events += events;
+            barren = if events == 0 { barren + length } else { 0 };
+            if events == 0 && !line.trim_ascii().is_empty() {
+                self.totals.bad_lines += 1;
+                self.first_bad.get_or_insert_with(|| format!("{name}:{number}"));
+            }
+            let limit = MAX_BARREN >> 20;
+            ensure!(
+                barren < MAX_BARREN,
+                "{name}:{number}: {limit} MiB without an audit event; check that it is the right file"
+            );
+        }
+        ensure!(
+            self.totals.events > before,
+            "{name} holds no audit events, so it shows nothing. Give the file that the API server's --audit-log-path \
+             names, with one JSON event a line; `jq -c` can unwrap other forms"
+        );
+        Ok(())
+    }
+
+    /// How many events the line holds.
+    fn line(&mut self, line: &[u8]) -> u64 {
+        // Nearly every line is a whole event of no interest, and parsing those would take most of the time.
+        if line.starts_with(LINE_START) && is_whole(line) && self.needles.iter().all(|n| n.find(line).is_none()) {
+            return 1;
+        }
+        let event = serde_json::from_slice::<Event>(line).ok().filter(|_| line.starts_with(b"{"));
+        let events = event.iter().flat_map(|event| event.items.iter().chain([event]));
+        events.filter(|event| event.is_audit()).map(|event| self.event(event)).map(|_| 1).sum()
+    }
+
+    fn event(&mut self, event: &Event) -> Option<()> {
+        let (api, resource) = event.target()?;
+        let annotations = event.annotations.as_ref();
+        let attested = annotations.and_then(|a| a.deprecated.as_deref()) == Some("true");
+        if !attested {
+            table::by_resource(&api, resource)?;
+        }
+        let is_new = self.is_new(event, &api);
+        let short = |name: &str| name.get(..name.floor_char_boundary(MAX_NAME)).unwrap_or_default().to_owned();
+        let user = event.user.as_ref().and_then(|user| user.username.as_deref()).unwrap_or_default();
+        let agent = event.user_agent.as_deref().unwrap_or_default();
+        let mut caller = Caller { api: short(&api), resource: short(resource), user: short(user), agent: short(agent) };
+        if self.groups.len() >= MAX_GROUPS && !self.groups.contains_key(&caller) {
+            (caller.user, caller.agent) = ("(others)".into(), String::new());
+        }
+        if self.groups.len() >= 2 * MAX_GROUPS && !self.groups.contains_key(&caller) {
+            (caller.api, caller.resource) = ("(others)".into(), String::new());
+        }
+        let calls = self.groups.entry(caller).or_default();
+        calls.count += u64::from(is_new);
+        calls.attested |= attested;
+        calls.removed_in = annotations.and_then(|a| a.removed.as_ref()?.parse().ok()).or(calls.removed_in);
+        let times = [&event.request_received_timestamp, &event.timestamp, &event.stage_timestamp];
+        let time = times.into_iter().flatten().find_map(|time| time.parse::<DateTime<Utc>>().ok())?;
+        calls.times = Some(calls.times.map_or((time, time), |(first, last)| (first.min(time), last.max(time))));
+        Some(())
+    }
+
+    /// Whether this is the first that is seen of a request, whichever stage it is.
+    fn is_new(&mut self, event: &Event, api: &str) -> bool {
+        let is_last = !matches!(&*event.stage, "RequestReceived" | "ResponseStarted");
+        if event.id.is_empty() {
+            return is_last;
+        }
+        let id = self.hasher.hash_one((&event.id, api));
+        if self.finished.contains(id) {
+            return false;
+        }
+        let was_open = self.open.remove(id);
+        if is_last { &mut self.finished } else { &mut self.open }.insert(id);
+        !was_open
+    }
+
+    pub fn findings(&self) -> Vec<Finding> {
+        let finding = |(caller, calls): (&Caller, &Calls)| {
+            let known = Finding::new(Source::AuditLog, &caller.api, &caller.resource);
+            Finding {
+                user: Some(caller.user.clone()),
+                user_agent: Some(caller.agent.clone()),
+                count: calls.count,
+                first: calls.times.map(|times| times.0),
+                last: calls.times.map(|times| times.1),
+                attested: calls.attested,
+                removed_in: calls.removed_in.or(known.removed_in),
+                ..known
+            }
+        };
+        self.groups.iter().filter(|(_, calls)| calls.count > 0).map(finding).collect()
+    }
+
+    /// What was skipped, in words.
+    pub fn gaps(&self) -> Vec<String> {
+        let bad = self
+            .first_bad
+            .iter()
+            .map(|at| format!("{}, the first at {at}", text::count(self.totals.bad_lines, "bad line")));
+        bad.chain(self.cut_short.iter().cloned()).collect()
+    }
+}
+
+fn open<'a>(mut source: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
+    let mut magic = Vec::new();
+    source.by_ref().take(2).read_to_end(&mut magic)?;
+    let is_gzip = magic == [0x1f, 0x8b];
+    let source = io::Cursor::new(magic).chain(source);
+    let bytes: Box<dyn Read> =
+        if is_gzip { Box::new(flate2::read::MultiGzDecoder::new(source)) } else { Box::new(source) };
+    Ok(BufReader::with_capacity(
+        256 << 10,
+        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes),
+    ))
+}
+
+/// Reads a line and gives its length. Of one over [`MAX_LINE`], only the start is kept.
+fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
+    line.clear();
+    let mut length = 0;
+    while length < MAX_BARREN {
+        let buffer = reader.fill_buf()?;
+        let end = memchr::memchr(b'\n', buffer);
+        let part = end.and_then(|end| buffer.get(..=end)).unwrap_or(buffer);
+        if length <= MAX_LINE {
+            line.extend_from_slice(part);
+        }
+        let taken = part.len();
+        reader.consume(taken);
+        length += taken as u64;
+        if end.is_some() || taken == 0 {
+            break;
+        }
+    }
+    Ok(length)
+}
+
+/// False for a line that was cut short. Braces inside strings can also make it false, which only costs a parse.
+fn is_whole(line: &[u8]) -> bool {
+    line.ends_with(b"}") && memchr::memchr_iter(b'{', line).count() == memchr::memchr_iter(b'}', line).count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn event(id: usize, stage: &str, uri: &str) -> String {
+        let start = String::from_utf8_lossy(LINE_START);
+        format!(r#"{start}"auditID":"{id}","stage":"{stage}","requestURI":"{uri}","user":{{"username":"u"}}}}"#) + "\n"
+    }
+
+    const OLD: &str = "/apis/batch/v1beta1/watch/namespaces/a/cronjobs?x=1";
+
+    #[test]
+    fn every_api_in_the_table_gets_past_the_quick_check() {
+        let uri = |(api, kind): table::Row| {
+            format!("/api{}/{}/{}", if api.api == "v1" { "" } else { "s" }, api.api, kind.resource)
+        };
+        let log: String = table::rows().enumerate().map(|(id, row)| event(id, "Panic", &uri(row))).collect();
+        let mut tally = Tally::new();
+        tally.read(log.as_bytes(), "log").unwrap();
+        assert_eq!(tally.findings().len(), table::rows().count());
+    }
+
+    #[test]
+    fn a_line_cut_after_a_brace_is_bad() {
+        let whole = event(1, "ResponseComplete", "/api/v1/pods");
+        let mut tally = Tally::new();
+        tally.read(format!("{whole}\n{}", whole.replace("}}", "}")).as_bytes(), "log").unwrap();
+        assert_eq!(tally.gaps(), ["1 bad line, the first at log:3"]);
+    }
+
+    #[test]
+    fn endless_input_is_refused() {
+        let error = Tally::new().read(io::repeat(0), "log").unwrap_err();
+        assert!(error.to_string().contains("without an audit event"), "{error}");
+    }
+
+    #[test]
+    fn memory_of_requests_is_bounded() {
+        let mut recent = Recent::default();
+        (0..2 * REMEMBERED as u64 + 1).for_each(|id| recent.insert(id));
+        assert!(!recent.contains(0) && recent.contains(REMEMBERED as u64));
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn requests_count_once_in_any_order_among_any_bytes(
+            events in prop::collection::vec((0..8usize, 0..3usize, any::<Vec<u8>>()), 1..20),
+        ) {
+            let mut log = b"\n\n".to_vec();
+            for (id, stage, junk) in &events {
+                let stage = ["RequestReceived", "ResponseStarted", "ResponseComplete"][*stage];
+                log.extend([event(*id, stage, OLD).as_bytes(), junk, b"\n"].concat());
+            }
+            let mut tally = Tally::new();
+            tally.read(log.as_slice(), "log").unwrap();
+            let requests: HashSet<_> = events.iter().map(|event| event.0).collect();
+            prop_assert_eq!(tally.findings().iter().map(|f| f.count).collect::<Vec<_>>(), [requests.len() as u64]);
+        }
+    }
+}

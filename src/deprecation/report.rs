@@ -1,0 +1,103 @@
+//! Uses of deprecated APIs, judged against a target release.
+
+use std::cmp::Reverse;
+
+use chrono::{DateTime, Utc};
+use serde::Serialize;
+
+use super::audit::Totals;
+use super::{Version, table};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Source {
+    AuditLog,
+    Helm,
+    LastApplied,
+    ManagedFields,
+    Metric,
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Finding {
+    pub api: String,
+    pub resource: String,
+    pub kind: Option<String>,
+    pub deprecated_in: Option<Version>,
+    pub removed_in: Option<Version>,
+    /// Whether the target release no longer serves it.
+    pub removed: bool,
+    pub replacement: Option<String>,
+    pub source: Source,
+    /// `NAMESPACE/NAME`, or `NAME`.
+    pub object: Option<String>,
+    /// `NAMESPACE/NAME #REVISION`.
+    pub release: Option<String>,
+    pub manager: Option<String>,
+    pub user: Option<String>,
+    pub user_agent: Option<String>,
+    pub count: u64,
+    pub first: Option<DateTime<Utc>>,
+    pub last: Option<DateTime<Utc>>,
+    /// The API server itself called it deprecated.
+    #[serde(skip)]
+    pub attested: bool,
+}
+
+impl Finding {
+    /// With what the table knows of the API filled in.
+    pub fn new(source: Source, api: &str, resource: &str) -> Self {
+        let row = table::by_resource(api, resource);
+        Self {
+            api: api.into(),
+            resource: resource.into(),
+            kind: row.map(|row| row.1.kind.clone()),
+            deprecated_in: row.map(|row| row.0.deprecated_in),
+            removed_in: row.and_then(|row| row.0.removed_in),
+            removed: false,
+            replacement: row.and_then(|row| row.0.replacement.clone()),
+            source,
+            object: None,
+            release: None,
+            manager: None,
+            user: None,
+            user_agent: None,
+            count: 1,
+            first: None,
+            last: None,
+            attested: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Report {
+    /// Without one, every planned removal counts.
+    pub target_version: Option<Version>,
+    /// What was searched, in words.
+    pub scope: String,
+    /// Removed APIs first, soonest first, and the busiest caller of each first.
+    pub findings: Vec<Finding>,
+    /// What could not be searched, and why.
+    pub unchecked: Vec<String>,
+    pub audit_log: Option<Totals>,
+}
+
+impl Report {
+    pub fn new(scope: String, target: Option<Version>, mut findings: Vec<Finding>, unchecked: Vec<String>) -> Self {
+        let reached = |release: Option<Version>| release.is_some_and(|release| target.is_none_or(|t| release <= t));
+        findings.retain(|finding| finding.attested || reached(finding.deprecated_in));
+        findings.iter_mut().for_each(|finding| finding.removed = reached(finding.removed_in));
+        findings.sort_by_cached_key(|f| {
+            let api = (f.removed_in.is_none(), f.removed_in, f.api.clone(), f.resource.clone());
+            (api, f.source, Reverse(f.count), f.object.clone(), f.user.clone(), f.user_agent.clone())
+        });
+        Self { target_version: target, scope, findings, unchecked, audit_log: None }
+    }
+
+    pub fn uses_removed(&self) -> bool {
+        self.findings.iter().any(|finding| finding.removed)
+    }
+}

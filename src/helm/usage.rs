@@ -1,0 +1,162 @@
+//! Whether a chart's templates mention a key. It reads their text and does not run them, so it often cannot tell.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use super::chart::Chart;
+use super::tree::{self, Table};
+use crate::text;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Usage {
+    Mentioned,
+    NotMentioned,
+    /// A map that holds it is passed on whole, or a subchart may read it.
+    CannotTell,
+}
+
+#[derive(Default)]
+pub struct Mentions {
+    named: BTreeSet<Vec<String>>,
+    /// Those that are more than tested for being set, so that any key inside may be read.
+    passed: BTreeSet<Vec<String>>,
+    subcharts: bool,
+}
+
+impl Mentions {
+    /// Values count as templates too, since `tpl` renders them.
+    pub fn new(chart: &Chart, values: &Table) -> Self {
+        let subcharts = !chart.subcharts.is_empty() || !chart.dependencies.is_empty();
+        let mut mentions = Self { subcharts, ..Self::default() };
+        chart.templates.iter().for_each(|template| mentions.scan(template));
+        mentions.scan(&tree::json(values).to_string());
+        let conditions = chart.dependencies.iter().flat_map(|d| &d.condition).flat_map(|text| text.split(','));
+        mentions.named.extend(conditions.map(|path| path.trim().split('.').map(Into::into).collect()));
+        mentions
+    }
+
+    fn scan(&mut self, template: &str) {
+        for action in template.split("{{").skip(1) {
+            let action = action.split("}}").next().unwrap_or_default().trim_matches(['-', ' ', '\t', '\r', '\n']);
+            if action.starts_with("/*") {
+                continue;
+            }
+            let mut words = action.split(|c: char| c.is_whitespace() || "()".contains(c)).filter(|w| !w.is_empty());
+            let logic = |word: &str| ["if", "else", "and", "or", "not", "empty"].contains(&word);
+            let only_tests = (action.starts_with("if") || action.starts_with("else"))
+                && !action.contains(").")
+                && words.all(|word| logic(word) || word.starts_with(['.', '$']));
+            if action.contains("\"Values\"") && !action.contains("dict") {
+                self.passed.insert(Vec::new());
+            }
+            let parts: Vec<_> = action.split(".Values").collect();
+            for pair in parts.windows(2) {
+                let [before, after] = pair else { continue };
+                let path = path(after, before.trim_end_matches(['$', ' ']).ends_with("index"));
+                if !only_tests {
+                    self.passed.insert(path.clone());
+                }
+                self.named.insert(path);
+            }
+        }
+    }
+
+    pub fn usage(&self, path: &[&str]) -> Usage {
+        let path: Vec<String> = path.iter().map(|key| (*key).into()).collect();
+        if self.reaches(&path) {
+            Usage::Mentioned
+        } else if self.subcharts || (0..path.len()).filter_map(|n| path.get(..n)).any(|map| self.passed.contains(map)) {
+            Usage::CannotTell
+        } else {
+            Usage::NotMentioned
+        }
+    }
+
+    /// Whether this key, or one inside it, is named.
+    fn reaches(&self, path: &[String]) -> bool {
+        self.named.range(path.to_vec()..).next().is_some_and(|named| named.starts_with(path))
+    }
+
+    /// The mentioned key that was most likely meant.
+    pub fn near_miss(&self, path: &[&str]) -> Option<String> {
+        let path: Vec<String> = path.iter().map(|key| (*key).into()).collect();
+        let known = (1..=path.len()).take_while(|n| path.get(..*n).is_some_and(|map| self.reaches(map))).count();
+        let (parent, [wrong, rest @ ..]) = path.split_at(known) else { return None };
+        let siblings: BTreeSet<_> =
+            self.named.iter().filter_map(|named| named.strip_prefix(parent)?.first()).map(String::as_str).collect();
+        let shared =
+            |name: &&str| name.bytes().zip(wrong.bytes()).take_while(|(a, b)| a.eq_ignore_ascii_case(b)).count();
+        let by_start =
+            siblings.iter().copied().filter(|name| shared(name) >= wrong.len().clamp(3, 6)).max_by_key(shared);
+        let by_spelling = text::near_misses(wrong, siblings.iter().copied().filter(|name| name.len() > 2));
+        if let Some(right) = by_spelling.first().copied().filter(|_| wrong.len() > 2).or(by_start) {
+            return Some(tree::key(&[parent, &[right.into()], rest].concat()));
+        }
+        // The right name at the wrong depth.
+        self.named
+            .iter()
+            .find(|named| !named.is_empty() && (named.ends_with(&path) || path.ends_with(named)))
+            .map(|named| tree::key(named))
+    }
+}
+
+/// The keys that follow `.Values`: `.a.b`, and after `index` also `"c" "d"`.
+fn path(mut rest: &str, indexed: bool) -> Vec<String> {
+    let mut path = Vec::new();
+    while let Some(field) = rest.strip_prefix('.') {
+        let end = field.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(field.len());
+        let (name, tail) = field.split_at(end);
+        path.push(name.into());
+        rest = tail;
+    }
+    while let Some((name, tail)) =
+        rest.trim_start().strip_prefix('"').and_then(|s| s.split_once('"')).filter(|_| indexed)
+    {
+        path.push(name.into());
+        rest = tail;
+    }
+    path
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn mentions(template: &str) -> Mentions {
+        Mentions::new(&Chart { templates: vec![template.into()], ..Chart::default() }, &Table::new())
+    }
+
+    const TEMPLATE: &str = r#"{{ .Values.replicaCount }} {{- if not .Values.image }}{{ $.Values.image.tag }}
+        {{ toYaml .Values.resources }} {{ index .Values "a-b" "c" }} {{/* .Values.old */}} .Values.prose"#;
+
+    #[test]
+    fn usage_is_claimed_only_where_the_text_shows_it() {
+        let usage = |key: &str| mentions(TEMPLATE).usage(&key.split('.').collect::<Vec<_>>());
+        assert_eq!(["replicaCount", "image", "image.tag", "a-b.c"].map(usage), [Usage::Mentioned; 4]);
+        assert_eq!(["replicas", "image.tga", "a-b.d", "old", "prose"].map(usage), [Usage::NotMentioned; 5]);
+        assert_eq!(usage("resources.limits.cpu"), Usage::CannotTell);
+        assert_eq!(mentions("{{ toYaml .Values }}").usage(&["any"]), Usage::CannotTell);
+    }
+
+    #[test]
+    fn near_misses_cover_stems_slips_and_depth() {
+        let near = |key: &str| mentions(TEMPLATE).near_miss(&key.split('.').collect::<Vec<_>>()).unwrap_or_default();
+        let want = ["replicaCount", "image.tag", "resources.limits", "image.tag", "replicaCount", ""];
+        assert_eq!(["replicas", "image.tga", "resource.limits", "tag", "api.replicaCount", "zone"].map(near), want);
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn no_text_hides_a_later_mention(text in r#"(\{\{|\}\}|\.Values|index |if |[."é( a]|\PC){0,20}"#) {
+            let mentions = mentions(&format!("{text} {{{{ .Values.last }}}}"));
+            prop_assert_eq!(mentions.usage(&["last"]), Usage::Mentioned);
+            prop_assert!(mentions.near_miss(&["lats"]).is_some());
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! `values --chart`, which needs no cluster and no Helm.
+
+use std::io::Write;
+
+use serde_json::json;
+
+use super::{CHART, row, write};
+use crate::support::{Output, codes, rolltop};
+
+fn values(files: &[(&str, &str)], args: &[&str]) -> Output {
+    let command = rolltop(["values", "--chart", CHART]).args(args);
+    files.iter().for_each(|(name, text)| write(command.home(), name, text));
+    command.run()
+}
+
+#[test]
+fn the_last_file_wins_and_set_wins_over_files() {
+    let files = [("base.yaml", "replicas: 2\n"), ("prod.yaml", "# production\nreplicas: 3\n")];
+    let replicas =
+        |args: &[&str]| row(&values(&files, &[args, &["-o", "json"]].concat()).exits(0).json(), "replicas").clone();
+
+    let won = replicas(&["-f", "base.yaml", "-f", "prod.yaml"]);
+    assert_eq!(json!([won["value"], won["source"], won["line"]]), json!([3, "prod.yaml", 2]));
+    let shadowed = json!([
+        {"source": "base.yaml", "kind": "file", "line": 1, "value": 2},
+        {"source": "api/values.yaml", "kind": "chart", "line": 1, "value": 1},
+    ]);
+    assert_eq!(won["shadowed"], shadowed);
+
+    let won = replicas(&["-f", "prod.yaml", "-f", "base.yaml"]);
+    assert_eq!(json!([won["value"], won["source"]]), json!([2, "base.yaml"]));
+    let won = replicas(&["--set", "replicas=4", "-f", "base.yaml,prod.yaml"]);
+    assert_eq!(json!([won["value"], won["source"], won["shadowed"][0]["source"]]), json!([4, "--set", "prod.yaml"]));
+
+    values(&files, &["-f", "base.yaml", "-f", "prod.yaml", "--key", "replicas"])
+        .prints("replicas  3      prod.yaml:2\n  over    2      base.yaml:1\n");
+}
+
+#[test]
+fn surprises_are_pointed_out() {
+    let file = "replicaCount: 3\nenv: [{name: A, value: b}]\nresources: {limits: {cpu: 1}, requests: null}\n";
+    let args = ["-f", "f.yaml", "--set", "image.tag=2"];
+    values(&[("f.yaml", file)], &args)
+        .exits(0)
+        .prints("! replicaCount: no template mentions it; did you mean replicas?")
+        .prints("! env: f.yaml:2 replaces the list, losing 1 item from ")
+        .prints("! image.tag: --set makes it a number")
+        .prints("(deleted by null)")
+        .prints("cannot tell what reads resources.limits.cpu");
+    let report = values(&[("f.yaml", file)], &[&args[..], &["-o", "json"]].concat()).json();
+    assert_eq!(codes(&report["warnings"]), ["unused-key", "list-replaced", "type-changed"]);
+}
+
+#[test]
+fn an_index_edits_a_file_s_list_and_discards_the_chart_s() {
+    let file = [("f.yaml", "env: [{name: LOG_LEVEL, value: a}, {name: B, value: b}]")];
+    let warnings = |args: &[&str]| values(&file, &[args, &["-o", "json"]].concat()).json()["warnings"].clone();
+    assert_eq!(warnings(&["-f", "f.yaml", "--set", "env[1].name=C"]), json!([]));
+    assert_eq!(codes(&warnings(&["--set", "env[0].name=C,env[0].value=c"])), ["list-replaced"]);
+}
+
+#[test]
+fn a_difference_between_helm_3_and_4_is_named() {
+    let file = [("f.yaml", "replicas: 2\n---\nreplicas: 3\n")];
+    values(&file, &["-f", "f.yaml"]).prints("Helm 3 gives other values for replicas");
+    assert_eq!(row(&values(&file, &["-f", "f.yaml", "--helm-version=3", "-ojson"]).json(), "replicas")["value"], 2);
+}
+
+#[test]
+fn secrets_are_masked_unless_asked_for() {
+    let file = [(
+        "f.yaml",
+        "databasePassword: hunter2-old\nenv: [{name: API_TOKEN, value: hunter2-env}]\ncopy: x hunter2-old",
+    )];
+    let args = ["-f", "f.yaml", "--set", "databasePassword=hunter2-new"];
+    for more in [&["--all"][..], &["-o", "json"], &["--key", "env"]] {
+        let output = values(&file, &[&args, more].concat()).exits(0).prints("<masked>");
+        assert!(!output.stdout.contains("hunter2") && output.stderr.is_empty(), "{output}");
+    }
+    values(&file, &[&args[..], &["--show-secrets"]].concat()).prints("hunter2-new").prints("hunter2-old");
+}
+
+#[test]
+fn escape_sequences_stay_text() {
+    let output = values(&[("f.yaml", r#""k\e[2J\nfake": "\e]0;x\a""#)], &["-f", "f.yaml"]).exits(0);
+    assert!(!output.stdout.contains(['\x1b', '\x07']) && !output.stdout.contains("\nfake"), "{output}");
+}
+
+#[test]
+fn bad_input_is_refused_with_its_cause() {
+    let files = [("tab.yaml", "a:\n\tb: 1\n"), ("list.yaml", "- a\n")];
+    let cases: [(&[&str], i32, &str); 8] = [
+        (&["-f", "tab.yaml"], 1, "tab.yaml:2: "),
+        (&["-f", "list.yaml"], 1, "list.yaml:1: a values file holds"),
+        (&["-f", "none.yaml"], 1, "cannot open none.yaml"),
+        (&["--set", "replicas"], 1, "KEY=VALUE"),
+        (&["--set", "a=1,a.b=2"], 1, "cannot set a.b"),
+        (&["--key", "replcas"], 1, "did you mean replicas?"),
+        (&["--reuse-values"], 2, "TARGET"),
+        (&["--history"], 2, "cannot be used with"),
+    ];
+    for (args, code, message) in cases {
+        values(&files, args).exits(code).complains(message);
+    }
+    rolltop(["values", "--chart", "."]).run().exits(1).complains("has no Chart.yaml");
+}
+
+#[test]
+fn a_chart_that_unpacks_past_the_limit_is_refused() {
+    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    packer.write_all(&vec![0; 101 << 20]).unwrap();
+    let command = rolltop(["values", "--chart", "big.tgz"]);
+    write(command.home(), "big.tgz", packer.finish().unwrap());
+    command.run().exits(1).complains("over the limit of 100 MiB");
+}
