@@ -98,9 +98,9 @@ impl UpgradeArgs {
             (Flag::Literal, &self.set_literal),
         ];
         let reuse = match (self.reset_values, self.reuse_values, self.reset_then_reuse_values) {
-            (true, ..) => Reuse::Reset,
-            (_, true, _) => Reuse::Values,
-            (.., true) => Reuse::ResetThenReuse,
+            (true, ..) => Reuse::Nothing,
+            (_, true, _) => Reuse::Everything,
+            (.., true) => Reuse::UserValues,
             _ => Reuse::Unspecified,
         };
         Inputs::read(&self.files, &flags, reuse)

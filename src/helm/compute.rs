@@ -1,5 +1,8 @@
 //! Works out the values that templates see. The rules are Helm's, and tests hold them against Helm 3 and 4.
 
+use std::cell::Cell;
+use std::collections::BTreeSet;
+
 use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
@@ -8,8 +11,8 @@ use super::inputs::{Inputs, Layered, Reuse};
 use super::tree::{self, Body, Source, SourceKind, Table, Tree};
 use super::{Major, Release};
 
-/// The most charts after aliases are expanded, which can multiply them at every level.
-const MAX_CHARTS: usize = 2000;
+/// The most that a chart's defaults may grow to. Aliases, imports and globals each copy values, at every level.
+const MAX_BYTES: usize = 256 << 20;
 
 pub struct Computed {
     pub values: Table,
@@ -19,7 +22,7 @@ pub struct Computed {
     /// Where the enabled subcharts' values are.
     subcharts: Vec<Vec<String>>,
     /// Declared subcharts that are not in charts/.
-    pub missing: Vec<String>,
+    pub missing: BTreeSet<String>,
 }
 
 impl Computed {
@@ -32,12 +35,12 @@ impl Computed {
     /// What an install would be rendered with, or an upgrade from `old`.
     pub fn upgrade(chart: &Chart, inputs: &Inputs, old: Option<&Release>, major: Major) -> Result<Self> {
         let mut user = inputs.merge(major)?;
-        let keeps = inputs.reuse != Reuse::Reset && (inputs.reuse != Reuse::Unspecified || user.values.is_empty());
+        let keeps = inputs.reuse != Reuse::Nothing && (inputs.reuse != Reuse::Unspecified || user.values.is_empty());
         let Some(old) = old.filter(|_| keeps) else { return Self::new(chart, user, major, None) };
         let kept = user_values(old, &format!("revision {}", old.revision));
-        let rules = Rules { major, keep_nulls: false };
+        let rules = Rules { major, keep_nulls: false, copied: &Cell::new(0) };
         rules.fill(&mut user.values, &kept);
-        let frozen = (inputs.reuse == Reuse::Values).then(|| {
+        let frozen = (inputs.reuse == Reuse::Everything).then(|| {
             let source = Source::new(SourceKind::Chart, &format!("chart default of revision {}", old.revision));
             let mut values = kept.clone();
             rules.defaults(&Plan { values: tree::table(&old.defaults, &source), ..Plan::default() }, &mut values);
@@ -49,10 +52,10 @@ impl Computed {
 
     /// `frozen` stands in for the chart's own defaults.
     fn new(chart: &Chart, user: Layered, major: Major, frozen: Option<Table>) -> Result<Self> {
-        let (mut missing, mut charts) = (Vec::new(), 0);
-        let mut plan = Plan::new(chart, &chart.name, major, &mut missing, &mut charts)?;
+        let (mut missing, copied) = (BTreeSet::new(), Cell::new(0));
+        let rules = Rules { major, keep_nulls: false, copied: &copied };
+        let mut plan = Plan::new(chart, &chart.name, rules, &mut missing)?;
         plan.values = frozen.unwrap_or(plan.values);
-        let rules = Rules { major, keep_nulls: false };
         plan.enable(&user.values, rules)?;
         let layers = user.layers.into_iter().rev().collect();
         let mut computed =
@@ -121,25 +124,24 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(chart: &Chart, name: &str, major: Major, missing: &mut Vec<String>, count: &mut usize) -> Result<Self> {
-        *count += 1;
-        ensure!(*count <= MAX_CHARTS, "the chart has over {MAX_CHARTS} subcharts");
+    fn new(chart: &Chart, name: &str, rules: Rules, missing: &mut BTreeSet<String>) -> Result<Self> {
+        let values = chart.defaults.table(rules.major);
+        rules.charge(&values)?;
         let mut subcharts = Vec::new();
         for subchart in chart.subcharts.iter().filter(|sub| chart.dependencies.iter().all(|d| d.name != sub.name)) {
-            subcharts.push(Self::new(subchart, &subchart.name, major, missing, count)?);
+            subcharts.push(Self::new(subchart, &subchart.name, rules, missing)?);
         }
         for dependency in &chart.dependencies {
             let named = chart.subcharts.iter().filter(|subchart| subchart.name == dependency.name);
             let Some(subchart) = named.max_by_key(|subchart| dependency.version.as_ref() == Some(&subchart.version))
             else {
-                missing.push(dependency.name.clone());
+                missing.insert(dependency.name.clone());
                 continue;
             };
             let name = dependency.alias.as_ref().unwrap_or(&dependency.name);
-            subcharts
-                .push(Self { declaration: dependency.clone(), ..Self::new(subchart, name, major, missing, count)? });
+            subcharts.push(Self { declaration: dependency.clone(), ..Self::new(subchart, name, rules, missing)? });
         }
-        let (values, declares) = (chart.defaults.table(major), !chart.dependencies.is_empty());
+        let declares = !chart.dependencies.is_empty();
         Ok(Self { name: name.into(), values, declares, declaration: Dependency::default(), subcharts })
     }
 
@@ -183,6 +185,7 @@ impl Plan {
                 let parent: Vec<_> = parent.split('.').filter(|key| !key.is_empty()).collect();
                 ensure!(parent.len() <= 32, "an import-values path of {} has over 32 parts", subchart.name);
                 if let Some(Tree { source, body: Body::Map(table) }) = tree::find(&values, &child) {
+                    rules.charge(table)?;
                     rules.fill(&mut imported, &tree::nest(&parent, table.clone(), source));
                 }
             }
@@ -194,13 +197,29 @@ impl Plan {
 }
 
 #[derive(Clone, Copy)]
-struct Rules {
+struct Rules<'a> {
     major: Major,
     /// A null meant for a subchart's default has to survive until that default is met.
     keep_nulls: bool,
+    /// Bytes so far.
+    copied: &'a Cell<usize>,
 }
 
-impl Rules {
+impl Rules<'_> {
+    /// Counts a copy of a table against the limit.
+    fn charge(self, table: &Table) -> Result<()> {
+        fn size(table: &Table) -> usize {
+            let entry = |(key, tree): (&String, &Tree)| match &tree.body {
+                Body::Leaf(value) => key.len() + value.to_string().len(),
+                Body::Map(inner) => key.len() + size(inner),
+            };
+            1024 + table.iter().map(entry).map(|bytes| bytes + size_of::<Tree>()).sum::<usize>()
+        }
+        self.copied.set(self.copied.get() + size(table));
+        ensure!(self.copied.get() <= MAX_BYTES, "the chart's values grow past the limit of {} MiB", MAX_BYTES >> 20);
+        Ok(())
+    }
+
     fn coalesce(self, plan: &Plan, values: &mut Table) -> Result<()> {
         self.defaults(plan, values);
         let globals = values.get("global").map_or(Some(Table::new()), |tree| tree.table().cloned());
@@ -209,6 +228,7 @@ impl Rules {
             let refusal = format!("{}: {} holds a subchart's values, so it must be a map", own.source, subchart.name);
             let own = own.table_mut().context(refusal)?;
             if let Some(globals) = &globals {
+                self.charge(globals)?;
                 self.inherit(own, globals);
             }
             self.coalesce(subchart, own)?;
@@ -282,7 +302,7 @@ pub struct Delta<'a> {
 }
 
 pub fn deltas<'a>(from: &'a Table, to: &'a Table) -> Vec<Delta<'a>> {
-    let paths: std::collections::BTreeSet<_> = tree::leaves(from).chain(tree::leaves(to)).map(|leaf| leaf.0).collect();
+    let paths: BTreeSet<_> = tree::leaves(from).chain(tree::leaves(to)).map(|leaf| leaf.0).collect();
     let delta = |path: Vec<&'a str>| {
         let (from, to) = (tree::find(from, &path), tree::find(to, &path));
         let both_maps = from.and_then(Tree::table).and(to.and_then(Tree::table)).is_some();

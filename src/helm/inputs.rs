@@ -11,15 +11,20 @@ use super::set::{self, Assignment, Flag};
 use super::tree::{self, Source, SourceKind, Table};
 use crate::input;
 
+const MAX_DOCUMENTS: usize = 1000;
+
 /// What an upgrade does with the values of the release before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Reuse {
     /// No flag: they are kept only when no values are given.
     #[default]
     Unspecified,
-    Reset,
-    Values,
-    ResetThenReuse,
+    /// `--reset-values`.
+    Nothing,
+    /// `--reuse-values`, which keeps the old defaults too.
+    Everything,
+    /// `--reset-then-reuse-values`.
+    UserValues,
 }
 
 #[derive(Default)]
@@ -103,6 +108,10 @@ pub(super) struct ValuesFile {
 impl ValuesFile {
     pub fn parse(text: &str, source: &Source) -> Result<Self> {
         let all = tree::parse(text, source)?;
+        ensure!(
+            all.len() <= MAX_DOCUMENTS,
+            "{source} has over {MAX_DOCUMENTS} documents; check that it is a values file"
+        );
         let helm_3 = all.iter().take(1).cloned().collect();
         Ok(Self { helm_3, helm_4: if text.ends_with('\n') { all } else { tree::parse(&format!("{text}\n"), source)? } })
     }

@@ -104,7 +104,7 @@ impl Values {
     ) -> Result<Self> {
         let release = inspection.release(revision)?;
         let old = if revision.is_some() { inspection.before(release) } else { inspection.deployed() };
-        if old.is_none() && matches!(upgrade.inputs.reuse, Reuse::Values | Reuse::ResetThenReuse) {
+        if old.is_none() && matches!(upgrade.inputs.reuse, Reuse::Everything | Reuse::UserValues) {
             bail!("there are no values to reuse: the revision before {} is not stored", release.revision);
         }
         let own = Chart::of(release);
@@ -120,7 +120,7 @@ impl Values {
         }
         let frozen = |before| ValuesDiff::new(before, release, masker).is_ok_and(|diff| diff.reused_values);
         if upgrade.chart.is_none()
-            && upgrade.inputs.reuse != Reuse::Values
+            && upgrade.inputs.reuse != Reuse::Everything
             && inspection.before(release).is_some_and(frozen)
         {
             let summary =

@@ -113,3 +113,14 @@ fn a_chart_that_unpacks_past_the_limit_is_refused() {
     write(command.home(), "big.tgz", packer.finish().unwrap());
     command.run().exits(1).complains("over the limit of 100 MiB");
 }
+
+#[test]
+fn subcharts_that_multiply_are_refused() {
+    let command = rolltop(["values", "--chart", "c"]);
+    let aliases: Vec<_> = (0..10).map(|i| json!({"name": "c", "alias": format!("a{i}")})).collect();
+    for depth in 0..11 {
+        let path = format!("c/{}Chart.yaml", "charts/c/".repeat(depth));
+        write(command.home(), &path, json!({"name": "c", "dependencies": aliases}).to_string());
+    }
+    command.run().exits(1).complains("past the limit");
+}

@@ -187,3 +187,28 @@ fn a_deployment_without_a_readable_release_says_why() {
     ns.kubectl(&["delete", "configmap", "-l", "owner=helm"]);
     values("api").complains("another storage driver");
 }
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn an_autoscaler_is_named() {
+    let ns = Namespace::new("autoscaled");
+    upgrade(&ns, 4, &[]);
+    ns.kubectl(&["autoscale", "deploy/api", "--min=2", "--max=3"]);
+    ns.wait_for("deploy/api", |api| api["spec"]["replicas"] == 2);
+    ns.rolltop(&["values", "api"]).run().exits(0).prints("by an autoscaler").prints("replicas: 1 → 2");
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_release_that_flux_keeps_in_another_namespace_is_found() {
+    let (ns, flux) = (Namespace::new("flux-target"), Namespace::new("flux-storage"));
+    let mut api = deployment("api", 0);
+    api["metadata"]["labels"] = json!({"helm.toolkit.fluxcd.io/namespace": flux.name});
+    api["metadata"]["annotations"] =
+        json!({"meta.helm.sh/release-name": "api", "meta.helm.sh/release-namespace": ns.name});
+    ns.apply(api);
+    let record = json!({"version": 1, "info": {"status": "deployed"}, "config": {"a": 1}, "manifest": deployment("api", 0).to_string()});
+    store(&flux, 1, "deployed", record.to_string().as_bytes());
+    let found = report(&ns, &[]);
+    assert_eq!((computed(&found), &found["drift"]["fields"]), (json!({"a": 1}), &json!([])));
+}
