@@ -1,12 +1,17 @@
 //! The command line: a file per subcommand.
 
 mod deprecations;
+mod diff;
 mod exit;
+mod history;
 mod output;
 mod report;
+mod revision;
 mod status;
 mod target;
+mod undo;
 mod values;
+mod writes;
 
 use std::process::ExitCode;
 
@@ -15,6 +20,7 @@ use clap::{Parser, Subcommand};
 use crate::cluster::ConnectOptions;
 use exit::Exit;
 pub use output::table;
+use writes::Verb;
 
 /// Watch a Kubernetes Deployment roll out, and undo it when it goes wrong.
 #[derive(Parser)]
@@ -22,6 +28,9 @@ pub use output::table;
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Never change anything in the cluster
+    #[arg(long, global = true, env = "ROLLTOP_READONLY", value_parser = clap::builder::FalseyValueParser::new())]
+    readonly: bool,
     #[command(flatten)]
     connection: ConnectOptions,
 }
@@ -31,6 +40,15 @@ enum Command {
     Status(status::Args),
     Values(Box<values::Args>),
     Deprecations(deprecations::Args),
+    History(history::Args),
+    Diff(diff::Args),
+    Undo(undo::Args),
+    /// Keep changes to the template from rolling out
+    Pause(writes::Args),
+    /// Let a paused Deployment roll out again
+    Resume(writes::Args),
+    /// Replace every pod, by the Deployment's strategy
+    Restart(writes::Args),
 }
 
 pub fn run() -> ExitCode {
@@ -52,5 +70,14 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Status(args) => status::run(args, connection).await,
         Command::Values(args) => values::run(*args, connection).await,
         Command::Deprecations(args) => deprecations::run(args, connection).await,
+        Command::History(args) => history::run(args, connection).await,
+        Command::Diff(args) => diff::run(args, connection).await,
+        Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) if cli.readonly => {
+            anyhow::bail!("read-only mode forbids every write; drop --readonly, or unset ROLLTOP_READONLY")
+        }
+        Command::Undo(args) => undo::run(args, connection).await,
+        Command::Pause(args) => writes::run(Verb::Pause, args, connection).await,
+        Command::Resume(args) => writes::run(Verb::Resume, args, connection).await,
+        Command::Restart(args) => writes::run(Verb::Restart, args, connection).await,
     }
 }

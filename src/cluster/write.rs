@@ -1,13 +1,16 @@
 //! The only code that changes anything. Each write is one guarded JSON Patch, sent once.
 
-use chrono::SecondsFormat;
+use chrono::{SecondsFormat, TimeDelta};
 use serde_json::{Value, json};
 
 use super::{ApiError, Client, Failure, Request, Resource};
+use crate::rollout::Target;
 use crate::rollout::facts::Deployment;
 use crate::rollout::template::{RESTARTED_AT, Template};
 use crate::rollout::undo::Write;
 use crate::source::objects::workload;
+
+pub use crate::rollout::undo::MANAGER;
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -19,6 +22,8 @@ pub enum WriteError {
     TemplateChanged,
     #[error("The Deployment has been paused or resumed since the preview. Nothing was changed; look again.")]
     PauseChanged,
+    #[error("{0}")]
+    Pointless(&'static str),
     #[error("The write was refused, so nothing was changed: {0}")]
     Refused(String),
     #[error("No reply came ({0}), and the Deployment does not show the change. It was not sent again.")]
@@ -27,6 +32,8 @@ pub enum WriteError {
         "No reply came ({0}), and the Deployment cannot be read, so the change may or may not have been made. It was not sent again."
     )]
     Unknown(String),
+    #[error("The dry run gave no answer: {0}")]
+    Untried(String),
 }
 
 fn address(write: &Write) -> Request {
@@ -42,7 +49,11 @@ fn template_after(write: &Write) -> Option<Value> {
             let mut template = deployment.template.json.clone();
             let metadata = template.as_object_mut()?.entry("metadata").or_insert(json!({})).as_object_mut()?;
             let annotations = metadata.entry("annotations").or_insert(json!({})).as_object_mut()?;
-            annotations.insert(RESTARTED_AT.into(), at.to_rfc3339_opts(SecondsFormat::Secs, true).into());
+            // A second restart within one second would change nothing.
+            let stamps =
+                [*at, *at + TimeDelta::seconds(1)].map(|at| json!(at.to_rfc3339_opts(SecondsFormat::Secs, true)));
+            let stamp = stamps.into_iter().find(|stamp| annotations.get(RESTARTED_AT) != Some(stamp))?;
+            annotations.insert(RESTARTED_AT.into(), stamp);
             Some(template)
         }
         Write::Pause(_) | Write::Resume(_) => None,
@@ -54,7 +65,7 @@ fn paused_after(write: &Write) -> bool {
 }
 
 /// Tests fields, not the resource version, which every status update changes.
-fn patch(write: &Write) -> Request {
+fn patch(write: &Write, manager: &str) -> Request {
     let deployment = write.deployment();
     let op = |op: &str, path: &str, value: Value| json!({"op": op, "path": path, "value": value});
     let mut ops = vec![op("test", "/metadata/uid", json!(deployment.uid))];
@@ -80,17 +91,27 @@ fn patch(write: &Write) -> Request {
             ops.extend(value.is_none().then(|| json!({"op": "remove", "path": path})));
         }
     }
-    address(write)
-        .param("fieldManager", "rolltop")
-        .patch("application/json-patch+json", Value::from(ops).to_string().into_bytes())
+    let body = as_go_writes_it(&Value::from(ops).to_string());
+    address(write).param("fieldManager", manager).patch("application/json-patch+json", body.into_bytes())
+}
+
+/// The server's `test` compares strings as they are encoded, and Go escapes these. In JSON they occur only in strings.
+fn as_go_writes_it(json: &str) -> String {
+    let escape = |json: String, c: char| json.replace(c, &format!("\\u{:04x}", u32::from(c)));
+    ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json.into(), escape)
 }
 
 pub async fn apply(client: &Client, write: &Write) -> Result<(), WriteError> {
-    let Err(error) = client.bytes(patch(write)).await else { return Ok(()) };
+    apply_as(client, write, MANAGER).await
+}
+
+pub async fn apply_as(client: &Client, write: &Write, manager: &str) -> Result<(), WriteError> {
+    write.objection().map_or(Ok(()), |why| Err(WriteError::Pointless(why)))?;
+    let Err(error) = client.bytes(patch(write, manager)).await else { return Ok(()) };
     if !matches!(error.failure, Failure::Lost | Failure::Server(_) | Failure::Undecodable) {
         return Err(explain(client, write, error).await);
     }
-    match read(client, write).await {
+    match read(client, &write.deployment().target).await {
         Ok(now) if shows(write, &now) => Ok(()),
         Ok(_) => Err(WriteError::NotSeen(error.message)),
         Err(_) => Err(WriteError::Unknown(error.message)),
@@ -99,17 +120,18 @@ pub async fn apply(client: &Client, write: &Write) -> Result<(), WriteError> {
 
 /// Asks the server whether it would take the write.
 pub async fn dry_run(client: &Client, write: &Write) -> Result<(), WriteError> {
-    match client.bytes(patch(write).param("dryRun", "All")).await {
-        Ok(_) => Ok(()),
-        Err(error) if matches!(error.failure, Failure::Forbidden | Failure::NotFound | Failure::Refused(_)) => {
-            Err(explain(client, write, error).await)
-        }
-        Err(error) => Err(WriteError::Unknown(error.message)),
+    write.objection().map_or(Ok(()), |why| Err(WriteError::Pointless(why)))?;
+    let Err(error) = client.bytes(patch(write, MANAGER).param("dryRun", "All")).await else { return Ok(()) };
+    let answered = matches!(error.failure, Failure::Forbidden | Failure::NotFound | Failure::Refused(_));
+    // A webhook with side effects refuses every dry run, and may still take the write.
+    if answered && !error.message.contains("does not support dry run") {
+        return Err(explain(client, write, error).await);
     }
+    Err(WriteError::Untried(error.message))
 }
 
-async fn read(client: &Client, write: &Write) -> Result<Deployment, ApiError> {
-    Ok(client.json::<workload::Deployment>(address(write)).await?.fact())
+pub async fn read(client: &Client, target: &Target) -> Result<Deployment, ApiError> {
+    Ok(client.json::<workload::Deployment>(Resource::DEPLOYMENTS.get(&target.namespace, &target.name)).await?.fact())
 }
 
 fn shows(write: &Write, now: &Deployment) -> bool {
@@ -123,7 +145,7 @@ async fn explain(client: &Client, write: &Write, error: ApiError) -> WriteError 
     match error.failure {
         Failure::Forbidden if error.message.contains("cannot patch") => WriteError::Forbidden(error.message),
         Failure::NotFound => WriteError::Deleted,
-        Failure::Refused(422) => match read(client, write).await {
+        Failure::Refused(422) => match read(client, &before.target).await {
             Ok(now) if now.uid != before.uid => WriteError::Deleted,
             Ok(now) if now.template.json != before.template.json => WriteError::TemplateChanged,
             Ok(now) if now.paused != before.paused => WriteError::PauseChanged,

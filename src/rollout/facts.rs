@@ -126,6 +126,8 @@ pub struct ReplicaSet {
     pub sized_for: Option<Count>,
     pub sized_within: Option<Count>,
     pub size: Count,
+    /// When the controller last sized or annotated it.
+    pub resized: Option<Time>,
     pub min_ready: TimeDelta,
     pub template: Arc<Template>,
     pub counts: Counts,

@@ -1,21 +1,27 @@
 //! The timeline: revisions, the gaps between them, and the edits that made none.
 
 use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::sync::Arc;
+
+use chrono::TimeDelta;
 
 use super::causes::{Cause, CauseCode};
 use super::census::{Crew, Tally};
 use super::change::Feed;
 use super::difference::{self, Difference, short_image};
-use super::facts::{ReplicaSet, RevisionNumber};
+use super::facts::{Area, Event, ReplicaSet, RevisionNumber, Writer, last_writer};
 use super::pod::{ContainerStatus, Pod};
 use super::scene::Scene;
-use super::tracker::{Edit, Fate};
+use super::state::{self, Deadline};
+use super::template::Template;
+use super::tracker::{Edit, EditKind, Fate};
 use super::{Name, Time};
 
 /// Each costs a watch.
 const MOST_CONFIGS: usize = 24;
+/// How far apart the whole-second times of one deployment's writes may be.
+const SLACK: TimeDelta = TimeDelta::seconds(2);
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -45,8 +51,7 @@ impl Revision {
 
     /// What it changed, or else what it runs.
     pub fn summary(&self) -> String {
-        let images = || self.set.template.images().into_iter().map(short_image).collect::<Vec<_>>().join(", ");
-        self.changes.as_deref().map_or_else(images, difference::summary)
+        self.changes.as_deref().map_or_else(|| images(&self.set.template), difference::summary)
     }
 
     /// How an old revision fared, where that is known.
@@ -84,6 +89,12 @@ impl History {
             .filter_map(|entry| if let Entry::Revision(revision) = entry { Some(revision) } else { None })
     }
 
+    /// What a template that has no ReplicaSet yet would change.
+    pub fn waiting_summary(&self, template: &Template) -> String {
+        let last = self.revisions().next().map(|last| difference::between(&last.set.template, template));
+        last.map_or_else(|| images(template), |changes| difference::summary(&changes))
+    }
+
     pub fn new(scene: &Scene, causes: &[Cause]) -> Self {
         let uses = scene.deployment.template.spec.config_uses();
         for config in uses.into_iter().map(|used| used.config).collect::<BTreeSet<_>>().into_iter().take(MOST_CONFIGS) {
@@ -92,15 +103,14 @@ impl History {
         let mut crews: Vec<_> = scene.crews.iter().collect();
         crews.sort_by_key(|crew| std::cmp::Reverse(crew.set.revision));
         let used: BTreeSet<_> = crews.iter().flat_map(|crew| numbers(&crew.set)).collect();
-        let mut edits: Vec<_> =
-            scene.tracker.journal.edits.iter().filter(|e| e.at >= scene.deployment.created).collect();
-        edits.sort_by_key(|edit| edit.at);
+        let undone = undone_numbers(scene, causes);
+        let mut edits = edits(scene);
 
         let mut entries = Vec::new();
         for (at, crew) in crews.iter().enumerate() {
-            let revision = describe(scene, crew, causes);
+            let revision = describe(scene, crew, causes, &undone);
             while let Some(edit) = edits.pop_if(|edit| revision.began.is_some_and(|began| edit.at >= began)) {
-                entries.push(Entry::Edit(edit.clone()));
+                entries.push(Entry::Edit(edit));
             }
             entries.push(Entry::Revision(revision));
             let below = crews.get(at + 1).map_or(0, |next| next.set.revision);
@@ -112,7 +122,7 @@ impl History {
                 above = number;
             }
         }
-        entries.extend(edits.into_iter().rev().cloned().map(Entry::Edit));
+        entries.extend(edits.into_iter().rev().map(Entry::Edit));
         Self { entries }
     }
 }
@@ -122,40 +132,133 @@ fn numbers(set: &ReplicaSet) -> impl Iterator<Item = RevisionNumber> + Clone {
     set.formerly.iter().copied().chain([set.revision])
 }
 
-fn describe(scene: &Scene, crew: &Crew, causes: &[Cause]) -> Revision {
-    let (set, sets) = (&crew.set, || scene.crews.iter().map(|crew| &crew.set));
-    let record = scene.tracker.journal.records.get(&set.uid);
-    let turn = record.filter(|record| record.revision == set.revision);
-    let before = sets().find(|other| other.uid != set.uid && numbers(other).any(|n| n == set.revision - 1));
-    let went_back_past = |other: &Arc<ReplicaSet>| {
-        numbers(other).zip(numbers(other).skip(1)).any(|(was, became)| was < set.revision && set.revision < became)
-    };
+fn images(template: &Template) -> String {
+    template.images().into_iter().map(short_image).collect::<Vec<_>>().join(", ")
+}
+
+/// Oldest first: those in the journal, and those that the objects still betray.
+fn edits(scene: &Scene) -> Vec<Edit> {
+    let mut edits: Vec<_> = scene.tracker.journal.edits.iter().cloned().collect();
+    // Deleting a ConfigMap and creating it again is an edit too.
+    let users_began = scene.current().map(|crew| crew.set.created + SLACK);
+    for config in scene.tracker.configs.values().filter(|config| users_began.is_some_and(|at| config.created > at)) {
+        let creator = config.writers.iter().find(|writer| writer.at == config.created).map(|w| w.manager.clone());
+        let edit =
+            Edit { at: config.created, dated: true, kind: EditKind::Config(config.reference.clone()), by: creator };
+        if !edits.contains(&edit) {
+            edits.push(edit);
+        }
+    }
+    if !edits.iter().any(|edit| matches!(edit.kind, EditKind::Scaled { .. })) {
+        edits.extend(undated_scaling(scene));
+    }
+    edits.retain(|edit| edit.at >= scene.deployment.created);
+    edits.sort_by_key(|edit| edit.at);
+    edits
+}
+
+/// A write to `scale` leaves no time. But each ReplicaSet keeps the replicas wanted when it was last sized, so the
+/// scaling came during the first revision that knows today's number.
+fn undated_scaling(scene: &Scene) -> Option<Edit> {
+    let to = scene.deployment.replicas;
+    let writer = last_writer(&scene.deployment.writers, Area::Replicas);
+    let sets = scene.crews.iter().map(|crew| &crew.set);
+    let other = sets.clone().filter(|set| set.sized_for.is_some_and(|n| n != to)).max_by_key(|set| set.revision);
+    if other.is_none() && writer.is_none_or(|writer| !writer.scaled) {
+        return None;
+    }
+    let since = sets.filter(|set| set.revision > other.map_or(0, |other| other.revision));
+    let first = since.min_by_key(|set| set.revision)?;
+    let at = turn(scene, first).began.or(first.resized)?;
+    let kind = EditKind::Scaled { from: other.and_then(|other| other.sized_for), to };
+    Some(Edit { at, dated: false, kind, by: writer.map(|writer| writer.manager.clone()) })
+}
+
+/// The turns that an undo went back past.
+fn undone_numbers(scene: &Scene, causes: &[Cause]) -> Vec<Range<RevisionNumber>> {
+    let sets = scene.crews.iter().map(|crew| &crew.set);
+    let next = sets.clone().map(|set| set.revision).max().unwrap_or(0) + 1;
+    let mut returns: Vec<_> = sets.flat_map(|set| numbers(set).zip(numbers(set).skip(1))).collect();
     // Until the controller renumbers it, the target of an undo is current with a lower number.
-    let just_undone = scene.current().is_some_and(|current| (1..set.revision).contains(&current.set.revision));
-    let fate = if crew.current {
-        let cause = causes.iter().find(|cause| cause.is_failure());
-        cause.map(|cause| Fate::Failed(Some(cause.code))).or(turn.and_then(|record| record.fate))
-    } else {
-        record.and_then(|record| record.fate).or_else(|| signs_of_failure(scene, crew))
+    returns
+        .extend(scene.current().map(|crew| (crew.set.revision, next)).filter(|(was, _)| (1..next - 1).contains(was)));
+    returns.sort_by_key(|(_, became)| *became);
+    // Bringing an undone revision back is no verdict on the one that it displaces, if it fails again or was a revert.
+    let relapsed = causes.iter().any(Cause::is_failure) || scene.tracker.journal.revert.is_some();
+    let (mut undos, mut redos) = (Vec::<Range<RevisionNumber>>::new(), Vec::new());
+    for (was, became) in returns {
+        if !undos.iter().any(|undo| undo.contains(&was)) {
+            undos.push(was + 1..became);
+        } else if !relapsed || became < next - 1 {
+            redos.push(was + 1..became);
+        }
+    }
+    [undos, redos].concat()
+}
+
+#[derive(Default)]
+struct Turn {
+    began: Option<Time>,
+    author: Option<Name>,
+}
+
+/// When a ReplicaSet's latest turn began and by whose write: as it was seen, or as `managedFields` still tells.
+fn turn(scene: &Scene, set: &ReplicaSet) -> Turn {
+    let seen = scene.tracker.journal.records.get(&set.uid).filter(|record| record.revision == set.revision);
+    let mut turn = seen.map(|seen| Turn { began: seen.began, author: seen.author.clone() }).unwrap_or_default();
+    let writers = scene.deployment.writers.iter().filter(|writer| writer.areas.contains(&Area::Template));
+    let others = scene.crews.iter().map(|crew| &crew.set).filter(|other| other.uid != set.uid);
+    let is_current = scene.current().is_some_and(|crew| crew.set.uid == set.uid);
+    // A write that only removes fields leaves no entry, so the latest entry may be an earlier revision's.
+    let since_the_others = |writer: &&Writer| others.clone().all(|other| writer.at > other.created);
+    let writer = match (set.formerly.is_empty(), is_current) {
+        (_, true) => writers.max_by_key(|writer| writer.at).filter(since_the_others),
+        (true, false) => writers.filter(|w| (set.created - SLACK..=set.created).contains(&w.at)).max_by_key(|w| w.at),
+        (false, false) => None,
     };
+    let first = set.formerly.is_empty().then_some(set.created);
+    if turn.began.is_none() || (first.is_some() && turn.author.is_none()) {
+        turn = Turn { began: first.or(writer.map(|writer| writer.at)), author: writer.map(|w| w.manager.clone()) };
+    }
+    turn
+}
+
+fn describe(scene: &Scene, crew: &Crew, causes: &[Cause], undone: &[Range<RevisionNumber>]) -> Revision {
+    let set = &crew.set;
+    let record = scene.tracker.journal.records.get(&set.uid);
+    let mut others = scene.crews.iter().map(|crew| &crew.set).filter(|other| other.uid != set.uid);
+    let before = others.find(|other| numbers(other).any(|n| n == set.revision - 1));
+    let fate = match record.and_then(|record| record.fate) {
+        seen if crew.current => {
+            let failure = causes.iter().find(|cause| cause.is_failure()).map(|cause| Some(cause.code));
+            let overdue = matches!(state::deadline(scene), Deadline::Passed(_)).then_some(None);
+            failure
+                .or(overdue)
+                .map(Fate::Failed)
+                .or(seen.filter(|_| record.is_some_and(|r| r.revision == set.revision)))
+        }
+        // It may have been replaced a moment before its failure showed.
+        seen @ Some(Fate::Superseded) => signs_of_fate(scene, crew).or(seen),
+        seen => seen.or_else(|| signs_of_fate(scene, crew)),
+    };
+    let Turn { began, author } = turn(scene, set);
     Revision {
         set: set.clone(),
         current: crew.current,
         tally: crew.tally,
-        began: turn.and_then(|record| record.began).or(set.formerly.is_empty().then_some(set.created)),
-        author: turn.and_then(|record| record.author.clone()),
+        began,
+        author,
         changes: before.map(|before| difference::between(&before.template, &set.template)),
-        inherited_cause: set.change_cause().is_some() && before.is_some_and(|b| b.change_cause() == set.change_cause()),
+        // An undo brings the revision's own change-cause back.
+        inherited_cause: set.formerly.is_empty()
+            && set.change_cause().is_some_and(|cause| before.is_some_and(|b| b.change_cause() == Some(cause))),
         fate,
-        undone: !crew.current && (just_undone || sets().any(went_back_past)),
+        undone: !crew.current && undone.iter().any(|range| range.contains(&set.revision)),
     }
 }
 
-/// For a revision whose turn was not watched: what its pods, or its events, still show.
-fn signs_of_failure(scene: &Scene, crew: &Crew) -> Option<Fate> {
-    if crew.tally.available > 0 {
-        return None;
-    }
+/// For a revision whose turn was not watched: what its pods, its events and the ReplicaSets before it still show.
+fn signs_of_fate(scene: &Scene, crew: &Crew) -> Option<Fate> {
     let failing = |container: &ContainerStatus| {
         container.previous.is_some()
             || container
@@ -163,14 +266,26 @@ fn signs_of_failure(scene: &Scene, crew: &Crew) -> Option<Fate> {
                 .is_some_and(|w| !matches!(w.reason.as_str(), "" | "ContainerCreating" | "PodInitializing"))
     };
     let stuck = |pod: &&Arc<Pod>| pod.active() && (pod.unscheduled.is_some() || pod.containers.iter().any(failing));
-    if let Some(pod) = crew.pods.iter().find(stuck) {
+    if let Some(pod) = crew.pods.iter().find(stuck).filter(|_| crew.tally.available == 0) {
         let pull = pod.containers.iter().any(|container| container.pull_error.is_some());
         return Some(Fate::Failed(pull.then_some(CauseCode::ImagePull)));
     }
-    let warned = || {
-        let mut failures =
-            scene.tracker.events.iter().filter(|e| e.warning && matches!(e.reason.as_str(), "Failed" | "BackOff"));
-        crew.pods.iter().all(|pod| !pod.ready) && failures.any(|event| event.concerns_set(&crew.set.name))
+
+    let sets = scene.crews.iter().map(|crew| &crew.set);
+    let earlier = sets.clone().filter(|set| set.revision < crew.set.revision);
+    let emptied = earlier.clone().filter_map(|set| set.resized).max();
+    let replaced =
+        sets.clone().find(|set| set.revision == crew.set.revision + 1).and_then(|set| turn(scene, set).began);
+    let unfinished = earlier.clone().any(|set| set.size > 0) || emptied.zip(replaced).is_some_and(|(a, b)| a > b);
+    // Trouble that ended before the revision took over was cured.
+    let lasting = |event: &&Arc<Event>| unfinished || emptied.is_none_or(|emptied| event.last > emptied);
+    let failure = |event: &&Arc<Event>| {
+        event.warning && matches!(event.reason.as_str(), "Failed" | "BackOff") && event.concerns_set(&crew.set.name)
     };
-    (crew.set.failure.is_some() || warned()).then_some(Fate::Failed(None))
+    let warned = || scene.tracker.events.iter().filter(failure).any(|event| lasting(&event));
+    let idle = crew.tally.available == 0 && crew.pods.iter().all(|pod| !pod.ready);
+    if idle && (crew.set.failure.is_some() || warned()) {
+        return Some(Fate::Failed(None));
+    }
+    unfinished.then_some(Fate::Superseded)
 }

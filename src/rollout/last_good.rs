@@ -32,18 +32,30 @@ pub struct LastGood {
     pub why: Why,
 }
 
+/// Why a revision is not good, to follow "Revision N".
+pub fn objection(history: &History, revision: &Revision) -> Option<String> {
+    match revision.fate {
+        Some(Fate::Failed(Some(code))) => return Some(format!("failed before ({code})")),
+        Some(Fate::Failed(None)) => return Some("failed before".into()),
+        _ if revision.undone => return Some("was undone before".into()),
+        _ => {}
+    }
+    // A restart changes no code. But one that came after a failure and then ran has proved itself.
+    let proved = revision.tally.available > 0 || revision.fate == Some(Fate::Completed);
+    let taints = |twin: &&Revision| match twin.number() > revision.number() {
+        true => twin.failed() || twin.undone,
+        false => twin.failed() && !proved,
+    };
+    let mut bad = history.revisions().filter(taints);
+    let twin = bad.find(|twin| only_restart(&between(&twin.set.template, &revision.set.template)))?;
+    let fate = if twin.failed() { "failed" } else { "was undone" };
+    Some(format!("differs only by a restart from {}, which {fate}", twin.number()))
+}
+
 /// None where no revision is good, so that a second undo never brings a bad release back.
 pub fn choose(history: &History, finished: bool) -> Option<LastGood> {
-    let bad = |revision: &Revision| revision.failed() || revision.undone;
-    // A restart changes no code. But a twin that came later and serves has proved itself.
-    let has_bad_twin = |revision: &Revision| {
-        history.revisions().filter(|twin| bad(twin)).any(|twin| {
-            (twin.number() > revision.number() || revision.tally.available == 0)
-                && only_restart(&between(&twin.set.template, &revision.set.template))
-        })
-    };
     let good: Vec<_> =
-        history.revisions().filter(|r| !r.current && r.number() > 0 && !bad(r) && !has_bad_twin(r)).collect();
+        history.revisions().filter(|r| !r.current && r.number() > 0 && objection(history, r).is_none()).collect();
     let newest = history.revisions().next().filter(|_| history.revisions().all(|revision| !revision.current));
     let ran_last = good.first().filter(|first| newest.is_some_and(|newest| newest.set.uid == first.set.uid));
     let serving =
@@ -52,6 +64,7 @@ pub fn choose(history: &History, finished: bool) -> Option<LastGood> {
         (ran_last, Why::RanLast),
         (serving, Why::Serving),
         (good.iter().find(|revision| revision.fate == Some(Fate::Completed)), Why::SeenComplete),
+        (good.iter().find(|revision| revision.fate != Some(Fate::Superseded)), Why::Guess),
         (good.first(), Why::Guess),
     ];
     choices.into_iter().find_map(|(r, why)| r.map(|r| LastGood { set: r.set.uid.clone(), revision: r.number(), why }))

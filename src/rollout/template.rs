@@ -33,6 +33,33 @@ impl Template {
         same(&self.plain, &other.plain)
     }
 
+    /// Whether this is what applying `applied` over `base` gives. An apply leaves the fields that it does not name,
+    /// and a manifest never names a restart.
+    pub fn is_applied_over(&self, applied: &Self, base: &Self) -> bool {
+        let [result, applied_fields, base_fields] = [self, applied, base].map(Self::without_restart);
+        self.same_as(applied) || (!same(&result, &base_fields) && overlays(&result, &applied_fields, &base_fields))
+    }
+
+    fn without_restart(&self) -> Value {
+        self.without(&[format!("/metadata/annotations/{}", RESTARTED_AT.replace('/', "~1"))])
+    }
+
+    /// Whether they are the same but for what is under these JSON pointers.
+    pub fn same_outside(&self, other: &Self, pointers: &[String]) -> bool {
+        same(&self.without(pointers), &other.without(pointers))
+    }
+
+    fn without(&self, pointers: &[String]) -> Value {
+        let mut plain = self.plain.clone();
+        for pointer in pointers {
+            if let Some(field) = plain.pointer_mut(pointer) {
+                *field = Value::Null;
+            }
+        }
+        tidy(&mut plain);
+        plain
+    }
+
     /// What a Deployment's template becomes on an undo to this ReplicaSet's.
     pub fn without_hash(&self) -> Value {
         let mut json = self.json.clone();
@@ -68,6 +95,22 @@ fn tidy(value: &mut Value) {
         }),
         _ => {}
     }
+}
+
+fn overlays(result: &Value, applied: &Value, base: &Value) -> bool {
+    // The API merges lists of named items by name.
+    let keyed = |value: &Value| match value {
+        Value::Object(fields) => Some(fields.clone()),
+        Value::Array(items) => items.iter().map(|item| Some((item["name"].as_str()?.into(), item.clone()))).collect(),
+        _ => None,
+    };
+    let (Some(result), Some(applied)) = (keyed(result), keyed(applied)) else { return same(result, applied) };
+    let base = keyed(base).unwrap_or_default();
+    applied.keys().all(|key| result.contains_key(key))
+        && result.iter().all(|(key, field)| {
+            let before = base.get(key).unwrap_or(&Value::Null);
+            applied.get(key).map_or_else(|| same(field, before), |applied| overlays(field, applied, before))
+        })
 }
 
 /// Equal, where `1Gi` and `1073741824` are the same amount.

@@ -4,11 +4,16 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use super::budget::Strategy;
 use super::facts::{CHANGE_CAUSE, Deployment, ReplicaSet, RevisionNumber};
 use super::history::Revision;
 use super::report::Rollout;
 use super::shape::codes;
-use super::{Count, Name, Time, Uid};
+use super::{Count, Name, Time, Uid, last_good};
+use crate::text::count;
+
+/// The field manager of rolltop's writes.
+pub const MANAGER: &str = "rolltop";
 
 /// Kept as they are now: the controller's own, and those by which a tool knows the Deployment for its own.
 const KEPT_ANNOTATIONS: [&str; 9] = [
@@ -39,6 +44,18 @@ impl Write {
             Self::Pause(deployment) | Self::Resume(deployment) | Self::Restart(deployment, _) => deployment,
         }
     }
+
+    /// Why it makes no sense for the Deployment as it is.
+    pub fn objection(&self) -> Option<&'static str> {
+        match (self, self.deployment().paused) {
+            (Self::Pause(_), true) => Some("The Deployment is already paused."),
+            (Self::Resume(_), false) => Some("The Deployment is not paused."),
+            (Self::Restart(..), true) => {
+                Some("The Deployment is paused, so a restart would not roll out. Resume it first.")
+            }
+            _ => None,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -51,6 +68,12 @@ pub struct UndoPlan {
     pub resume: bool,
     /// How many pods the target lacks.
     pub growth: Count,
+    /// What is known to stand against it without asking the cluster.
+    pub findings: Vec<Finding>,
+    /// The other good revisions, newest first.
+    pub alternatives: Vec<Arc<ReplicaSet>>,
+    /// The controller may stop other pods before the target's new ones are available, which frees their room.
+    pub frees_room: bool,
 }
 
 /// Why there is nothing to write.
@@ -70,7 +93,8 @@ impl UndoPlan {
     /// To the ReplicaSet with this UID. `resume` allows it on a paused Deployment.
     pub fn new(rollout: &Rollout, set: &Uid, resume: bool) -> Result<Self, Refusal> {
         let deployment = rollout.deployment.clone();
-        if rollout.history.revisions().all(|revision| revision.current) {
+        let history = &rollout.history;
+        if history.revisions().all(|revision| revision.current) {
             return Err(Refusal::NoHistory);
         }
         let target =
@@ -81,9 +105,16 @@ impl UndoPlan {
         if deployment.paused && !resume {
             return Err(Refusal::Paused);
         }
-        let others = rollout.history.revisions().filter(|revision| revision.set.uid != *set).map(Revision::number);
+        let others = history.revisions().filter(|revision| revision.set.uid != *set);
+        let good = others.clone().filter(|other| !other.current && last_good::objection(history, other).is_none());
+        let frees_room = deployment.strategy == Strategy::Recreate
+            || rollout.budget.limits.max_unavailable > 0
+            || others.clone().any(|other| other.tally.unready + other.tally.terminating > 0);
         Ok(Self {
-            new_revision: others.max().map_or(0, |highest| highest + 1).max(target.number()),
+            findings: known_findings(rollout, &target),
+            alternatives: good.map(|revision| revision.set.clone()).collect(),
+            frees_room,
+            new_revision: others.map(Revision::number).max().map_or(0, |highest| highest + 1).max(target.number()),
             resume: deployment.paused,
             growth: (deployment.replicas - target.tally.active()).max(0),
             target,
@@ -93,6 +124,21 @@ impl UndoPlan {
 
     pub fn set(&self) -> &ReplicaSet {
         &self.target.set
+    }
+
+    /// `revision 6 becomes 8`.
+    pub fn renumbering(&self) -> String {
+        match self.target.number() {
+            number if number == self.new_revision => format!("revision {number} stays"),
+            number => format!("revision {number} becomes {}", self.new_revision),
+        }
+    }
+
+    /// What no undo brings back.
+    pub fn not_restored(&self) -> String {
+        let (now, then) = (self.deployment.replicas, self.set().sized_for);
+        let replicas = then.filter(|then| *then != now).map(|then| format!(" ({now}, was {then})")).unwrap_or_default();
+        format!("Not undone: replicas{replicas}, strategy, config contents, database migrations.")
     }
 
     /// Annotations to set, or with `None` to remove. The target's come back as with kubectl, but where kubectl
@@ -106,6 +152,22 @@ impl UndoPlan {
             (now.contains_key(CHANGE_CAUSE) && !then.contains_key(CHANGE_CAUSE)).then(|| (CHANGE_CAUSE.into(), None));
         restored.map(|(key, value)| (key.clone(), Some(value.clone()))).chain(dropped).collect()
     }
+}
+
+fn known_findings(rollout: &Rollout, target: &Revision) -> Vec<Finding> {
+    let number = target.number();
+    let failed = last_good::objection(&rollout.history, target).map(|objection| {
+        let better = rollout.last_good.as_ref().map(|good| format!(" The last good one is {}.", good.revision));
+        let summary = format!("Revision {number} {objection}.{}", better.unwrap_or_default());
+        Finding::new(FindingCode::TargetFailedBefore, summary)
+    });
+    // Recreate waits only for the pods of other ReplicaSets.
+    let stopping = target.tally.terminating;
+    let beside = (rollout.deployment.strategy == Strategy::Recreate && stopping > 0).then(|| {
+        let summary = format!("Recreate will not wait for this revision's {}.", count(stopping, "terminating pod"));
+        Finding::new(FindingCode::StartsBesideTerminating, summary)
+    });
+    failed.into_iter().chain(beside).collect()
 }
 
 codes! {
@@ -137,6 +199,10 @@ pub struct Finding {
 }
 
 impl Finding {
+    pub fn new(code: FindingCode, summary: String) -> Self {
+        Self { code, summary, command: None }
+    }
+
     pub fn blocks(&self) -> bool {
         self.code <= FindingCode::GitopsWillRevert
     }

@@ -1,6 +1,6 @@
 //! `rolltop status`: follows rollouts to their end, or looks once.
 
-mod gate;
+pub(super) mod gate;
 
 use std::time::Duration;
 

@@ -11,7 +11,9 @@ use crate::rollout::report::Rollout;
 use crate::rollout::spec::ConfigRef;
 use crate::rollout::state::{self, State};
 use crate::rollout::template::Template;
+use crate::rollout::undo::MANAGER;
 use crate::rollout::{Count, Name, Time, Uid};
+use crate::text;
 
 const MAX_EDITS: usize = 200;
 const MAX_SAMPLES: usize = 2000;
@@ -46,8 +48,17 @@ pub enum EditKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Edit {
     pub at: Time,
+    /// False where the cluster keeps no time, and `at` only places it among the revisions.
+    pub dated: bool,
     pub kind: EditKind,
     pub by: Option<Name>,
+}
+
+impl Edit {
+    /// `41m`, or `?`.
+    pub fn age(&self, now: Time) -> String {
+        if self.dated { text::age(now - self.at) } else { "?".into() }
+    }
 }
 
 impl fmt::Display for EditKind {
@@ -98,8 +109,11 @@ pub struct Journal {
 }
 
 /// The manager whose entry for `area` is new since `before`. Times alone are too coarse: they are whole seconds.
+/// A write that only removes fields, such as kubectl's resume, leaves no entry.
 fn author(before: &Deployment, after: &Deployment, area: Area) -> Option<Name> {
-    let fresh = after.writers.iter().filter(|writer| writer.areas.contains(&area) && !before.writers.contains(writer));
+    // Whoever changes a single field becomes its only owner, though an entry for `scale` looks the same each time.
+    let single = matches!(area, Area::Replicas | Area::Paused);
+    let fresh = after.writers.iter().filter(|w| w.areas.contains(&area) && (single || !before.writers.contains(w)));
     fresh.max_by_key(|writer| writer.at).map(|writer| writer.manager.clone())
 }
 
@@ -113,9 +127,12 @@ impl Journal {
             (Area::Paused, if deployment.paused { EditKind::Paused } else { EditKind::Resumed }),
         ];
         for (area, kind) in edits {
+            let writer = last_writer(&deployment.writers, area);
             // An entry's time is that of its latest write, so it dates `area` only if it covers nothing else.
-            if let Some(writer) = last_writer(&deployment.writers, area).filter(|w| w.areas == [area]) {
-                journal.add(Edit { at: writer.at, kind, by: Some(writer.manager.clone()) });
+            let written = writer.filter(|writer| writer.areas == [area] && !writer.scaled).map(|writer| writer.at);
+            let noticed = deployment.progress("DeploymentPaused").filter(|_| kind == EditKind::Paused);
+            if let Some(at) = written.or(noticed.map(|condition| condition.since)) {
+                journal.add(Edit { at, dated: true, kind, by: writer.map(|writer| writer.manager.clone()) });
             }
         }
         journal
@@ -148,7 +165,7 @@ impl Journal {
             ),
         ];
         for (_, area, kind) in edits.into_iter().filter(|(changed, ..)| *changed) {
-            self.add(Edit { at: now, kind, by: author(before, after, area) });
+            self.add(Edit { at: now, dated: true, kind, by: author(before, after, area) });
         }
     }
 
@@ -172,17 +189,23 @@ impl Journal {
         }
         let by = author(before, after, Area::Template);
         let last = self.template_change.take();
-        let reverted =
-            last.is_some_and(|last| last.by != by && last.undid.is_some_and(|undid| undid.same_as(&after.template)));
+        let reverted = last.is_some_and(|last| {
+            let put_back = last.undid.is_some_and(|undid| after.template.is_applied_over(&undid, &before.template));
+            // An undo of an undo is deliberate.
+            put_back && last.by != by && by.as_deref() != Some(MANAGER)
+        });
         self.revert = reverted.then(|| Revert { at: now, by: by.clone() });
         let undid = (returning && !reverted).then(|| before.template.clone());
         self.template_change = Some(TemplateChange { at: now, by, undid });
     }
 
     pub(super) fn config_seen(&mut self, config: &Config, recreated: bool) {
-        if recreated || config.written() > config.created {
-            let by = last_writer(&config.writers, Area::Data).map(|writer| writer.manager.clone());
-            self.add(Edit { at: config.written(), kind: EditKind::Config(config.reference.clone()), by });
+        // Each manager that still owns a key tells of its latest edit.
+        let edits =
+            config.writers.iter().filter(|w| w.areas.contains(&Area::Data) && (recreated || w.at > config.created));
+        for writer in edits {
+            let kind = EditKind::Config(config.reference.clone());
+            self.add(Edit { at: writer.at, dated: true, kind, by: Some(writer.manager.clone()) });
         }
     }
 
@@ -201,14 +224,10 @@ impl Journal {
         let Some(set) = current else { return };
         let record = self.records.entry(set.uid.clone()).or_default();
         if record.revision != set.revision {
-            let writer = last_writer(&deployment.writers, Area::Template);
-            let (began, author) = match &self.template_change {
-                Some(change) => (Some(change.at), change.by.clone()),
-                None if set.formerly.is_empty() => (Some(set.created), writer.map(|writer| writer.manager.clone())),
-                None => (writer.map(|writer| writer.at), writer.map(|writer| writer.manager.clone())),
-            };
-            // A ReplicaSet is as old as its first turn, unless a pause held the change back.
-            let began = if set.formerly.is_empty() { Some(set.created) } else { began };
+            let change = self.template_change.as_ref();
+            // A ReplicaSet is as old as its first turn, even where a pause held the change back.
+            let began = if set.formerly.is_empty() { Some(set.created) } else { change.map(|change| change.at) };
+            let author = change.and_then(|change| change.by.clone());
             *record = Record { revision: set.revision, began, author, fate: None };
         }
         if state::controller_finished(deployment, set) {

@@ -80,6 +80,12 @@ impl Condition {
     }
 }
 
+impl ManagedFields {
+    pub fn sized_at(&self) -> Option<Time> {
+        time(self.time).filter(|_| self.fields.spec.replicas.is_some())
+    }
+}
+
 /// An entry for the `scale` subresource has no time; it is given `untimed`.
 pub fn writers(entries: &[ManagedFields], untimed: Time) -> Vec<Writer> {
     let writer = |entry: &ManagedFields| {

@@ -157,6 +157,7 @@ impl ReplicaSet {
             sized_for: metadata.number(DESIRED_REPLICAS),
             sized_within: metadata.number(MAX_REPLICAS),
             size: count(spec.replicas.unwrap_or(1)),
+            resized: metadata.managed_fields.iter().filter_map(ManagedFields::sized_at).max(),
             min_ready: seconds(spec.min_ready_seconds.into()),
             template: Arc::new(Template::new(spec.template.clone())),
             counts: status.counts(),

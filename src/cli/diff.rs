@@ -1,0 +1,102 @@
+//! `rolltop diff`: what differs between two revisions' pod templates.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::Exit;
+use super::output::{self, Format, Output};
+use super::revision::{self, Pick};
+use super::target::Targets;
+use crate::cluster::{self, ConnectOptions, Link};
+use crate::rollout::difference;
+use crate::rollout::facts::RevisionNumber;
+use crate::{diff, text};
+
+/// Compare the pod templates of two revisions
+#[derive(clap::Args)]
+#[command(
+    override_usage = "rolltop diff [OPTIONS] TARGET [A [B]]",
+    after_help = "A and B are revision numbers, or last-good. Without them, A is the previous revision and B is the Deployment's template."
+)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    #[command(flatten)]
+    output: Output,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    schema: u8,
+    namespace: &'a str,
+    name: &'a str,
+    from: RevisionNumber,
+    /// None for a template that has no ReplicaSet yet.
+    to: Option<RevisionNumber>,
+    changes: Vec<String>,
+    diff: Vec<String>,
+}
+
+/// Takes the revisions off the end of the words, leaving what names the Deployment.
+fn take_picks(targets: &mut Targets) -> Vec<Pick> {
+    let (keep, mut picks) = (usize::from(targets.selector.is_none()), Vec::new());
+    while let Some(pick) = targets.words.last().and_then(|word| word.parse().ok())
+        && targets.words.len() > keep
+        && picks.len() < 2
+    {
+        targets.words.pop();
+        picks.insert(0, pick);
+    }
+    picks
+}
+
+pub async fn run(mut args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let picks = take_picks(&mut args.targets);
+    let wanted = args.targets.parse()?;
+    let link = Link::new(cluster::connect(connection).await?);
+    let target = wanted.resolve_one(&link.client).await?;
+    let (_, rollout) = revision::look(&link, &target).await?;
+    let old = picks.first().unwrap_or(&Pick::Previous).find(&rollout)?;
+    let (to, new) = match picks.get(1).map(|pick| pick.find(&rollout)).transpose()? {
+        Some(revision) => (Some(revision.number()), &revision.set.template),
+        None => (rollout.revision(), &rollout.deployment.template),
+    };
+    let changes = difference::between(&old.set.template, new);
+    let lines = diff::templates(&old.set.template, new).into_iter().map(|line| line.to_string());
+    match args.output.format {
+        Format::Json => output::json(&Line {
+            schema: 1,
+            namespace: &target.namespace,
+            name: &target.name,
+            from: old.number(),
+            to,
+            changes: changes.iter().map(ToString::to_string).collect(),
+            diff: lines.collect(),
+        })?,
+        Format::Text => {
+            let to = to.map_or("next".into(), |number| number.to_string());
+            let title = format!("rev {} → {to}: {}", old.number(), difference::summary(&changes));
+            [title].into_iter().chain(lines).try_for_each(|line| output::print(&text::clean(&line)))?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn revisions_come_off_the_end_and_a_name_always_stays() {
+        let split = |line: &str| {
+            let mut targets = Targets { words: line.split(' ').map(String::from).collect(), ..Default::default() };
+            (take_picks(&mut targets), targets.words.join(" "))
+        };
+        assert_eq!(
+            split("deployment api last-good 7"),
+            (vec![Pick::LastGood, Pick::Number(7)], "deployment api".into())
+        );
+        assert_eq!(split("2048 3"), (vec![Pick::Number(3)], "2048".into()));
+        assert_eq!(split("api"), (vec![], "api".into()));
+    }
+}

@@ -1,0 +1,217 @@
+//! `rolltop history`: the timeline of revisions, and of the edits that made none.
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::Exit;
+use super::output::{self, Format, Output};
+use super::report::json::{RevisionLine, timestamp};
+use super::revision::{self, Pick};
+use super::target::{Target, Targets};
+use crate::cluster::{self, ConnectOptions, Link};
+use crate::rollout::Name;
+use crate::rollout::facts::RevisionNumber;
+use crate::rollout::history::{Entry, Revision};
+use crate::rollout::report::Rollout;
+use crate::rollout::tracker::{Edit, EditKind};
+use crate::text::{age, clean, clip};
+use crate::yaml;
+
+const CHANGES_WIDTH: usize = 60;
+
+/// List the revisions, what each changed and how it fared
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// Show one revision with its pod template: a number, or last-good
+    #[arg(long, value_name = "N")]
+    revision: Option<Pick>,
+    #[command(flatten)]
+    output: Output,
+}
+
+pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let wanted = args.targets.parse()?;
+    let link = Link::new(cluster::connect(connection).await?);
+    let mut exits = Vec::new();
+    for target in wanted.resolve(&link.client).await? {
+        if !exits.is_empty() && args.output.format == Format::Text {
+            output::print("")?;
+        }
+        exits.push(args.show(&link, &target).await.unwrap_or_else(|error| super::exit::report(&error)));
+    }
+    Ok(Exit::worst(&exits))
+}
+
+impl Args {
+    async fn show(&self, link: &Link, target: &Target) -> Result<Exit> {
+        let (_, rollout) = revision::look(link, target).await?;
+        // As with kubectl, revision 0 means all of them.
+        let one = self.revision.filter(|pick| *pick != Pick::Previous).map(|pick| pick.find(&rollout)).transpose()?;
+        match (self.output.format, one) {
+            (Format::Json, _) => output::json(&Line::new(&rollout, one))?,
+            (Format::Text, Some(revision)) => output::print(&details(&rollout, revision))?,
+            (Format::Text, None) => output::print(&timeline(&rollout))?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn outcome(rollout: &Rollout, revision: &Revision) -> Option<String> {
+    if revision.current && rollout.pods_known { Some(rollout.state.to_string()) } else { revision.outcome() }
+}
+
+fn change_cause(revision: &Revision) -> String {
+    let inherited = if revision.inherited_cause { " (inherited)" } else { "" };
+    revision.set.change_cause().map(|cause| format!("{cause}{inherited}")).unwrap_or_default()
+}
+
+fn number(revision: &Revision) -> String {
+    let formerly: Vec<_> = revision.set.formerly.iter().rev().take(3).map(ToString::to_string).collect();
+    match formerly.is_empty() {
+        true => revision.number().to_string(),
+        false => format!("{} (was {})", revision.number(), formerly.join(", ")),
+    }
+}
+
+fn timeline(rollout: &Rollout) -> String {
+    let who = |manager: &Option<Name>| manager.as_deref().unwrap_or_default().to_owned();
+    let none = String::new;
+    let row = |entry: &Entry| match entry {
+        Entry::Revision(revision) => vec![
+            number(revision),
+            revision.began.map(|began| age(rollout.at - began)).unwrap_or_default(),
+            outcome(rollout, revision).unwrap_or_default(),
+            clip(&revision.summary(), CHANGES_WIDTH).into(),
+            who(&revision.author),
+            change_cause(revision),
+        ],
+        Entry::Pruned(gone) => {
+            let (first, last) = (gone.start(), gone.end());
+            vec![if first == last { first.to_string() } else { format!("{first}-{last}") }, none(), "pruned".into()]
+        }
+        Entry::Edit(edit) => vec!["·".into(), edit.age(rollout.at), none(), edit.kind.to_string(), who(&edit.by)],
+    };
+    let titles = ["REVISION", "AGE", "OUTCOME", "CHANGES", "BY", "CHANGE-CAUSE"].map(String::from).to_vec();
+    let waiting = rollout.current.is_none().then(|| {
+        let changes = rollout.history.waiting_summary(&rollout.deployment.template);
+        vec!["next".into(), none(), "waiting".into(), clip(&changes, CHANGES_WIDTH).into()]
+    });
+    let rows: Vec<_> = [titles].into_iter().chain(waiting).chain(rollout.history.entries.iter().map(row)).collect();
+    let good =
+        rollout.last_good.as_ref().map(|good| format!("\n\nLast good: revision {} ({}).", good.revision, good.why));
+    format!("deployment.apps/{}\n{}{}", rollout.deployment.target.name, output::table(&rows), good.unwrap_or_default())
+}
+
+fn details(rollout: &Rollout, revision: &Revision) -> String {
+    let facts = [
+        ("Revision:", Some(number(revision))),
+        ("ReplicaSet:", Some(revision.set.name.to_string())),
+        ("Began:", revision.began.map(|began| format!("{} ({} ago)", timestamp(began), age(rollout.at - began)))),
+        ("By:", revision.author.as_ref().map(Name::to_string)),
+        ("Outcome:", outcome(rollout, revision)),
+        ("Changes:", revision.changes.is_some().then(|| revision.summary())),
+        ("Change-cause:", Some(change_cause(revision)).filter(|cause| !cause.is_empty())),
+    ];
+    let rows: Vec<_> = facts.into_iter().filter_map(|(name, fact)| Some(vec![name.into(), fact?])).collect();
+    let template = yaml::to_string(&revision.set.template.plain);
+    let template: String = template.lines().map(|line| format!("\n  {}", clean(line))).collect();
+    format!("deployment.apps/{}\n{}\nPod template:{template}", rollout.deployment.target.name, output::table(&rows))
+}
+
+/// The fields are a contract: add to them, rename nothing.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    schema: u8,
+    namespace: &'a str,
+    name: &'a str,
+    revision: Option<RevisionNumber>,
+    last_good: Option<RevisionNumber>,
+    revisions: Vec<FullRevision<'a>>,
+    pruned: Vec<Gap>,
+    edits: Vec<EditLine<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct FullRevision<'a> {
+    #[serde(flatten)]
+    brief: RevisionLine,
+    change_cause_inherited: bool,
+    current: bool,
+    time: Option<String>,
+    by: Option<&'a Name>,
+    outcome: Option<String>,
+    changes: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    template: Option<&'a Value>,
+}
+
+#[derive(Serialize)]
+struct Gap {
+    from: RevisionNumber,
+    to: RevisionNumber,
+}
+
+#[derive(Serialize)]
+struct EditLine<'a> {
+    kind: &'static str,
+    summary: String,
+    time: Option<String>,
+    by: Option<&'a Name>,
+}
+
+impl<'a> From<&'a Edit> for EditLine<'a> {
+    fn from(edit: &'a Edit) -> Self {
+        let kind = match edit.kind {
+            EditKind::Scaled { .. } => "scaled",
+            EditKind::Paused => "paused",
+            EditKind::Resumed => "resumed",
+            EditKind::Strategy(_) => "strategy",
+            EditKind::Config(_) => "config",
+        };
+        Self {
+            kind,
+            summary: edit.kind.to_string(),
+            time: edit.dated.then(|| timestamp(edit.at)),
+            by: edit.by.as_ref(),
+        }
+    }
+}
+
+impl<'a> Line<'a> {
+    fn new(rollout: &'a Rollout, one: Option<&'a Revision>) -> Self {
+        let full = |revision: &'a Revision| FullRevision {
+            brief: revision.into(),
+            change_cause_inherited: revision.inherited_cause,
+            current: revision.current,
+            time: revision.began.map(timestamp),
+            by: revision.author.as_ref(),
+            outcome: outcome(rollout, revision),
+            changes: revision.changes.as_ref().map(|changes| changes.iter().map(ToString::to_string).collect()),
+            template: one.map(|_| &revision.set.template.plain),
+        };
+        let Target { namespace, name } = &rollout.deployment.target;
+        let mut line = Self {
+            schema: 1,
+            namespace,
+            name,
+            revision: rollout.revision(),
+            last_good: rollout.last_good.as_ref().map(|good| good.revision),
+            revisions: one.map(full).into_iter().collect(),
+            pruned: Vec::new(),
+            edits: Vec::new(),
+        };
+        for entry in rollout.history.entries.iter().filter(|_| one.is_none()) {
+            match entry {
+                Entry::Revision(revision) => line.revisions.push(full(revision)),
+                Entry::Pruned(gone) => line.pruned.push(Gap { from: *gone.start(), to: *gone.end() }),
+                Entry::Edit(edit) => line.edits.push(edit.into()),
+            }
+        }
+        line
+    }
+}

@@ -1,0 +1,79 @@
+//! Naming a revision on the command line, and the look at a rollout that finds it.
+
+use std::str::FromStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use tokio::time::timeout;
+
+use super::target::{self, Target};
+use crate::cluster::Link;
+use crate::rollout::change::Feed;
+use crate::rollout::facts::RevisionNumber;
+use crate::rollout::history::Revision;
+use crate::rollout::report::{Doubt, Rollout};
+use crate::rollout::undo::Refusal;
+use crate::source::Driver;
+
+/// How long what merely sharpens the history may keep someone from an undo.
+const LOOKUPS: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pick {
+    Previous,
+    LastGood,
+    Number(RevisionNumber),
+}
+
+impl FromStr for Pick {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match (text, text.parse::<u32>()) {
+            ("last-good", _) => Ok(Self::LastGood),
+            (_, Ok(0)) => Ok(Self::Previous),
+            (_, Ok(number)) => Ok(Self::Number(number.into())),
+            _ => Err("write a revision's number, or last-good"),
+        }
+    }
+}
+
+impl Pick {
+    /// A number also finds the revision that formerly had it.
+    pub fn find(self, rollout: &Rollout) -> Result<&Revision> {
+        let mut revisions = rollout.history.revisions();
+        let previous = revisions.clone().find(|revision| !revision.current);
+        let numbers: Vec<_> = revisions.clone().rev().map(|revision| revision.number().to_string()).collect();
+        match self {
+            Self::Previous => previous.ok_or_else(|| Refusal::NoHistory.into()),
+            Self::LastGood if previous.is_none() => bail!(Refusal::NoHistory),
+            Self::LastGood => {
+                let good = rollout.last_good.as_ref().and_then(|good| revisions.find(|r| r.set.uid == good.set));
+                good.context(
+                    "No other revision is good: each has failed or been undone. See rolltop history, and name one by its number.",
+                )
+            }
+            Self::Number(number) => {
+                let formerly = revisions.clone().find(|revision| revision.set.formerly.contains(&number));
+                revisions.find(|revision| revision.number() == number).or(formerly).with_context(|| {
+                    format!("There is no revision {number}. The cluster still has: {}.", numbers.join(", "))
+                })
+            }
+        }
+    }
+}
+
+/// One look at a rollout, with the events that tell how its revisions fared. Like kubectl, it can do without pods.
+pub async fn look(link: &Link, target: &Target) -> Result<(Driver, Rollout)> {
+    let mut driver = target::follow(link, target);
+    driver.pin(Feed::Events);
+    while driver.tracker().loading() {
+        driver.advance().await;
+    }
+    let settled = timeout(LOOKUPS, driver.settled()).await;
+    let report = settled.unwrap_or_else(|_| driver.report());
+    match (&report.doubt, &report.rollout) {
+        (None | Some(Doubt::Forbidden { feed: Feed::Pods, .. }), Some(rollout)) => Ok((driver, rollout.clone())),
+        _ => Err(target::no_verdict(&link.client, &report).await),
+    }
+}

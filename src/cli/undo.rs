@@ -1,0 +1,246 @@
+//! `rolltop undo`: checks an undo, makes it, and can follow it to its end.
+
+use std::io::{self, IsTerminal, Write as _};
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use serde::Serialize;
+use tokio::time::Instant;
+
+use super::Exit;
+use super::output::{self, Format};
+use super::report::{json::StatusLine, text};
+use super::revision::{self, Pick};
+use super::status::gate::{Gate, Terms, Until};
+use super::target::Target;
+use super::writes::{self, DryRun};
+use crate::cluster::{ConnectOptions, Link, checks, write};
+use crate::diff;
+use crate::rollout::difference;
+use crate::rollout::facts::RevisionNumber;
+use crate::rollout::notes::NoteCode;
+use crate::rollout::report::Rollout;
+use crate::rollout::undo::{Checked, Finding, FindingCode, Refusal, UndoPlan, Write};
+use crate::source::Driver;
+use crate::text::clean;
+
+const TICK: Duration = Duration::from_millis(250);
+/// How long `--watch` lets the undo stay stuck, as `status` does.
+const PATIENCE: Duration = Duration::from_secs(30);
+/// How long `--watch` stays after the end where a GitOps tool may put the template back.
+const VIGIL: Duration = Duration::from_secs(15);
+
+/// Go back to an earlier revision, after checking that it will work
+#[derive(clap::Args)]
+pub struct Args {
+    /// A revision's number, or last-good [default: the previous revision]
+    #[arg(long, value_name = "N", default_value = "0", hide_default_value = true)]
+    to_revision: Pick,
+    /// Go ahead in spite of blockers
+    #[arg(long)]
+    force: bool,
+    /// If the Deployment is paused, resume it in the same write
+    #[arg(long)]
+    resume: bool,
+    /// Follow the undo to its end, and fail if it sticks or is reverted
+    #[arg(short, long)]
+    watch: bool,
+    #[command(flatten)]
+    write: writes::Args,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Line<'a> {
+    schema: u8,
+    namespace: &'a str,
+    name: &'a str,
+    to_revision: RevisionNumber,
+    new_revision: RevisionNumber,
+    blockers: Vec<&'a Finding>,
+    warnings: Vec<&'a Finding>,
+    kubectl: Option<&'a str>,
+    applied: bool,
+}
+
+impl<'a> Line<'a> {
+    fn new(
+        target: &'a Target,
+        (to, new): (RevisionNumber, RevisionNumber),
+        checked: &'a Checked,
+        applied: bool,
+    ) -> Self {
+        let (blockers, warnings) = checked.findings.iter().partition(|finding| finding.blocks());
+        let (Target { namespace, name }, kubectl) = (target, checked.kubectl.as_deref());
+        Self { schema: 1, namespace, name, to_revision: to, new_revision: new, blockers, warnings, kubectl, applied }
+    }
+}
+
+/// An undo that was made, with the driver that saw what came before it.
+struct Made {
+    driver: Driver,
+    plan: UndoPlan,
+    contested: bool,
+}
+
+pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let (link, targets) = args.write.open(connection).await?;
+    let (mut exits, mut made) = (Vec::new(), Vec::new());
+    for target in &targets {
+        exits.push(writes::carry_on(target, args.undo(&link, target, &mut made).await));
+    }
+    exits.extend(futures::future::try_join_all(made.into_iter().map(|made| follow(made, args.format()))).await?);
+    Ok(Exit::worst(&exits))
+}
+
+impl Args {
+    fn format(&self) -> Format {
+        self.write.output.format
+    }
+
+    async fn undo(&self, link: &Link, target: &Target, to_follow: &mut Vec<Made>) -> Result<Exit> {
+        let (driver, rollout) = revision::look(link, target).await?;
+        let chosen = self.to_revision.find(&rollout)?;
+        if matches!(self.to_revision, Pick::Number(number) if number != chosen.number()) {
+            let number = chosen.number();
+            bail!("That revision has come back since, and is now number {number}. Use --to-revision {number}.");
+        }
+        let plan = match UndoPlan::new(&rollout, &chosen.set.uid, self.resume) {
+            Ok(plan) => plan,
+            Err(Refusal::Identical(number)) => return self.skip(target, number),
+            Err(refusal @ Refusal::Paused) => bail!(
+                "{refusal} Add --resume to undo and resume in one write, so that a waiting change never rolls out."
+            ),
+            Err(refusal) => bail!(refusal),
+        };
+        let write = Write::Undo(Box::new(plan.clone()));
+        let checked = match self.write.dry_run {
+            DryRun::Client => checks::read_only(&link.client, &write).await,
+            DryRun::None | DryRun::Server => checks::check(&link.client, &write).await,
+        };
+        if let Some(refused) = &checked.refused {
+            bail!("{refused}");
+        }
+
+        let dry = self.write.dry_run != DryRun::None;
+        let asks = !dry && !self.write.yes && io::stdin().is_terminal() && io::stderr().is_terminal();
+        let blocked = !self.force && checked.findings.iter().any(Finding::blocks);
+        let preview = preview(link, &rollout, &plan, &checked);
+        match self.format() {
+            _ if asks => output::note(&preview),
+            Format::Text if dry => output::print(&format!("{preview}\n"))?,
+            Format::Text => findings(&checked).iter().for_each(|line| output::note(&clean(line))),
+            Format::Json => {}
+        }
+        let agreed = if asks { ask(target, blocked).await? } else { !blocked };
+        if agreed && !dry {
+            write::apply_as(&link.client, &write, &self.write.field_manager).await?;
+        }
+
+        let (to, new) = (plan.target.number(), plan.new_revision);
+        match self.format() {
+            Format::Json => output::json(&Line::new(target, (to, new), &checked, agreed && !dry))?,
+            Format::Text if agreed => {
+                let verb = if plan.resume { "rolled back and resumed" } else { "rolled back" };
+                output::print(&format!("{}: {}", self.write.done(target, verb), plan.renumbering()))?;
+            }
+            Format::Text => {}
+        }
+        if agreed && !dry && self.watch {
+            let gitops = [FindingCode::GitopsWillRevert, FindingCode::GitopsManaged];
+            let contested = checked.findings.iter().any(|finding| gitops.contains(&finding.code));
+            to_follow.push(Made { driver, plan, contested });
+        }
+        let (exit, why) = match (agreed, blocked) {
+            (true, _) => return Ok(Exit::Done),
+            (false, true) => (Exit::Trouble, "The undo is blocked, so nothing was changed. --force overrides that."),
+            (false, false) => (Exit::Error, "Not confirmed, so nothing was changed."),
+        };
+        output::note(&format!("rolltop: {}/{}: {why}", target.namespace, target.name));
+        Ok(exit)
+    }
+
+    /// A success, as with kubectl, so that a script may run twice.
+    fn skip(&self, target: &Target, number: RevisionNumber) -> Result<Exit> {
+        match self.format() {
+            Format::Json => output::json(&Line::new(target, (number, number), &Checked::default(), false))?,
+            Format::Text => output::print(&format!(
+                "deployment.apps/{} skipped rollback (current template already matches revision {number})",
+                target.name
+            ))?,
+        }
+        Ok(Exit::Done)
+    }
+}
+
+fn findings(checked: &Checked) -> Vec<String> {
+    let lines = |finding: &Finding| {
+        let weight = if finding.blocks() { "Blocker" } else { "Warning" };
+        let command = finding.command.as_ref().map(|command| format!("  {command}"));
+        [format!("{weight} ({}): {}", finding.code, finding.summary)].into_iter().chain(command)
+    };
+    checked.findings.iter().flat_map(lines).collect()
+}
+
+fn preview(link: &Link, rollout: &Rollout, plan: &UndoPlan, checked: &Checked) -> String {
+    let (Target { namespace, name }, context) = (&plan.deployment.target, &link.client.identity().context);
+    let (now, then) = (&plan.deployment.template, &plan.set().template);
+    let verb = if plan.resume { "Undo and resume" } else { "Undo" };
+    let changes = difference::summary(&difference::between(now, then));
+    let mut lines =
+        vec![format!("{verb} {context} › {namespace} › deploy/{name}"), format!("  {}: {changes}", plan.renumbering())];
+    lines.extend(rollout.last_good.as_ref().map(|good| match good.set == plan.set().uid {
+        true => format!("  It is the last good revision ({}).", good.why),
+        false => format!("  The last good revision is {} ({}).", good.revision, good.why),
+    }));
+    lines.push(String::new());
+    lines.extend(diff::templates(now, then).iter().map(ToString::to_string));
+    lines.push(String::new());
+    lines.extend(findings(checked));
+    lines.push(plan.not_restored());
+    lines.extend(checked.kubectl.as_ref().map(|line| format!("With kubectl: {line}")));
+    // Each line is cleaned apart, so that a line break in the cluster's text cannot forge one of ours.
+    lines.iter().map(|line| clean(line)).collect::<Vec<_>>().join("\n")
+}
+
+async fn ask(target: &Target, blocked: bool) -> Result<bool> {
+    let question = if blocked { format!("To undo anyway, type {}:", target.name) } else { "Undo? [y/N]".into() };
+    write!(io::stderr(), "\n{} ", clean(&question))?;
+    let typed = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?.transpose()?.unwrap_or_default();
+    let typed = typed.trim();
+    Ok(if blocked { typed == target.name } else { ["y", "yes"].contains(&typed.to_lowercase().as_str()) })
+}
+
+async fn follow(Made { mut driver, plan, contested }: Made, format: Format) -> Result<Exit> {
+    let stable_for = if contested { VIGIL } else { Duration::ZERO };
+    let mut gate = Gate::new(Terms { until: Until::RolledOut, patience: PATIENCE, stable_for, revision: None });
+    let mut told = String::new();
+    loop {
+        driver.advance_until(Instant::now() + TICK).await;
+        let report = driver.report();
+        // The watch may lag behind the write's reply.
+        let lags = |rollout: &Rollout| {
+            rollout.deployment.uid == plan.deployment.uid && rollout.deployment.generation <= plan.deployment.generation
+        };
+        if report.sure().is_some_and(lags) {
+            continue;
+        }
+        let news = text::news(&report);
+        match format {
+            _ if news == told => {}
+            Format::Json => output::json(&StatusLine::new(&report))?,
+            Format::Text => output::print(&text::stamped(&report, &news))?,
+        }
+        told = news;
+        let revert = report.sure().and_then(|r| r.notes.iter().find(|note| note.code == NoteCode::UndoReverted));
+        let (exit, message) = match (revert, gate.judge(&report)) {
+            (Some(note), _) => (Exit::Replaced, note.summary.clone()),
+            (None, Some(outcome)) => (outcome.exit, outcome.message),
+            (None, None) => continue,
+        };
+        if !message.is_empty() {
+            output::note(&format!("rolltop: {}/{}: {message}", report.target.namespace, report.target.name));
+        }
+        return Ok(exit);
+    }
+}

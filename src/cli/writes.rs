@@ -1,0 +1,127 @@
+//! `rolltop pause`, `resume` and `restart`, and what every command that writes shares.
+
+use anyhow::{Result, anyhow, bail};
+use serde::Serialize;
+
+use super::exit::{Exit, Usage};
+use super::output::{self, Format, Output};
+use super::target::{Target, Targets};
+use crate::cluster::{self, ConnectOptions, Failure, Link, write};
+use crate::rollout::undo::Write;
+
+#[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DryRun {
+    /// Write
+    None,
+    /// Only read
+    Client,
+    /// Ask the server whether it would take the write
+    Server,
+}
+
+#[derive(clap::Args)]
+#[group(id = "write")]
+pub struct Args {
+    #[command(flatten)]
+    pub targets: Targets,
+    /// Show what would happen, and change nothing
+    #[arg(long, value_enum, value_name = "HOW", default_value = "none", hide_default_value = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "server")]
+    pub dry_run: DryRun,
+    /// Do not ask; needed to change several Deployments at once
+    #[arg(short, long)]
+    pub yes: bool,
+    /// The name under which the cluster records the write
+    #[arg(long, value_name = "NAME", default_value = write::MANAGER)]
+    pub field_manager: String,
+    #[command(flatten)]
+    pub output: Output,
+}
+
+impl Args {
+    /// Connects, and finds what may be written to.
+    pub async fn open(&self, connection: &ConnectOptions) -> Result<(Link, Vec<Target>)> {
+        let wanted = self.targets.parse()?;
+        let link = Link::new(cluster::connect(connection).await?);
+        let targets = wanted.resolve(&link.client).await?;
+        if targets.len() > 1 && !self.yes && self.dry_run == DryRun::None {
+            let names: Vec<_> = targets.iter().take(5).map(|target| target.name.as_str()).collect();
+            let more = if targets.len() > names.len() { ", …" } else { "" };
+            bail!(Usage(format!(
+                "this would change {} Deployments ({}{more}); add --yes to change them all, or name one",
+                targets.len(),
+                names.join(", ")
+            )));
+        }
+        Ok((link, targets))
+    }
+
+    /// kubectl's line for a write that went through, which scripts look for.
+    pub fn done(&self, target: &Target, verb: &str) -> String {
+        let dry_run = match self.dry_run {
+            DryRun::None => "",
+            DryRun::Client => " (dry run)",
+            DryRun::Server => " (server dry run)",
+        };
+        format!("deployment.apps/{} {verb}{dry_run}", target.name)
+    }
+}
+
+/// One target's failure does not keep the next from its turn.
+pub fn carry_on(target: &Target, result: Result<Exit>) -> Exit {
+    result.unwrap_or_else(|error| super::exit::report(&error.context(format!("{}/{}", target.namespace, target.name))))
+}
+
+#[derive(Clone, Copy, Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Verb {
+    Pause,
+    Resume,
+    Restart,
+}
+
+#[derive(Serialize)]
+struct Line<'a> {
+    schema: u8,
+    namespace: &'a str,
+    name: &'a str,
+    action: Verb,
+    applied: bool,
+}
+
+pub async fn run(verb: Verb, args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let (link, targets) = args.open(connection).await?;
+    let mut exits = Vec::new();
+    for target in &targets {
+        exits.push(carry_on(target, change(verb, &args, &link, target).await));
+    }
+    Ok(Exit::worst(&exits))
+}
+
+async fn change(verb: Verb, args: &Args, link: &Link, target: &Target) -> Result<Exit> {
+    let client = &link.client;
+    let deployment = match write::read(client, target).await {
+        Ok(deployment) => deployment.into(),
+        Err(error) if error.failure == Failure::NotFound => {
+            bail!("There is no such Deployment. {}", cluster::find::hint(client, target).await)
+        }
+        Err(error) => return Err(error.into()),
+    };
+    let (write, done) = match verb {
+        Verb::Pause => (Write::Pause(deployment), "paused"),
+        Verb::Resume => (Write::Resume(deployment), "resumed"),
+        Verb::Restart => (Write::Restart(deployment, link.clock.now()), "restarted"),
+    };
+    write.objection().map_or(Ok(()), |why| Err(anyhow!(why)))?;
+    match args.dry_run {
+        DryRun::None => write::apply_as(client, &write, &args.field_manager).await?,
+        DryRun::Server => write::dry_run(client, &write).await?,
+        DryRun::Client => {}
+    }
+    let (Target { namespace, name }, applied) = (target, args.dry_run == DryRun::None);
+    match args.output.format {
+        Format::Json => output::json(&Line { schema: 1, namespace, name, action: verb, applied })?,
+        Format::Text => output::print(&args.done(target, done))?,
+    }
+    Ok(Exit::Done)
+}
