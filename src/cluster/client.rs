@@ -2,7 +2,7 @@
 
 use std::io::Write;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, Bytes};
 use chrono::{DateTime, Utc};
@@ -12,6 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use tokio::sync::{broadcast, mpsc};
 
+use super::clock::ServerClock;
 use super::connect::{Body, TerminalRequest, Transport};
 use super::{ApiError, Failure, Request, headers};
 use crate::text;
@@ -49,6 +50,7 @@ struct Shared {
     kubectl_flags: String,
     on_warning: Option<fn(&str)>,
     notices: Mutex<Notices>,
+    clock: ServerClock,
 }
 
 #[derive(Default)]
@@ -75,7 +77,16 @@ impl Client {
         kubectl_flags: String,
         on_warning: Option<fn(&str)>,
     ) -> Self {
-        Self { transport, shared: Arc::new(Shared { identity, kubectl_flags, on_warning, notices: Mutex::default() }) }
+        Self {
+            transport,
+            shared: Arc::new(Shared {
+                identity,
+                kubectl_flags,
+                on_warning,
+                notices: Mutex::default(),
+                clock: ServerClock::default(),
+            }),
+        }
     }
 
     pub fn identity(&self) -> &Identity {
@@ -111,7 +122,12 @@ impl Client {
 
     /// Waits for the headers of a successful reply. The caller bounds the wait for its body.
     pub async fn open(&self, request: Request) -> Result<Reply, ApiError> {
+        let sent = Utc::now();
         let (head, body) = self.transport.send(&request).await?.into_parts();
+        // An error may come from a proxy, by another clock.
+        if let Some(date) = headers::date(&head.headers).filter(|_| head.status.is_success()) {
+            self.shared.clock.observe(date, sent, Utc::now());
+        }
         self.announce(&head.headers);
         let is_gzip = head.headers.get(header::CONTENT_ENCODING).is_some_and(|encoding| encoding == "gzip");
         let gzip = is_gzip.then(|| Gunzip { decoder: GzDecoder::new(Vec::new()), input: Bytes::new() });
@@ -131,11 +147,34 @@ impl Client {
 
     pub async fn json<T: DeserializeOwned>(&self, request: Request) -> Result<T, ApiError> {
         // serde's message could quote a Secret.
-        serde_json::from_slice(&self.bytes(request).await?).map_err(|_| {
-            let server = self.transport.description();
-            let message = format!("the reply from {server} is not what the Kubernetes API sends. {CHECK_ADDRESS}");
-            ApiError::new(Failure::Undecodable, message)
-        })
+        serde_json::from_slice(&self.bytes(request).await?).map_err(|_| self.not_the_api())
+    }
+
+    pub(super) fn clock(&self) -> &ServerClock {
+        &self.shared.clock
+    }
+
+    /// When any byte of any reply last came.
+    pub(super) fn last_heard(&self) -> SystemTime {
+        self.transport.last_heard()
+    }
+
+    /// The error for a request that its caller is tired of waiting for.
+    pub(super) fn unanswered(&self) -> ApiError {
+        self.transport.unanswered()
+    }
+
+    pub(super) fn not_the_api(&self) -> ApiError {
+        let server = self.transport.description();
+        let message = format!("the reply from {server} is not what the Kubernetes API sends. {CHECK_ADDRESS}");
+        ApiError::new(Failure::Undecodable, message)
+    }
+
+    /// Tells the user of a command why it is taking long. The dashboard has its header for that.
+    pub(super) fn warn(&self, text: &str) {
+        if let Some(on_warning) = self.shared.on_warning.filter(|_| !self.transport.terminal().is_held()) {
+            on_warning(text);
+        }
     }
 
     fn announce(&self, headers: &HeaderMap) {
@@ -143,9 +182,7 @@ impl Client {
         let mut news: Vec<_> = headers::date(headers).map(Notice::Date).into_iter().collect();
         for warning in headers::warnings(headers) {
             if notices.warnings.len() < MAX_WARNINGS && !notices.warnings.contains(&warning) {
-                if let Some(on_warning) = self.shared.on_warning.filter(|_| !self.transport.terminal().is_held()) {
-                    on_warning(&warning);
-                }
+                self.warn(&warning);
                 notices.warnings.push(warning.clone());
                 news.push(Notice::Warning(warning));
             }
@@ -186,7 +223,7 @@ fn refusal(server: &str, head: &Parts, body: &[u8]) -> ApiError {
         StatusCode::UNAUTHORIZED => {
             format!("{server} did not accept the credentials (401). Log in again, or choose another --context")
         }
-        StatusCode::TOO_MANY_REQUESTS if status.is_none() => answered("It is overloaded; try again shortly"),
+        StatusCode::TOO_MANY_REQUESTS => format!("{server} is overloaded, and is throttling requests (429)"),
         StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
             answered("Write the proxy's URL as http://USER:PASSWORD@HOST:PORT")
         }

@@ -84,7 +84,7 @@ pub async fn run(feed: Feed, link: Link, target: Target, selector: String, outle
             }
         }
         Feed::Log(log) => {
-            let updates = match logs::tail(&link.client, &target.namespace, log).await {
+            let updates = match logs::tail(&link, &target.namespace, log).await {
                 Ok(lines) => vec![Update::Put(Object::Log(lines)), Update::Listed],
                 Err(error) if error.failure == super::Failure::Forbidden => vec![Update::Denied(error.message)],
                 Err(_) => vec![Update::Listed],

@@ -141,7 +141,8 @@ impl Follower {
                 });
             }
             Command::Logs(request, lines) => {
-                self.tasks.spawn(async move { logs::follow(&client, &namespace, &request, &lines).await });
+                let link = self.link.clone();
+                self.tasks.spawn(async move { logs::follow(&link, &namespace, &request, &lines).await });
             }
             Command::Manifest(object, reply) => {
                 let request = match &object {

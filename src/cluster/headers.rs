@@ -91,6 +91,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn any_warning_survives_quoting(texts in prop::collection::vec(r#"[ -~é]{1,20}"#, 0..4)) {
             let quote = |text: &String| format!(r#"299 - "{}""#, text.replace('\\', r"\\").replace('"', r#"\""#));

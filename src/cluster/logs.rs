@@ -5,8 +5,9 @@ use std::time::Duration;
 use chrono::{DateTime, SecondsFormat};
 use tokio::sync::mpsc;
 
+use super::backoff::Backoff;
 use super::lines::Lines;
-use super::{ApiError, Client, Failure, Request, Resource};
+use super::{ApiError, Client, Failure, Link, Request, Resource};
 use crate::rollout::Time;
 use crate::rollout::change::LogRef;
 use crate::source::{LogLine, LogRequest};
@@ -15,6 +16,7 @@ const LONGEST_LINE: usize = 8 << 10;
 const BACKLOG: &str = "1000";
 /// Enough to diagnose a crash by.
 const TAIL: &str = "20";
+const TAIL_TRIES: u32 = 4;
 const RETRY: Duration = Duration::from_secs(2);
 
 fn request(namespace: &str, pod: &str, container: &str, previous: bool) -> Request {
@@ -27,19 +29,32 @@ fn is_apology(line: &str) -> bool {
     line.starts_with("unable to retrieve container logs for ")
 }
 
-pub async fn tail(client: &Client, namespace: &str, log: &LogRef) -> Result<Vec<String>, ApiError> {
+/// It is read only once, so it is tried again if it never got through.
+pub async fn tail(link: &Link, namespace: &str, log: &LogRef) -> Result<Vec<String>, ApiError> {
     let request = request(namespace, &log.pod, &log.container, log.previous).param("tailLines", TAIL);
-    let bytes = client.bytes(request.param("limitBytes", "65536")).await?;
+    let (request, mut backoff) = (request.param("limitBytes", "65536"), Backoff::default());
+    let passing = |failure| matches!(failure, Failure::Lost | Failure::Unreachable | Failure::Throttled);
+    let mut tries = 1..TAIL_TRIES;
+    let bytes = loop {
+        match link.while_in_contact(link.client.bytes(request.clone())).await {
+            Err(_) => link.until_in_contact().await,
+            Ok(Err(error)) if passing(error.failure) && tries.next().is_some() => {
+                tokio::time::sleep(backoff.next(error.retry_after)).await;
+            }
+            Ok(read) => break read?,
+        }
+    };
     Ok(String::from_utf8_lossy(&bytes).lines().filter(|line| !is_apology(line)).map(String::from).collect())
 }
 
 /// Follows a container across its restarts, until its pod is gone or nobody listens.
-pub async fn follow(client: &Client, namespace: &str, wanted: &LogRequest, out: &mpsc::Sender<LogLine>) {
+pub async fn follow(link: &Link, namespace: &str, wanted: &LogRequest, out: &mpsc::Sender<LogLine>) {
     let stream = async {
         let (mut last, mut remarked) = (None, None);
         loop {
             let before = last;
-            let result = read(client, namespace, wanted, &mut last, out).await;
+            let result = link.while_in_contact(read(&link.client, namespace, wanted, &mut last, out)).await;
+            let result = result.unwrap_or_else(|outage| Err(ApiError::new(Failure::Lost, outage.why)));
             let hopeless = |error: &ApiError| matches!(error.failure, Failure::Forbidden | Failure::NotFound);
             let done = wanted.previous || result.as_ref().is_err_and(hopeless);
             let remark = result.map_or_else(|error| error.message, |()| "end of this run's log".into());

@@ -3,6 +3,7 @@
 mod backoff;
 pub mod checks;
 mod client;
+mod clock;
 mod connect;
 mod decode;
 pub mod deprecations;

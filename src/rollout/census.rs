@@ -94,6 +94,16 @@ pub fn take(tracker: &Tracker, now: Time) -> Vec<Crew> {
     crews
 }
 
+/// Available pods that were seen before their ReplicaSet. Left out, they would make a healthy rollout look short.
+pub fn unclaimed(tracker: &Tracker, crews: &[Crew], now: Time) -> Count {
+    let Some(deployment) = tracker.deployment.as_ref().filter(|_| !crews.iter().any(|crew| crew.current)) else {
+        return 0;
+    };
+    let unknown = |pod: &&Arc<Pod>| pod.owner.as_ref().is_some_and(|owner| !tracker.replica_sets.contains_key(owner));
+    let pods = tracker.pods.values().filter(unknown).filter(|pod| tracker.may_be_ours(&pod.name));
+    pods.filter(|pod| pod.active() && pod.available(deployment.min_ready, now)).count() as Count
+}
+
 pub fn total(crews: &[Crew], count: impl Fn(&Crew) -> Count) -> Count {
     crews.iter().map(count).sum()
 }

@@ -103,6 +103,9 @@ pub struct Outage {
     pub since: Time,
     pub why: String,
     pub retry_at: Option<Time>,
+    /// The server is there, and has asked to be left alone for a while.
+    #[serde(default)]
+    pub throttled: bool,
 }
 
 #[derive(Clone, Debug)]

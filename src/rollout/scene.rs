@@ -47,7 +47,7 @@ impl<'a> Scene<'a> {
             new: crews.iter().position(|crew| crew.current),
             old_pods: census::total(&crews, |crew| if crew.current { 0 } else { crew.tally.footprint() }),
         };
-        let available = census::total(&crews, |crew| crew.tally.available);
+        let available = census::total(&crews, |crew| crew.tally.available) + census::unclaimed(tracker, &crews, now);
         let budget =
             Budget::new(world.limits(), world.desired(), available, census::total(&crews, |c| c.tally.footprint()));
         let current = crews.iter().find(|crew| crew.current);

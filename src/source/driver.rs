@@ -7,12 +7,15 @@ use tokio::time::{Instant, timeout_at};
 
 use super::{Command, Delivery, Source};
 use crate::rollout::change::Feed;
+use crate::rollout::tracker::Freshness;
 use crate::rollout::{Report, Target, Time, Tracker};
 
 /// How many deliveries to apply before letting a key press in.
 const BATCH: usize = 512;
 /// How long a verdict may wait for the optional feeds that its rules asked for.
 const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
+/// How long a look waits for a server that is throttling it.
+const THROTTLE_PATIENCE: Duration = Duration::from_secs(30);
 
 pub struct Driver {
     tracker: Tracker,
@@ -64,11 +67,16 @@ impl Driver {
 
     /// The first report whose feeds have all answered, for commands that look once.
     pub async fn settled(&mut self) -> Report {
-        let mut patience = None;
+        let (mut patience, throttled_until) = (None, Instant::now() + THROTTLE_PATIENCE);
         loop {
             // A report in mid-list would be thrown away.
             if !self.tracker.loading() {
                 let report = self.report();
+                if matches!(&report.freshness, Freshness::Stale(outage) if outage.throttled)
+                    && timeout_at(throttled_until, self.advance()).await.is_ok()
+                {
+                    continue;
+                }
                 let pinned = self.pinned.iter().all(|feed| self.tracker.feeds.answered(feed));
                 let deadline = *patience.get_or_insert(Instant::now() + LOOKUP_PATIENCE);
                 if report.doubt.is_some()

@@ -94,7 +94,7 @@ impl Args {
     async fn follow(&self, link: &Link, target: &Target) -> Result<Exit> {
         let mut driver = target::follow(link, target);
         let deadline = (!self.timeout.is_zero()).then(|| Instant::now() + self.timeout);
-        let followed = self.follow_to_end(&mut driver);
+        let followed = self.follow_to_end(link, &mut driver);
         let ended = match deadline {
             Some(deadline) => timeout_at(deadline, followed).await.ok(),
             None => Some(followed.await),
@@ -113,18 +113,24 @@ impl Args {
         Ok(conclude(link, &report, outcome).await)
     }
 
-    async fn follow_to_end(&self, driver: &mut Driver) -> Result<(Report, Outcome)> {
+    async fn follow_to_end(&self, link: &Link, driver: &mut Driver) -> Result<(Report, Outcome)> {
         let mut report = driver.settled().await;
         // What never answered is a wrong address more often than a restart, and waiting would hide that.
         if report.rollout.is_none() && (report.doubt != Some(Doubt::Stale) || self.timeout.is_zero()) {
             return Ok((report, Outcome { exit: Exit::Error, message: String::new() }));
         }
         let (mut gate, mut printer, mut answered_at) = (self.gate(), Printer::new(self.output.format), Instant::now());
+        let mut by_the_clock = false;
         loop {
             if report.answered {
                 answered_at = Instant::now();
             }
-            let outcome = gate.judge(&report);
+            let mut outcome = gate.judge(&report);
+            // A success that came by waiting could be the silence of a dead connection, so it takes a fresh look.
+            if (by_the_clock || !self.stable_for.is_zero()) && outcome.as_ref().is_some_and(|o| o.exit == Exit::Done) {
+                report = Driver::new(report.target.clone(), cluster::follow(link, &report.target)).settled().await;
+                outcome = gate.judge(&report);
+            }
             if report.answered || answered_at.elapsed() > LOOKUPS || outcome.is_some() {
                 printer.print(&report)?;
             }
@@ -132,7 +138,8 @@ impl Args {
                 return Ok((report, outcome));
             }
             let now = Instant::now();
-            if timeout_at(now + TICK, driver.advance()).await.is_ok() {
+            by_the_clock = timeout_at(now + TICK, driver.advance()).await.is_err();
+            if !by_the_clock {
                 driver.advance_until(now + BURST).await;
             }
             report = driver.report();

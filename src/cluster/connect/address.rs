@@ -119,6 +119,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn what_is_shown_reads_back_without_a_login(url in r"(https://|socks5://)?[a-c1:@/\[\]%.?#]{0,14}|.*") {
             if let Some(address) = Address::parse(&url, Scheme::Http) {

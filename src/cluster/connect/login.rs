@@ -95,6 +95,10 @@ impl Login {
         Ok(Arc::new(Self { options, trust, terminal, state: Arc::new(Mutex::new(state)) }))
     }
 
+    pub fn is_busy(&self) -> bool {
+        self.state.try_lock().is_err()
+    }
+
     pub async fn current(self: &Arc<Self>) -> Arc<Credential> {
         let credential = self.state.lock().await.credential.clone();
         if credential.renew_at.is_none_or(|at| at > Utc::now()) {

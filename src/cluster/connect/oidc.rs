@@ -165,6 +165,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn any_token_has_its_own_expiry_or_none(junk in ".*", exp in any::<i64>()) {
             prop_assert_eq!(expiry(&junk), None);

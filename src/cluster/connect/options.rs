@@ -142,6 +142,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn any_timeout_can_be_added_to_the_clock(text in "[0-9]{0,22}[.a-z0-9 ]{0,6}|.*") {
             if let Ok(timeout) = timeout(&text) {

@@ -254,6 +254,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn arbitrary_output_is_no_credential(output in any::<Vec<u8>>()) {
             prop_assert!(credential(&output, V1).is_err());

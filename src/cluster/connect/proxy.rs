@@ -111,6 +111,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
         #[test]
         fn no_entry_spoils_the_next(junk in r"[a-z0-9.:*/\[\], ]{0,20}|.*") {
             let list = format!("{junk},example.com");

@@ -1,7 +1,7 @@
 //! Carries a request to the server with the user's credentials, and its reply back.
 
-use std::sync::Arc;
-use std::time::Duration;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
@@ -31,6 +31,7 @@ pub struct Transport {
     headers: HeaderMap,
     /// `--request-timeout`, where zero means none.
     request_timeout: Option<Duration>,
+    last_heard: Mutex<SystemTime>,
 }
 
 pub struct Body {
@@ -60,7 +61,14 @@ impl Transport {
             headers.insert(header::ACCEPT_ENCODING, header::HeaderValue::from_static("gzip"));
         }
         let login = Login::start(options, settings, trust).await?;
-        Ok(Arc::new(Self { route, login, pool: Pool::default(), headers, request_timeout: options.request_timeout }))
+        Ok(Arc::new(Self {
+            route,
+            login,
+            pool: Pool::default(),
+            headers,
+            request_timeout: options.request_timeout,
+            last_heard: Mutex::new(SystemTime::now()),
+        }))
     }
 
     /// The server, the context and the proxy, for messages.
@@ -70,6 +78,23 @@ impl Transport {
 
     pub fn terminal(&self) -> &Terminal {
         &self.login.terminal
+    }
+
+    pub fn last_heard(&self) -> SystemTime {
+        *self.last_heard.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn hear(&self) {
+        *self.last_heard.lock().unwrap_or_else(PoisonError::into_inner) = SystemTime::now();
+    }
+
+    pub fn unanswered(&self) -> ApiError {
+        let server = &self.route.description;
+        let message = match self.login.is_busy() {
+            true => format!("waiting for the login to {server} to finish"),
+            false => format!("no answer from {server}. {CHECK_NETWORK}"),
+        };
+        ApiError::new(Failure::Lost, message)
     }
 
     pub fn drop_connections(&self) {
@@ -121,6 +146,7 @@ impl Transport {
             };
             let mut error = match self.in_time(1, exchange).await? {
                 Ok(response) => {
+                    self.hear();
                     if response.status() != StatusCode::UNAUTHORIZED {
                         credential.mark_accepted();
                     }
@@ -160,6 +186,7 @@ impl Body {
     pub async fn next(&mut self) -> Result<Option<Bytes>, ApiError> {
         while let Some(frame) = self.incoming.frame().await {
             if let Ok(data) = frame.map_err(|error| self.transport.route.lost(&error))?.into_data() {
+                self.transport.hear();
                 return Ok(Some(data));
             }
         }

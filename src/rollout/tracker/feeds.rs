@@ -72,7 +72,10 @@ impl Feeds {
         let core = || Feed::CORE.iter().take(if has_deployment { 3 } else { 1 }).map(|feed| self.health(feed));
         let broken = core().filter_map(|health| if let Health::Broken(outage) = health { Some(outage) } else { None });
         match self.contact.iter().chain(broken).min_by_key(|outage| outage.since) {
-            Some(outage) => Freshness::Stale(outage.clone()),
+            // Without contact, that is what is being retried, however old a feed's own failure.
+            Some(oldest) => {
+                Freshness::Stale(Outage { since: oldest.since, ..self.contact.as_ref().unwrap_or(oldest).clone() })
+            }
             None if core().any(|health| *health == Health::Loading) => Freshness::Loading,
             None => Freshness::Live,
         }
