@@ -2,6 +2,7 @@
 
 mod cli;
 mod cluster;
+mod demo;
 mod deprecation;
 mod diff;
 mod helm;

@@ -1,5 +1,6 @@
 //! The command line: a file per subcommand.
 
+mod demo;
 mod deprecations;
 mod diff;
 mod exit;
@@ -38,6 +39,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Status(status::Args),
+    Demo(demo::Args),
     Values(Box<values::Args>),
     Deprecations(deprecations::Args),
     History(history::Args),
@@ -68,6 +70,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let connection = &cli.connection;
     match cli.command {
         Command::Status(args) => status::run(args, connection).await,
+        Command::Demo(args) => demo::run(args).await,
         Command::Values(args) => values::run(*args, connection).await,
         Command::Deprecations(args) => deprecations::run(args, connection).await,
         Command::History(args) => history::run(args, connection).await,

@@ -36,7 +36,11 @@ impl fmt::Display for Amount {
 impl Amount {
     pub const DEFAULT: Self = Self::Percent(25);
 
-    fn of(self, replicas: Count, round_up: bool) -> Count {
+    pub fn is_zero(self) -> bool {
+        matches!(self, Self::Pods(0) | Self::Percent(0))
+    }
+
+    pub fn of(self, replicas: Count, round_up: bool) -> Count {
         match self {
             Self::Pods(n) => n.into(),
             Self::Percent(n) => replicas.saturating_mul(n.into()).saturating_add(if round_up { 99 } else { 0 }) / 100,
@@ -88,7 +92,24 @@ impl Limits {
     }
 }
 
+/// Why the API server would refuse a strategy.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Invalid {
+    #[error("maxSurge and maxUnavailable may not both be 0, since no pod could be replaced; raise one of them")]
+    BothZero,
+    #[error("maxUnavailable may not be over 100%")]
+    OverAll,
+}
+
 impl Strategy {
+    pub fn validate(self) -> Result<(), Invalid> {
+        match self {
+            Self::Rolling { surge, unavailable } if surge.is_zero() && unavailable.is_zero() => Err(Invalid::BothZero),
+            Self::Rolling { unavailable: Amount::Percent(101..), .. } => Err(Invalid::OverAll),
+            _ => Ok(()),
+        }
+    }
+
     /// `ResolveFenceposts` and `MaxUnavailable` in the Deployment controller.
     pub fn resolve(self, replicas: Count) -> Limits {
         let (max_surge, max_unavailable) = match self {

@@ -133,7 +133,7 @@ pub fn next_to_stop(scene: &Scene) -> Vec<Arc<Pod>> {
 }
 
 /// `ActivePodsWithRanks.Less` in pkg/controller/controller_utils.go.
-fn rank((a, a_crowd): &(&Arc<Pod>, Count), (b, b_crowd): &(&Arc<Pod>, Count), now: Time) -> Ordering {
+pub fn rank((a, a_crowd): &(&Arc<Pod>, Count), (b, b_crowd): &(&Arc<Pod>, Count), now: Time) -> Ordering {
     let basics = |pod: &Pod, crowd: Count| (pod.node.is_some(), pod.phase, pod.ready, pod.deletion_cost, -crowd);
     let younger = |a_time: Time, b_time: Time| {
         let bucket = |time: Time| (now - time).num_nanoseconds().unwrap_or(i64::MAX).checked_ilog2();

@@ -158,18 +158,18 @@ async fn conclude(link: &Link, report: &Report, outcome: Outcome) -> Exit {
 }
 
 /// Prints a report only if it says something new.
-struct Printer {
+pub struct Printer {
     format: Format,
     last_line: Option<StatusLine>,
     last_news: String,
 }
 
 impl Printer {
-    fn new(format: Format) -> Self {
+    pub fn new(format: Format) -> Self {
         Self { format, last_line: None, last_news: String::new() }
     }
 
-    fn print(&mut self, report: &Report) -> std::io::Result<()> {
+    pub fn print(&mut self, report: &Report) -> std::io::Result<()> {
         match self.format {
             Format::Json => {
                 let line = StatusLine::new(report);

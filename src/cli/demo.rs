@@ -1,0 +1,112 @@
+//! `rolltop demo`: plays a scenario on a simulated cluster.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use chrono::TimeDelta;
+use serde::Serialize;
+use tokio::time::{Instant, sleep_until};
+
+use super::exit::{Exit, Usage};
+use super::output::{self, Format};
+use super::status::Printer;
+use crate::demo::{Audience, Playback, SCENARIOS, Scenario, Simulation};
+use crate::{input, text};
+
+/// How much simulated time an `until` step may take when nobody is there to quit.
+const PATIENCE: TimeDelta = TimeDelta::hours(2);
+
+/// Watch a rollout on a simulated cluster
+///
+/// It needs no cluster, and undo, pause and restart really act on it. Without a terminal, or with -o, it prints what
+/// `status` would, takes up its own invitations, and ends with the story.
+#[derive(clap::Parser)]
+pub struct Args {
+    /// A scenario that --list shows, or a file of your own; - for standard input
+    #[arg(value_name = "SCENARIO | FILE", default_value = "tour")]
+    scenario: String,
+    /// List the built-in scenarios
+    #[arg(long, conflicts_with_all = ["scenario", "source"])]
+    list: bool,
+    /// Print the scenario's YAML, to start one of your own from
+    #[arg(long)]
+    source: bool,
+    /// Simulated seconds to a real one, from 0.1 to 1000
+    #[arg(long, value_name = "X", default_value = "1", value_parser = speed)]
+    speed: f64,
+    /// Print lines in this format, even on a terminal
+    #[arg(short = 'o', long = "output", value_enum, value_name = "FORMAT")]
+    format: Option<Format>,
+}
+
+fn speed(text: &str) -> Result<f64, &'static str> {
+    let speed = text.trim_end_matches('x').parse().ok().filter(|speed| (0.1..=1000.0).contains(speed));
+    speed.ok_or("write a number from 0.1 to 1000, such as 2")
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let format = args.format.unwrap_or_default();
+    if args.list {
+        return list(format);
+    }
+    let (text, name) = find(&args.scenario)?;
+    let scenario = Scenario::parse(&text, &name)?;
+    if args.source {
+        output::print(&text)?;
+        return Ok(Exit::Done);
+    }
+    narrate(Simulation::new(scenario, Audience::Nobody)?, args.speed, format).await
+}
+
+/// A scenario's text, and how errors name it.
+fn find(wanted: &str) -> Result<(String, String)> {
+    if let Some((name, text)) = SCENARIOS.iter().find(|(name, _)| *name == wanted) {
+        return Ok((text.to_string(), name.to_string()));
+    }
+    let path = Path::new(wanted);
+    if wanted == "-" || path.exists() || path.extension().is_some() || path.components().count() > 1 {
+        return Ok((input::read_text(path)?, input::name(path)));
+    }
+    let near = text::near_misses(wanted, SCENARIOS.iter().map(|(name, _)| *name));
+    let advice = near.first().map_or("see rolltop demo --list".into(), |name| format!("did you mean {name}?"));
+    bail!(Usage(format!("there is no scenario or file named `{wanted}`; {advice}")))
+}
+
+fn list(format: Format) -> Result<Exit> {
+    #[derive(Serialize)]
+    struct Listed {
+        schema: u8,
+        name: &'static str,
+        title: String,
+    }
+    let mut rows = Vec::new();
+    for (name, text) in SCENARIOS {
+        let title = Scenario::parse(text, name)?.title;
+        match format {
+            Format::Json => output::json(&Listed { schema: 1, name, title })?,
+            Format::Text => rows.push(vec![name.to_string(), title]),
+        }
+    }
+    if format == Format::Text {
+        output::print(&output::table(&rows))?;
+    }
+    Ok(Exit::Done)
+}
+
+/// Looks once in each simulated second, however fast they pass, so that every run prints the same.
+async fn narrate(simulation: Simulation, speed: f64, format: Format) -> Result<Exit> {
+    output::note(&format!("Simulated: {}", text::clean(simulation.title())));
+    let (mut playback, mut printer, began) = (Playback::new(simulation), Printer::new(format), Instant::now());
+    for second in 0..u32::MAX {
+        sleep_until(began + Duration::from_secs(second.into()).div_f64(speed)).await;
+        printer.print(&playback.step_to(second.into(), |_| ()))?;
+        let simulation = &mut playback.simulation;
+        simulation.take_captions().iter().for_each(|caption| output::note(&format!("» {}", text::clean(caption))));
+        let Some(place) = simulation.place() else { break };
+        if simulation.expecting().is_some_and(|waited| waited > PATIENCE) {
+            bail!("{place}: this has not come about in {}; check that it can", text::span(PATIENCE));
+        }
+    }
+    Ok(Exit::Done)
+}

@@ -1,0 +1,73 @@
+//! What the simulated cluster says when asked: checks of a write, logs and manifests.
+
+use serde_json::Value;
+
+use super::Simulation;
+use crate::rollout::Time;
+use crate::rollout::undo::{Checked, Finding, FindingCode, UndoPlan, Write};
+use crate::source::ObjectRef;
+use crate::text::span;
+
+impl Simulation {
+    pub(super) fn refusal(&self, write: &Write) -> Option<String> {
+        let (previewed, now) = (write.deployment(), &self.cluster.deployment);
+        let changed = match write {
+            Write::Pause(_) => return None,
+            _ if !previewed.template.same_as(&now.app.template) => "The template has changed",
+            _ if previewed.paused != now.paused => "The Deployment has been paused or resumed",
+            _ => return None,
+        };
+        Some(format!("{changed} since the preview. Nothing was changed; look again."))
+    }
+
+    pub(super) fn check(&self, write: &Write) -> Checked {
+        let findings = if let Write::Undo(plan) = write { self.findings(plan) } else { Vec::new() };
+        Checked { findings, refused: self.refusal(write), ..Checked::default() }
+    }
+
+    fn findings(&self, plan: &UndoPlan) -> Vec<Finding> {
+        let (cluster, number) = (&self.cluster, plan.target.number());
+        let heals = cluster.deployment.settings.self_heal.map(|delay| {
+            let summary = format!("Argo CD has selfHeal on, and will put the template back within {}.", span(delay.0));
+            (FindingCode::GitopsWillRevert, summary)
+        });
+        let failed = (FindingCode::TargetFailedBefore, format!("Revision {number} failed when it last ran."));
+        let used = plan.set().template.spec.config_uses();
+        let edited = cluster.configs.iter().filter(|(name, (_, written))| {
+            *written > plan.set().created && used.iter().any(|used| used.config.name == name)
+        });
+        let edited = edited.map(|(name, _)| {
+            let summary = format!("ConfigMap {name} has been edited since revision {number}, and stays as it is.");
+            (FindingCode::ConfigNotRestored, summary)
+        });
+        let found = heals.into_iter().chain(plan.target.failed().then_some(failed)).chain(edited);
+        found.map(|(code, summary)| Finding { code, summary, command: None }).collect()
+    }
+
+    pub(super) fn log(&self, pod: &str, previous: bool) -> Result<Vec<(Time, String)>, NoLog> {
+        let pod = self.cluster.pods().find(|known| known.id.name == pod).ok_or(NoLog::Gone)?;
+        pod.log(previous, self.now()).ok_or(if previous { NoLog::FirstRun } else { NoLog::NotStarted })
+    }
+
+    pub(super) fn manifest(&self, object: &ObjectRef) -> Result<Value, String> {
+        let (cluster, namespace) = (&self.cluster, &self.cluster.api.namespace);
+        let found = match object {
+            ObjectRef::Deployment => Some(cluster.deployment.manifest(namespace)),
+            ObjectRef::ReplicaSet(name) => {
+                cluster.sets.iter().find(|set| set.id.name == *name).map(|set| set.manifest(namespace))
+            }
+            ObjectRef::Pod(name) => cluster.pods().find(|pod| pod.id.name == *name).map(|pod| pod.manifest(namespace)),
+        };
+        found.ok_or_else(|| "It has been deleted.".into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NoLog {
+    #[error("the pod is gone")]
+    Gone,
+    #[error("the container has not started")]
+    NotStarted,
+    #[error("the container has had no run before this one")]
+    FirstRun,
+}

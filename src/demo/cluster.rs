@@ -1,0 +1,247 @@
+//! The simulated cluster: one Deployment, and everything that acts on it. Every resize is [`World`]'s decision.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::api::{Api, Identity, decode, stamp};
+use super::app::App;
+use super::deployment::{Deployment, HISTORY_LIMIT};
+use super::nodes::Nodes;
+use super::pod::Pod;
+use super::replica_set::{Crowding, ReplicaSet};
+use super::scenario::{Moment, Release, Scenario};
+use crate::rollout::change::Feed;
+use crate::rollout::controller::{Resize, Set, Step, World};
+use crate::rollout::facts::Counts;
+use crate::rollout::spec::{ConfigKind, ConfigRef};
+use crate::rollout::{Count, Time};
+use crate::source::Object;
+
+const ARGO: &str = "argocd-controller";
+
+pub struct Cluster {
+    pub api: Api,
+    pub deployment: Deployment,
+    /// Oldest first.
+    pub sets: Vec<ReplicaSet>,
+    nodes: Nodes,
+    /// Each ConfigMap, with its last write.
+    pub configs: BTreeMap<String, (Identity, Time)>,
+    /// The latest release, as Git has it, and the field manager that applies it.
+    released: Arc<App>,
+    releaser: &'static str,
+    heals_at: Option<Time>,
+}
+
+impl Cluster {
+    pub fn new(scenario: &Scenario, now: Time) -> Self {
+        let settings = &scenario.deployment;
+        let mut api = Api::new(now, settings.namespace());
+        let released = Arc::new(App::first(settings.name(), &scenario.pod));
+        let releaser = if settings.self_heal.is_some() { ARGO } else { "kubectl" };
+        let mut cluster = Self {
+            nodes: Nodes::new(&scenario.nodes, &mut api),
+            deployment: Deployment::create(&mut api, settings, &released, releaser),
+            api,
+            sets: Vec::new(),
+            configs: BTreeMap::new(),
+            released,
+            releaser,
+            heals_at: None,
+        };
+        cluster.provide_config();
+        cluster
+    }
+
+    pub fn pods(&self) -> impl Iterator<Item = &Pod> {
+        self.sets.iter().flat_map(|set| &set.pods)
+    }
+
+    pub fn release(&mut self, release: &Release) {
+        (self.released, self.heals_at) = (Arc::new(self.released.then(release)), None);
+        self.provide_config();
+        self.set_template(self.released.clone(), self.releaser);
+    }
+
+    /// The ReplicaSet that `kubectl rollout undo` would choose.
+    pub fn previous(&self) -> Option<&ReplicaSet> {
+        let template = &self.deployment.app.template;
+        self.sets.iter().filter(|set| !set.app.template.same_as(template)).max_by_key(|set| set.revision)
+    }
+
+    pub fn undo(&mut self, to: Arc<App>, by: &'static str) {
+        let drifts = !to.template.same_as(&self.released.template);
+        self.heals_at = self.deployment.settings.self_heal.filter(|_| drifts).map(|delay| self.api.now + delay.0);
+        self.set_template(to, by);
+    }
+
+    pub fn restart(&mut self, by: &'static str) {
+        self.set_template(Arc::new(self.deployment.app.restarted(self.api.now)), by);
+    }
+
+    fn set_template(&mut self, app: Arc<App>, by: &'static str) {
+        self.deployment.app = app;
+        self.deployment.written(&mut self.api, by, &["template"]);
+    }
+
+    pub fn set_paused(&mut self, paused: bool, by: &'static str) {
+        self.deployment.paused = paused;
+        self.deployment.written(&mut self.api, by, &["paused"]);
+    }
+
+    pub fn scale(&mut self, replicas: Count) {
+        self.deployment.replicas = replicas;
+        self.deployment.written(&mut self.api, "kubectl-scale", &["replicas"]);
+    }
+
+    fn provide_config(&mut self) {
+        if let Some(name) = self.released.config_map.clone().filter(|name| !self.configs.contains_key(&name.0)) {
+            self.write_config(&name.0, self.releaser);
+        }
+    }
+
+    pub fn write_config(&mut self, name: &str, by: &str) {
+        let api = &mut self.api;
+        let (id, written) =
+            self.configs.entry(name.into()).or_insert_with(|| (api.create("ConfigMap", name.into()), api.now));
+        *written = api.now;
+        let manifest = json!({"metadata": {
+            "uid": id.uid, "name": name, "creationTimestamp": stamp(id.created),
+            "managedFields": [{"manager": by, "time": stamp(api.now), "fieldsV1": {"f:data": {}}}],
+        }});
+        let feed = Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, name: name.into() });
+        api.put(feed, &id.uid, Object::ConfigMap(decode(&manifest)));
+    }
+
+    pub fn reached(&self, moment: Moment) -> bool {
+        match moment {
+            Moment::RolledOut => self.deployment.complete(),
+            Moment::Drained => self.deployment.complete() && self.pods().all(|pod| pod.fact.active()),
+            Moment::Deadline => self.deployment.timed_out(),
+            Moment::Reverted => self.heals_at.is_none(),
+        }
+    }
+
+    /// When something next happens by itself.
+    pub fn wakes(&self) -> Option<Time> {
+        let pods = self.sets.iter().filter_map(|set| set.wakes(self.api.now));
+        pods.chain(self.deployment.deadline()).chain(self.heals_at).min()
+    }
+
+    /// Lets every controller do all that it can at this instant.
+    pub fn settle(&mut self) {
+        if self.heals_at.take_if(|at| *at <= self.api.now).is_some() {
+            self.set_template(self.released.clone(), ARGO);
+        }
+        loop {
+            self.run_pods();
+            if !self.sync() {
+                return;
+            }
+        }
+    }
+
+    fn run_pods(&mut self) {
+        let mut crowding = Crowding::new();
+        for pod in self.sets.iter().flat_map(ReplicaSet::active) {
+            *crowding.entry(pod.fact.node.clone()).or_default() += 1;
+        }
+        for set in &mut self.sets {
+            set.pods.iter_mut().for_each(|pod| pod.tend(&mut self.api, &mut self.nodes));
+            set.sync(&mut self.api, &crowding);
+        }
+        for pod in self.sets.iter_mut().flat_map(|set| &mut set.pods) {
+            pod.schedule(&mut self.api, &mut self.nodes);
+        }
+    }
+
+    fn new_set(&self) -> Option<usize> {
+        self.sets.iter().position(|set| set.app.template.same_as(&self.deployment.app.template))
+    }
+
+    /// One sync of the Deployment controller. Tells whether it did anything.
+    fn sync(&mut self) -> bool {
+        let new = self.new_set();
+        new.into_iter().for_each(|new| self.make_newest(new));
+        self.report(new);
+        let old = self.sets.iter().enumerate().filter(|(at, _)| Some(*at) != new);
+        let mut world = World {
+            replicas: self.deployment.replicas,
+            strategy: self.deployment.settings.strategy(),
+            paused: self.deployment.paused,
+            sets: self.sets.iter().map(|set| set.sizing).collect(),
+            new,
+            old_pods: old.flat_map(|(_, set)| &set.pods).filter(|pod| !pod.fact.finished()).count() as Count,
+        };
+        let step = world.next_step();
+        world.take(&step);
+        let resizes = match step {
+            Step::Wait(_) => {
+                self.prune(new);
+                return false;
+            }
+            Step::Roll(resizes) | Step::Scale(resizes) => resizes,
+            Step::Create { size } => {
+                let Deployment { id, app, settings, .. } = &self.deployment;
+                let mut set = ReplicaSet::create(&mut self.api, id, app, settings.min_ready.0);
+                set.revision = self.sets.iter().map(|set| set.revision).max().unwrap_or(0) + 1;
+                self.deployment.created_set(&set.id.name, self.api.now);
+                self.sets.push(set);
+                vec![Resize { set: self.sets.len() - 1, to: size }]
+            }
+        };
+        for Resize { set, to } in resizes {
+            self.resize(set, Set { size: to, ..world.sets.get(set).copied().unwrap_or_default() });
+        }
+        true
+    }
+
+    fn resize(&mut self, at: usize, sizing: Set) {
+        let Some(set) = self.sets.get_mut(at) else { return };
+        let (from, to) = (std::mem::replace(&mut set.sizing, sizing).size, sizing.size);
+        set.publish(&mut self.api);
+        if from != to {
+            let way = if to > from { "up" } else { "down" };
+            let message = format!("Scaled {way} replica set {} from {from} to {to}", set.id.name);
+            self.api.tell(&self.deployment.id, None, "ScalingReplicaSet", message);
+        }
+    }
+
+    /// A ReplicaSet that is used again is renumbered, and takes the Deployment's annotations.
+    fn make_newest(&mut self, at: usize) {
+        let highest = self.sets.iter().map(|set| set.revision).max().unwrap_or(0);
+        let app = &self.deployment.app;
+        let stale = |set: &&mut ReplicaSet| set.revision < highest || !Arc::ptr_eq(&set.app, app);
+        let Some(set) = self.sets.get_mut(at).filter(stale) else { return };
+        if set.revision < highest {
+            set.formerly.push(std::mem::replace(&mut set.revision, highest + 1));
+        }
+        set.app = app.clone();
+        set.publish(&mut self.api);
+    }
+
+    fn report(&mut self, new: Option<usize>) {
+        let new = new.and_then(|at| self.sets.get(at));
+        let sum = |count: fn(&Counts) -> Count| self.sets.iter().map(|set| count(&set.counts)).sum();
+        let counts = Counts {
+            replicas: sum(|counts| counts.replicas),
+            updated: new.map_or(0, |set| set.counts.replicas),
+            ready: sum(|counts| counts.ready),
+            available: sum(|counts| counts.available),
+        };
+        self.deployment.report(&mut self.api, counts, new.map(|set| (&set.id, set.revision)));
+    }
+
+    /// Deletes the empty ReplicaSets beyond the history limit.
+    fn prune(&mut self, new: Option<usize>) {
+        let old = self.sets.iter().enumerate().filter(|(at, _)| Some(*at) != new);
+        let mut beyond: Vec<_> = old.map(|(_, set)| set.revision).collect();
+        beyond.sort_unstable();
+        beyond.truncate(if self.deployment.complete() { beyond.len().saturating_sub(HISTORY_LIMIT) } else { 0 });
+        for set in self.sets.extract_if(.., |set| beyond.contains(&set.revision) && set.pods.is_empty()) {
+            self.api.remove(Feed::ReplicaSets, &set.id.uid);
+        }
+    }
+}

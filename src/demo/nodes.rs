@@ -1,0 +1,88 @@
+//! The simulated nodes, and a scheduler that knows of room and taints.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::api::{Api, decode, stamp};
+use super::scenario::Pool;
+use crate::rollout::change::Feed;
+use crate::rollout::quantity::Resources;
+use crate::source::Object;
+
+const RESOURCES: [&str; 2] = ["cpu", "memory"];
+const PODS_PER_NODE: usize = 110;
+
+struct Node {
+    name: String,
+    taint: Option<(String, String)>,
+    /// In the order of [`RESOURCES`].
+    free: [i128; 2],
+    pods: usize,
+}
+
+pub struct Nodes(Vec<Node>);
+
+fn amounts(requests: &Resources) -> [i128; 2] {
+    RESOURCES.map(|resource| requests.get(resource).0)
+}
+
+impl Node {
+    fn objections(&self, wanted: [i128; 2]) -> Vec<String> {
+        if let Some((key, value)) = &self.taint {
+            return vec![format!("node(s) had untolerated taint {{{key}: {value}}}")];
+        }
+        let short = RESOURCES.iter().zip(wanted).zip(self.free).filter(|((_, wanted), free)| wanted > free);
+        let full = (self.pods >= PODS_PER_NODE).then(|| "Too many pods".into());
+        short.map(|((resource, _), _)| format!("Insufficient {resource}")).chain(full).collect()
+    }
+}
+
+impl Nodes {
+    pub fn new(pools: &[Pool], api: &mut Api) -> Self {
+        let pools = pools.iter().flat_map(|pool| (0..pool.count.0).map(move |_| pool));
+        let node = |(pool, number): (&Pool, usize)| {
+            let (name, uid) = (format!("node-{number}"), api.uid());
+            let taint = pool.taint.as_deref().map(|taint| taint.split_once('=').unwrap_or((taint, "")));
+            let taints = taint.map(|(key, value)| json!({"key": key, "value": value, "effect": "NoSchedule"}));
+            let manifest = json!({
+                "metadata": {"uid": uid, "name": name, "labels": {"kubernetes.io/hostname": name}},
+                "spec": {"taints": Vec::from_iter(taints)},
+                "status": {
+                    "allocatable": {"cpu": pool.cpu.1, "memory": pool.memory.1, "pods": PODS_PER_NODE},
+                    "conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": stamp(api.now)}],
+                },
+            });
+            api.put(Feed::Nodes, &uid, Object::Node(decode(&manifest)));
+            let taint = taint.map(|(key, value)| (key.into(), value.into()));
+            Node { name, taint, free: [pool.cpu.0.0, pool.memory.0.0], pods: 0 }
+        };
+        Self(pools.zip(1..).map(node).collect())
+    }
+
+    /// Takes room on the emptiest node that fits, or gives the scheduler's message.
+    pub fn place(&mut self, requests: &Resources) -> Result<String, String> {
+        let wanted = amounts(requests);
+        let fitting = self.0.iter_mut().filter(|node| node.objections(wanted).is_empty());
+        if let Some(node) = fitting.min_by_key(|node| (node.free.map(std::cmp::Reverse), node.pods)) {
+            node.free.iter_mut().zip(wanted).for_each(|(free, wanted)| *free -= wanted);
+            node.pods += 1;
+            return Ok(node.name.clone());
+        }
+        if self.0.is_empty() {
+            return Err("no nodes available to schedule pods".into());
+        }
+        let mut tally = BTreeMap::<String, usize>::new();
+        self.0.iter().flat_map(|node| node.objections(wanted)).for_each(|why| *tally.entry(why).or_default() += 1);
+        let mut reasons: Vec<_> = tally.iter().map(|(why, nodes)| format!("{nodes} {why}")).collect();
+        reasons.sort();
+        Err(format!("0/{} nodes are available: {}.", self.0.len(), reasons.join(", ")))
+    }
+
+    pub fn release(&mut self, name: &str, requests: &Resources) {
+        if let Some(node) = self.0.iter_mut().find(|node| node.name == name) {
+            node.free.iter_mut().zip(amounts(requests)).for_each(|(free, held)| *free += held);
+            node.pods -= 1;
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! The simulated cluster as the dashboard meets it. The scenarios' stories are checked through the binary.
+
+use proptest::prelude::*;
+use tokio::sync::{mpsc, oneshot};
+
+use super::*;
+use crate::rollout::state::State;
+use crate::rollout::undo::{FindingCode, UndoPlan, Write};
+use crate::source::{Command, Driver, LogRequest, ObjectRef};
+
+fn undo(report: &Report) -> Write {
+    let rollout = report.sure().unwrap();
+    Write::Undo(Box::new(UndoPlan::new(rollout, &rollout.last_good.as_ref().unwrap().set, true).unwrap()))
+}
+
+fn play(text: &str) -> anyhow::Result<Playback> {
+    Ok(Playback::new(Simulation::new(Scenario::parse(text, "f")?, Audience::Nobody)?))
+}
+
+fn last_caption(playback: &mut Playback) -> String {
+    playback.simulation.take_captions().pop().unwrap()
+}
+
+#[test]
+fn the_tour_fills_every_pane_and_waits_for_the_viewer() {
+    let mut playback = Playback::watched("tour", Audience::Viewer, 12);
+    let rollout = playback.report().sure().unwrap().clone();
+    assert!(!rollout.pending.is_empty() && !rollout.terminating.is_empty());
+    assert_eq!((rollout.state, rollout.history.revisions().count()), (State::Stuck, 4));
+    assert!(last_caption(&mut playback).contains("Press u"));
+    assert_eq!(playback.step_to(300, |_| ()).state(), State::Stuck);
+}
+
+#[test]
+fn an_invitation_can_be_taken_up_early() {
+    let mut playback = Playback::watched("tour", Audience::Viewer, 2);
+    let write = undo(&playback.report());
+    playback.simulation.write(&write).unwrap();
+    assert!(last_caption(&mut playback).contains("grows again"));
+    assert!(playback.simulation.write(&write).unwrap_err().contains("The template has changed"));
+    let report = playback.step_to(120, |_| ());
+    assert_eq!((report.state(), report.sure().unwrap().revision()), (State::Complete, Some(5)));
+    assert_eq!(playback.simulation.place(), None);
+}
+
+#[test]
+fn a_pause_holds_the_rollout_and_the_story() {
+    let mut playback = Playback::watched("rounding", Audience::Viewer, 6);
+    let deployment = playback.report().sure().unwrap().deployment.clone();
+    playback.simulation.write(&Write::Pause(deployment)).unwrap();
+    let paused = playback.step_to(1000, |_| ()).sure().unwrap().clone();
+    assert_eq!((paused.state, paused.current.unwrap().size), (State::Paused, 1));
+    assert!(last_caption(&mut playback).starts_with("Paused"));
+    playback.simulation.write(&Write::Resume(paused.deployment)).unwrap();
+    assert_eq!(playback.step_to(1001, |_| ()).state(), State::Progressing);
+    assert_eq!(playback.step_to(1100, |_| ()).state(), State::Complete);
+}
+
+#[test]
+fn an_uninvited_restart_makes_a_revision_and_ends_the_story() {
+    let mut playback = Playback::watched("crash", Audience::Viewer, 1);
+    let report = playback.report();
+    playback.simulation.write(&Write::Restart(report.sure().unwrap().deployment.clone(), report.now)).unwrap();
+    assert!(last_caption(&mut playback).contains("taken over"));
+    let report = playback.step_to(100, |_| ());
+    assert_eq!((report.state(), report.sure().unwrap().revision()), (State::Complete, Some(3)));
+}
+
+#[test]
+fn self_heal_blocks_an_undo() {
+    let mut playback = Playback::watched("self-heal", Audience::Viewer, 14);
+    let write = undo(&playback.report());
+    let codes: Vec<_> = playback.simulation.check(&write).findings.iter().map(|finding| finding.code).collect();
+    assert_eq!(codes, [FindingCode::GitopsWillRevert]);
+}
+
+#[test]
+fn old_revisions_are_pruned() {
+    let before = "- restart\n- wait: 1h\n".repeat(15);
+    let mut playback = play(&format!("version: 1\ntitle: t\npod: {{image: a}}\nstory: []\nbefore:\n{before}")).unwrap();
+    let numbers: Vec<_> = playback.report().sure().unwrap().history.revisions().map(|r| r.number()).collect();
+    assert_eq!(numbers, Vec::from_iter((6..=16).rev()));
+}
+
+#[tokio::test]
+async fn the_source_obeys_commands() {
+    let simulation = Simulation::built_in("crash", Audience::Viewer);
+    let target = simulation.target();
+    let (source, mut captions) = live::start(simulation, 100.0);
+    let mut driver = Driver::new(target, source);
+    captions.wait_for(|caption| caption.contains("Press u")).await.unwrap();
+    let report = driver.settled().await;
+    let pod = report.sure().unwrap().pending[0].pods[0].name.clone();
+
+    let (sender, mut lines) = mpsc::channel(1);
+    driver.send(Command::Logs(LogRequest { pod: pod.clone(), container: "api".into(), previous: true }, sender));
+    assert!(lines.recv().await.unwrap().text.starts_with("starting"));
+    assert_eq!(lines.recv().await.unwrap().text, "fatal: DATABASE_URL is not set");
+    assert!(lines.recv().await.is_none());
+
+    let (reply, manifest) = oneshot::channel();
+    driver.send(Command::Manifest(ObjectRef::Pod(pod.clone()), reply));
+    assert_eq!(manifest.await.unwrap().unwrap()["metadata"]["name"], pod.as_str());
+
+    let (reply, written) = oneshot::channel();
+    driver.send(Command::Write(undo(&report), reply));
+    written.await.unwrap().unwrap();
+    while driver.report().state() != State::Complete {
+        driver.advance().await;
+    }
+    assert_eq!(driver.report().sure().unwrap().revision(), Some(4));
+}
+
+fn step() -> impl Strategy<Value = String> {
+    let fault = "(, fault: (crash|bad-image|never-ready|out-of-memory))?";
+    let steps = format!("undo|restart|pause|resume|scale: [0-9]|wait: [0-9]s|release: \\{{image: [ab]{fault}\\}}");
+    proptest::string::string_regex(&steps).unwrap()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 48, ..crate::testing::seeded() })]
+    #[test]
+    fn a_good_release_ends_any_story_complete(
+        strategy in "strategy: Recreate|maxSurge: [0-2], maxUnavailable: 1|maxSurge: 30%, maxUnavailable: 0",
+        steps in prop::collection::vec(step(), 0..10),
+    ) {
+        let story = format!("[restart, {} resume, release: {{image: good}}]", steps.iter().map(|s| format!("{s},")).collect::<String>());
+        let text = format!("version: 1\ntitle: t\npod: {{image: a}}\ndeployment: {{{strategy}}}\nstory: {story}");
+        let report = play(&text).unwrap().step_to(500, |_| ());
+        let budget = report.sure().unwrap().budget;
+        prop_assert_eq!((report.state(), budget.footprint), (State::Complete, budget.limits.replicas), "{}", text);
+    }
+}
