@@ -7,6 +7,7 @@ pub mod change;
 pub mod controller;
 pub mod difference;
 pub mod facts;
+pub mod fit;
 pub mod history;
 pub mod last_good;
 pub mod notes;

@@ -24,6 +24,7 @@ api_shape! {
         service_account_name: Name,
         image_pull_secrets: Vec<Named>,
         termination_grace_period_seconds: Option<i64>,
+        scheduler_name: Name,
         host_network: bool,
         overhead: Resources,
         resources: Requirements,
@@ -79,7 +80,7 @@ api_shape! {
     struct NodeTerm { match_expressions: Vec<Requirement>, match_fields: Vec<Requirement> }
     struct PodAffinity { #[serde(rename = "requiredDuringSchedulingIgnoredDuringExecution")] required: Vec<PodTerm> }
     struct PodTerm { label_selector: Option<Selector>, topology_key: Name, match_label_keys: Vec<Name>, namespaces: Vec<Name> }
-    struct Spread { max_skew: i32, topology_key: Name, when_unsatisfiable: Name, label_selector: Option<Selector> }
+    struct Spread { max_skew: i32, topology_key: Name, when_unsatisfiable: Name, label_selector: Option<Selector>, match_label_keys: Vec<Name> }
     struct Selector { match_labels: Labels, match_expressions: Vec<Requirement> }
     struct Requirement { key: Name, operator: Name, values: Vec<Name> }
 }
@@ -144,6 +145,13 @@ impl Requirements {
     pub fn defaulted_requests(&self) -> Resources {
         Resources(self.limits.0.iter().chain(&self.requests.0).map(|(name, amount)| (name.clone(), *amount)).collect())
     }
+}
+
+/// Any tag can be moved; these are meant to be.
+pub fn has_mutable_tag(image: &str) -> bool {
+    let tag = image.rsplit('/').next().and_then(|name| name.split_once(':')).map_or("latest", |(_, tag)| tag);
+    !image.contains('@')
+        && matches!(tag, "latest" | "main" | "master" | "stable" | "edge" | "dev" | "develop" | "nightly")
 }
 
 /// The room that the scheduler finds for a pod (component-helpers, `resource.PodRequests`). Init containers come first.

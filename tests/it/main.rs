@@ -3,7 +3,9 @@
 
 pub mod support;
 
+mod causes;
 mod connect;
 mod deprecations;
+mod gate;
 mod helm;
 mod lab;

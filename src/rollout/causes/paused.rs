@@ -1,30 +1,21 @@
 //! `paused`.
 
-use super::{Cause, CauseCode, Grip, UndoHelps};
+use super::{Cause, CauseCode};
 use crate::rollout::difference;
 use crate::rollout::scene::Scene;
 
 pub fn paused(scene: &Scene) -> Option<Cause> {
     let deployment = Some(scene.deployment).filter(|deployment| deployment.paused)?;
-    let summary = match scene.current() {
-        Some(_) if scene.finished => "Paused, with no change waiting.".into(),
-        Some(_) => format!("Paused in mid-rollout: {}.", difference::summary(&scene.changes)),
-        None => {
-            let images = deployment.template.images().join(", ");
-            format!(
-                "Paused with a change waiting ({}); on resume it runs {images}.",
-                difference::summary(&scene.changes)
-            )
+    let changes = difference::summary(&scene.changes);
+    let (summary, fix) = match scene.current() {
+        Some(_) if scene.finished => {
+            ("Paused, with no change waiting.".into(), "Resume it, or the next release will not start.")
         }
+        Some(_) => (format!("Paused in mid-rollout: {changes}."), "Resume it to finish the rollout."),
+        None if scene.changes.is_empty() => ("Paused before its first rollout.".into(), "Resume it to start its pods."),
+        None => (format!("Paused with a change waiting: {changes}."), "Resume it to roll the change out."),
     };
-    Some(Cause {
-        code: CauseCode::Paused,
-        summary,
-        evidence: vec!["spec.paused is true".into()],
-        fix: "Resume it to roll the change out.".into(),
-        undo_helps: UndoHelps::No,
-        pods: Vec::new(),
-        since: deployment.progress("DeploymentPaused").map_or(deployment.created, |condition| condition.updated),
-        grip: Grip::Holds,
-    })
+    let since = deployment.progress("DeploymentPaused").map_or(deployment.created, |condition| condition.updated);
+    let images = format!("on resume it runs {}", deployment.template.images().join(", "));
+    Some(Cause::new(CauseCode::Paused, since, summary, fix).noting(["spec.paused is true".into(), images]))
 }

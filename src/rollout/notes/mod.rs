@@ -1,5 +1,9 @@
 //! What is worth knowing and holds nothing up. Each note is a small rule.
 
+mod advice;
+mod capacity;
+mod leftovers;
+
 use serde::Serialize;
 
 use super::causes::Cause;
@@ -12,8 +16,21 @@ codes! {
     enum NoteCode {
         Outage = "outage",
         UndoReverted = "undo-reverted",
-        NotPermitted = "not-permitted",
+        SelfDeadlock = "self-deadlock",
+        BelowFloor = "below-floor",
+        PastGrace = "past-grace",
+        Finalizer = "finalizer",
+        ConfigNewerThanPods = "config-newer-than-pods",
+        Unreadable = "unreadable",
+        MixedVersions = "mixed-versions",
         ApiWarning = "api-warning",
+        SelectorOverlap = "selector-overlap",
+        NotPermitted = "not-permitted",
+        ClockSkew = "clock-skew",
+        Autoscaled = "autoscaled",
+        NoHistory = "no-history",
+        NoReadinessProbe = "no-readiness-probe",
+        MutableTag = "mutable-tag",
     }
 }
 
@@ -21,6 +38,10 @@ impl NoteCode {
     /// True of the Deployment day in, day out, so kept out of the verdict's lines.
     pub fn is_standing_advice(self) -> bool {
         self >= Self::ApiWarning
+    }
+
+    fn saying(self, summary: impl Into<String>) -> Note {
+        Note { code: self, summary: summary.into() }
     }
 }
 
@@ -31,21 +52,37 @@ pub struct Note {
     pub summary: String,
 }
 
-pub fn gather(scene: &Scene, _causes: &[Cause], _terminating: &[Terminating]) -> Vec<Note> {
-    let mut notes: Vec<_> = [outage(scene), undo_reverted(scene)].into_iter().flatten().collect();
-    notes.extend(scene.tracker.warnings.iter().map(|text| Note { code: NoteCode::ApiWarning, summary: text.clone() }));
-    notes
-}
+/// `not_permitted` comes last, to see all that the others asked for.
+const RULES: &[fn(&Scene) -> Option<Note>] = &[
+    capacity::outage,
+    capacity::below_floor,
+    capacity::mixed_versions,
+    leftovers::config_newer_than_pods,
+    undo_reverted,
+    advice::selector_overlap,
+    advice::clock_skew,
+    advice::autoscaled,
+    advice::no_history,
+    advice::no_readiness_probe,
+    advice::mutable_tag,
+    advice::unreadable,
+    advice::not_permitted,
+];
 
-fn outage(scene: &Scene) -> Option<Note> {
-    let replicas = scene.deployment.replicas;
-    let summary = format!("Outage: 0 of {replicas} pods are available.");
-    (replicas > 0 && scene.budget.available == 0).then_some(Note { code: NoteCode::Outage, summary })
+/// The most pressing first.
+pub fn gather(scene: &Scene, causes: &[Cause], terminating: &[Terminating]) -> Vec<Note> {
+    let mut notes: Vec<_> = RULES.iter().filter_map(|rule| rule(scene)).collect();
+    notes.extend(capacity::self_deadlock(scene, causes));
+    notes.extend(leftovers::finalizer(terminating));
+    notes.extend(leftovers::past_grace(terminating));
+    notes.extend(scene.tracker.warnings.iter().map(|text| NoteCode::ApiWarning.saying(text)));
+    notes.sort_by_key(|note| note.code);
+    notes
 }
 
 fn undo_reverted(scene: &Scene) -> Option<Note> {
     let by = scene.tracker.journal.revert.as_ref()?.by.as_deref().unwrap_or("something");
     let summary =
         format!("The undo was reverted: {by} put the template back. Stop it from syncing, or revert at its source.");
-    Some(Note { code: NoteCode::UndoReverted, summary })
+    Some(NoteCode::UndoReverted.saying(summary))
 }

@@ -105,6 +105,9 @@ pub struct Journal {
     pub revert: Option<Revert>,
     /// When the latest generation was first seen.
     pub generation_seen: Option<Time>,
+    /// When the Deployment, a ReplicaSet or a pod last changed while being watched, and when a pod last went.
+    pub stirred: Option<Time>,
+    pub pod_left: Option<Time>,
     template_change: Option<TemplateChange>,
 }
 
@@ -120,7 +123,10 @@ fn author(before: &Deployment, after: &Deployment, area: Area) -> Option<Name> {
 impl Journal {
     /// Begins with what `managedFields` still tells of the past.
     pub(super) fn starting_from(deployment: &Deployment, now: Time) -> Self {
-        let mut journal = Self { generation_seen: Some(now), ..Self::default() };
+        // A write through the `scale` subresource leaves no time.
+        let writes = deployment.writers.iter().map(|writer| if writer.scaled { now } else { writer.at }).max();
+        let written = writes.map_or(now, |at| deployment.progressing.as_ref().map_or(at, |c| at.max(c.updated)));
+        let mut journal = Self { generation_seen: Some(written.min(now)), ..Self::default() };
         let edits = [
             (Area::Replicas, EditKind::Scaled { from: None, to: deployment.replicas }),
             (Area::Strategy, EditKind::Strategy(deployment.strategy)),

@@ -115,6 +115,9 @@ impl Tracker {
 
     fn update(&mut self, feed: Feed, update: Update<Fact>, now: Time) {
         let watched = self.feeds.health(&feed) != &Health::Loading;
+        if watched && Feed::CORE.contains(&feed) {
+            self.journal.stirred = Some(now);
+        }
         match update {
             Update::Listing => self.feeds.begin(feed.clone(), self.uids(&feed)),
             Update::Listed => self.feeds.finish(&feed).iter().for_each(|uid| self.remove(&feed, uid, now)),
@@ -228,7 +231,7 @@ impl Tracker {
                 self.builds.remove(uid);
                 self.journal.forget(uid);
             }
-            Feed::Pods => drop(self.pods.remove(uid)),
+            Feed::Pods => self.journal.pod_left = self.pods.remove(uid).map(|_| now).or(self.journal.pod_left),
             Feed::Nodes => drop(self.nodes.remove(uid)),
             Feed::Neighbours => drop(self.neighbours.remove(uid)),
             Feed::Quotas => drop(self.quotas.remove(uid)),

@@ -73,13 +73,13 @@ autoscaled:
   cause: null
   note: autoscaled
   names: [api-scaler]
-  signal: NewReplicaSetAvailable
+  signal: '"availableReplicas": 3'
   steps:
     - objects:
         - apiVersion: autoscaling/v2
           kind: HorizontalPodAutoscaler
           metadata: {name: api-scaler}
-          spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}, minReplicas: 2, maxReplicas: 7}
+          spec: {scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: api}, minReplicas: 3, maxReplicas: 7}
       app: {}
       settle: true
 

@@ -5,6 +5,7 @@ healthy:
   truth: Nothing is wrong. A native sidecar is not a stuck init container.
   state: complete
   cause: null
+  note: no-readiness-probe
   signal: NewReplicaSetAvailable
   steps:
     - {app: {}, settle: true}
@@ -67,6 +68,7 @@ quota:
   truth: The quota fits the app but not its surge pod, so no new pod exists to look at.
   state: stuck
   cause: quota
+  note: self-deadlock
   names: [team-pods]
   signal: exceeded quota
   steps:
@@ -217,6 +219,7 @@ shared-selector:
   truth: A crashing canary has the same labels. Its pods are not this Deployment's and are no cause.
   state: complete
   cause: null
+  note: selector-overlap
   signal: '"restartCount": [1-9]'
   steps:
     - {app: {}, settle: true}

@@ -46,7 +46,7 @@ host-port-taken:
   truth: Another workload's pod holds the host port. That is no deadlock with itself.
   state: stuck
   cause: host-port
-  names: ["18472", ingress]
+  names: ["18472", another workload]
   never: [self-deadlock]
   signal: free ports
   steps:

@@ -1,0 +1,113 @@
+//! What holds the Deployment controller itself: `replicaset-churn`, `controller-silent` and `waiting-for-termination`.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::{Cause, CauseCode, Grip, patience, some_of};
+use crate::rollout::controller::{Step, Waiting};
+use crate::rollout::facts::{Area, last_writer};
+use crate::rollout::pod::Pod;
+use crate::rollout::scene::Scene;
+use crate::rollout::terminating::Terminating;
+use crate::rollout::{Time, difference};
+use crate::text::{count, span};
+
+const SILENCE: TimeDelta = TimeDelta::seconds(30);
+/// ReplicaSets for one template that show it is being rewritten, and for one minute that show the same of the Deployment.
+const TOO_MANY_COPIES: usize = 3;
+const TOO_MANY_A_MINUTE: usize = 10;
+
+pub fn churn(scene: &Scene) -> Option<Cause> {
+    let deployment = Some(scene.deployment).filter(|deployment| !deployment.paused && !scene.finished)?;
+    let newest = &scene.crews.last()?.set;
+    let writer = last_writer(&deployment.writers, Area::Template);
+    let made_since = |at: Time| scene.crews.iter().filter(move |crew| crew.set.created >= at);
+    let written = writer.map_or(scene.now - TimeDelta::minutes(1), |writer| writer.at);
+    if scene.current().is_none() && made_since(written).count() >= TOO_MANY_COPIES {
+        let rewritten = difference::summary(&difference::between(&deployment.template, &newest.template));
+        let made = count(made_since(written).count(), "ReplicaSet");
+        let summary = format!("{made} were made for one template, because something rewrites each: {rewritten}.");
+        let fix = "Pause the Deployment, then stop the mutating webhook or policy from matching ReplicaSets.";
+        let why = "no ReplicaSet has the Deployment's template, so the controller keeps making another".into();
+        return Some(Cause::new(CauseCode::ReplicaSetChurn, written, summary, fix).noting([why]));
+    }
+    let minute = newest.created - TimeDelta::minutes(1);
+    let made = made_since(minute).count();
+    (made >= TOO_MANY_A_MINUTE && scene.now - newest.created < SILENCE).then(|| {
+        let by = writer.map_or("something", |writer| writer.manager.as_str());
+        let summary = format!("{made} ReplicaSets were made within a minute: {by} keeps rewriting the template.");
+        let fix = "Find the two tools that disagree about the template, and stop one.";
+        Cause::new(CauseCode::ReplicaSetChurn, minute, summary, fix)
+    })
+}
+
+pub fn silent(scene: &Scene) -> Option<Cause> {
+    let deployment = Some(scene.deployment).filter(|deployment| !deployment.deleting)?;
+    let journal = &scene.tracker.journal;
+    let (since, summary) = if deployment.observed() {
+        let miscounted = scene.crews.iter().any(|crew| {
+            let wrong_size = crew.set.failure.is_none() && crew.tally.active() != crew.set.size;
+            wrong_size || crew.tally.available != crew.set.counts.available
+        });
+        let summary = match scene.step {
+            _ if scene.finished && scene.budget.unavailable_used == 0 => return None,
+            Step::Wait(_) if !miscounted => return None,
+            Step::Wait(_) => "The ReplicaSet controller has not caught up with its pods for over 30s.",
+            _ => "The Deployment controller has a step to take, and has not taken it for over 30s.",
+        };
+        (last_stir(scene)?, summary.into())
+    } else {
+        let (latest, seen) = (deployment.generation, deployment.observed_generation);
+        let summary =
+            format!("The controller has not seen generation {latest} for over 30s; the last it saw is {seen}.");
+        (journal.generation_seen?, summary)
+    };
+    let fix = "Check that kube-controller-manager is running and not overloaded. It would carry out an undo too.";
+    (scene.now - since > SILENCE).then(|| Cause::new(CauseCode::ControllerSilent, since + SILENCE, summary, fix))
+}
+
+/// The last moment at which the controllers were given something to do, or did something.
+fn last_stir(scene: &Scene) -> Option<Time> {
+    let pods = scene.crews.iter().flat_map(|crew| {
+        let times = |pod: &Arc<Pod>| {
+            let deleted = pod.deletion.map(|deletion| deletion.deadline - deletion.grace);
+            [Some(pod.created), pod.ready_changed, pod.available_at(crew.set.min_ready), deleted]
+        };
+        crew.pods.iter().flat_map(times).flatten()
+    });
+    let journal = &scene.tracker.journal;
+    pods.chain(journal.stirred).chain(journal.generation_seen).filter(|at| *at <= scene.now).max()
+}
+
+pub fn recreate_waits(scene: &Scene, terminating: &[Terminating]) -> Option<Cause> {
+    let Step::Wait(Waiting::OldPods(_)) = scene.step else { return None };
+    let pods: Vec<_> = terminating.iter().filter(|stopping| !stopping.pod.finished()).collect();
+    let last = pods.last()?.deletion;
+    let (old, grace) = (count(pods.len(), "old pod"), span(last.grace));
+    // The controller starts no deadline for this wait, so the grace period is measured against a whole one.
+    let too_long = scene.deployment.progress_deadline.is_some_and(|limit| last.grace > limit);
+    let overdue = pods.iter().find_map(|stopping| {
+        let late = patience::of_departure(scene, stopping.deletion.deadline).is_some();
+        stopping.held_by.as_ref().filter(|_| late)
+    });
+    let force = "If it is safe to cut the shutdown short: kubectl delete pod --grace-period=1.";
+    let (summary, fix, grip) = match overdue {
+        Some(holder) => (
+            format!("Recreate waits for {old} past the grace period, held by {holder}."),
+            "Once you know that its processes have stopped: kubectl delete pod --force.",
+            Grip::Holds,
+        ),
+        None if too_long => (
+            format!("Recreate waits for {old} to stop, which may take {grace}: longer than the progress deadline."),
+            force,
+            Grip::Holds,
+        ),
+        None => (format!("Recreate waits for {old} to stop, which may take {grace}."), "Wait.", Grip::Waiting),
+    };
+    let names: Vec<_> = pods.iter().map(|stopping| stopping.pod.name.clone()).collect();
+    let hook = pods.iter().any(|stopping| stopping.pre_stop).then(|| "a preStop hook runs before SIGTERM".into());
+    let cause = Cause::new(CauseCode::WaitingForTermination, last.deadline - last.grace, summary, fix);
+    let cause = cause.noting([format!("terminating: {}", some_of(&names))]).noting(hook).grip(grip);
+    Some(Cause { pods: names, ..cause })
+}

@@ -1,0 +1,116 @@
+//! Other pods decide where the pod may go: `host-port`, `affinity`, `anti-affinity` and `topology-spread`.
+
+use std::collections::BTreeSet;
+
+use super::{Cause, CauseCode, agreeing, own_pods, some_of, subject, touches};
+use crate::rollout::Name;
+use crate::rollout::change::Feed;
+use crate::rollout::fit::{self, Placement};
+use crate::rollout::pending::Group;
+use crate::rollout::pod::Unscheduled;
+use crate::rollout::scene::Scene;
+use crate::rollout::spec::{PodSpec, PodTerm, Selector};
+use crate::rollout::template::Template;
+
+fn host_ports(spec: &PodSpec) -> BTreeSet<i32> {
+    let ports = spec.all_containers().flat_map(|(_, container)| &container.ports);
+    ports
+        .map(|port| if spec.host_network { port.container_port } else { port.host_port })
+        .filter(|port| *port > 0)
+        .collect()
+}
+
+pub fn host_port(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
+    let wanted = host_ports(&scene.deployment.template.spec);
+    let ports = format!("host port {}", some_of(&wanted));
+    let summary = format!(
+        "{} {} {ports}, which is taken on every usable node.",
+        subject(scene, group),
+        agreeing(group, "needs", "need")
+    );
+    let cause = Cause::of(
+        group,
+        CauseCode::HostPort,
+        summary,
+        "Use a Service instead of hostPort, choose another port, or add a node.",
+    );
+    if own_pods::templates(scene).any(|old| !host_ports(&old.spec).is_disjoint(&wanted)) {
+        return own_pods::in_the_way(scene, cause, &ports);
+    }
+    let feeds = [Feed::Nodes, Feed::Neighbours];
+    let known = feeds.clone().map(|feed| scene.need(feed)) == [true; 2];
+    let usable: BTreeSet<_> =
+        scene.tracker.nodes.values().filter(|node| Placement::from(pod).allows(node)).map(|n| &n.name).collect();
+    let holders = scene.tracker.neighbours.values().filter(|other| known && usable.contains(&other.node));
+    let holders: BTreeSet<_> = holders
+        .filter(|other| other.host_ports.iter().any(|port| wanted.contains(port)))
+        .map(|other| &other.node)
+        .collect();
+    let held = (!holders.is_empty()).then(|| format!("another workload has it on {}", some_of(holders)));
+    cause.noting(held).lacking(scene, &feeds).blaming(scene, |change| touches(change, &["ports", "hostNetwork"]))
+}
+
+fn describe(terms: &[PodTerm]) -> String {
+    let term =
+        |term: &PodTerm| format!("{} (by {})", term.label_selector.clone().unwrap_or_default(), term.topology_key);
+    some_of(terms.iter().map(term))
+}
+
+pub fn affinity(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
+    let wanted = describe(&pod.affinity.pod_affinity.required);
+    let summary = format!("{} must run beside a pod with {wanted}, and no usable node has one.", subject(scene, group));
+    Cause::of(
+        group,
+        CauseCode::Affinity,
+        summary,
+        "Start the pods that it must be near, or make the affinity preferred.",
+    )
+    .blaming(scene, |change| touches(change, &["affinity"]))
+}
+
+/// Whether a rule of `holder`'s pods applies to `other`'s. Matching on the template's hash exempts other revisions.
+fn applies(selector: Option<&Selector>, same_keys: &[Name], holder: &Template, other: &Template) -> bool {
+    selector.is_some_and(|selector| fit::selects(selector, &other.labels))
+        && same_keys.iter().all(|key| key != "pod-template-hash" && holder.labels.get(key) == other.labels.get(key))
+}
+
+fn repels(holder: &Template, other: &Template) -> bool {
+    let mut terms = holder.spec.affinity.pod_anti_affinity.required.iter();
+    terms.any(|term| applies(term.label_selector.as_ref(), &term.match_label_keys, holder, other))
+}
+
+pub fn anti_affinity(scene: &Scene, group: &Group) -> Cause {
+    let (who, new) = (subject(scene, group), &scene.deployment.template);
+    let summary = match new.spec.affinity.pod_anti_affinity.required.as_slice() {
+        [] => format!("The anti-affinity of pods already running keeps {who} off every usable node."),
+        terms => format!("{who} may not run beside a pod with {}, and every usable node has one.", describe(terms)),
+    };
+    let cause = Cause::of(group, CauseCode::AntiAffinity, summary, "Add a node, or make the anti-affinity preferred.");
+    if own_pods::templates(scene).any(|old| repels(new, old) || repels(old, new)) {
+        return own_pods::in_the_way(scene, cause, "the last anti-affinity slot");
+    }
+    cause.blaming(scene, |change| touches(change, &["affinity"]))
+}
+
+pub fn spread(scene: &Scene, group: &Group, reason: &str) -> Cause {
+    let (who, new) = (subject(scene, group), &scene.deployment.template);
+    let rules =
+        || new.spec.topology_spread_constraints.iter().filter(|rule| rule.when_unsatisfiable != "ScheduleAnyway");
+    let cause = |summary, fix| Cause::of(group, CauseCode::TopologySpread, summary, fix);
+    let changed = |change: &_| touches(change, &["topologySpreadConstraints"]);
+    if reason.contains("missing required label") {
+        let keys = some_of(rules().map(|rule| &rule.topology_key));
+        let summary = format!("{who} must be spread by {keys}, and the usable nodes lack that label.");
+        return cause(summary, "Label the nodes, or correct the topologyKey.").blaming(scene, changed);
+    }
+    let limits = some_of(rules().map(|rule| format!("{} (maxSkew {})", rule.topology_key, rule.max_skew)));
+    let summary = format!("{who} would upset the spread by {limits} on every usable node.");
+    let cause =
+        cause(summary, "Make a node usable where there are fewest pods, or set whenUnsatisfiable: ScheduleAnyway.");
+    let counted =
+        |old: &Template| rules().any(|rule| applies(rule.label_selector.as_ref(), &rule.match_label_keys, new, old));
+    if own_pods::templates(scene).any(counted) {
+        return own_pods::in_the_way(scene, cause, "the last place that the spread allows");
+    }
+    cause.blaming(scene, changed)
+}

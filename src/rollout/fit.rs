@@ -1,0 +1,147 @@
+//! Which nodes a pod may use and the room on each, worked out as the scheduler's filters do.
+
+use std::collections::HashMap;
+
+use super::facts::{Neighbour, Node};
+use super::pod::Unscheduled;
+use super::quantity::{Quantity, Resources};
+use super::spec::{Affinity, Labels, NodeTerm, PodSpec, Requirement, Selector, Taint, Toleration};
+use super::{Count, Name, Time};
+
+/// A node holds a limited number of pods, so each pod takes one of this resource.
+pub const SLOTS: &str = "pods";
+const CORDON: &str = "node.kubernetes.io/unschedulable";
+
+fn holds(requirement: &Requirement, value: Option<&Name>) -> bool {
+    let listed = value.is_some_and(|value| requirement.values.contains(value));
+    let number = |text: Option<&Name>| text?.parse::<i64>().ok();
+    let numbers = number(value).zip(number(requirement.values.first()));
+    match requirement.operator.as_str() {
+        "In" => listed,
+        "NotIn" => !listed,
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
+        "Gt" => numbers.is_some_and(|(value, bound)| value > bound),
+        "Lt" => numbers.is_some_and(|(value, bound)| value < bound),
+        _ => false,
+    }
+}
+
+fn has_all(labels: &Labels, wanted: &Labels) -> bool {
+    wanted.iter().all(|(key, value)| labels.get(key) == Some(value))
+}
+
+pub fn selects(selector: &Selector, labels: &Labels) -> bool {
+    has_all(labels, &selector.match_labels) && selector.match_expressions.iter().all(|r| holds(r, labels.get(&r.key)))
+}
+
+fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
+    (toleration.effect.is_empty() || toleration.effect == taint.effect)
+        && (toleration.key.is_empty() || toleration.key == taint.key)
+        && (toleration.operator == "Exists" || toleration.value == taint.value)
+}
+
+/// What a pod asks of a node, apart from room. It comes from a template's spec or from a pod that has no node.
+#[derive(Clone, Copy)]
+pub struct Placement<'a> {
+    node_selector: &'a Labels,
+    affinity: &'a Affinity,
+    tolerations: &'a [Toleration],
+}
+
+impl<'a> From<&'a PodSpec> for Placement<'a> {
+    fn from(spec: &'a PodSpec) -> Self {
+        Self { node_selector: &spec.node_selector, affinity: &spec.affinity, tolerations: &spec.tolerations }
+    }
+}
+
+impl<'a> From<&'a Unscheduled> for Placement<'a> {
+    fn from(pod: &'a Unscheduled) -> Self {
+        Self { node_selector: &pod.node_selector, affinity: &pod.affinity, tolerations: &pod.tolerations }
+    }
+}
+
+impl Placement<'_> {
+    /// Whether the node selector and the required node affinity allow this node.
+    pub fn chooses(self, node: &Node) -> bool {
+        let matches = |term: &NodeTerm| {
+            term.match_expressions.len() + term.match_fields.len() > 0
+                && term.match_expressions.iter().all(|r| holds(r, node.labels.get(&r.key)))
+                && term.match_fields.iter().all(|r| holds(r, Some(&node.name)))
+        };
+        let affinity = self.affinity.node_affinity.required.as_ref();
+        has_all(&node.labels, self.node_selector)
+            && affinity.is_none_or(|terms| terms.node_selector_terms.iter().any(matches))
+    }
+
+    /// The taints that keep the pod off this node. A cordon is one of them.
+    pub fn barriers(self, node: &Node) -> Vec<Taint> {
+        let cordon = Taint { key: CORDON.into(), effect: "NoSchedule".into(), ..Taint::default() };
+        let taints = node.taints.iter().filter(|taint| taint.key != CORDON).chain(node.cordoned.then_some(&cordon));
+        let barring = taints.filter(|taint| taint.effect != "PreferNoSchedule");
+        barring
+            .filter(|taint| !self.tolerations.iter().any(|toleration| tolerates(toleration, taint)))
+            .cloned()
+            .collect()
+    }
+
+    pub fn allows(self, node: &Node) -> bool {
+        self.chooses(node) && self.barriers(node).is_empty()
+    }
+
+    /// The room on each node that it allows, by name. `neighbours` are all the pods that have a node.
+    pub fn rooms<'n>(
+        self,
+        nodes: impl IntoIterator<Item = &'n Node>,
+        neighbours: impl IntoIterator<Item = &'n Neighbour>,
+    ) -> Vec<Room<'n>> {
+        let empty = |node: &'n Node| (&node.name, Room { node, free: node.allocatable.clone(), leaving: Vec::new() });
+        let mut rooms: HashMap<_, _> = nodes.into_iter().filter(|node| self.allows(node)).map(empty).collect();
+        for other in neighbours {
+            let Some(room) = rooms.get_mut(&other.node) else { continue };
+            room.free.0.iter_mut().for_each(|(resource, free)| free.0 -= takes(&other.requests, resource).0);
+            room.leaving.extend(other.leaves.map(|_| other));
+        }
+        let mut rooms: Vec<_> = rooms.into_values().collect();
+        rooms.iter_mut().for_each(|room| room.leaving.sort_by_key(|pod| pod.leaves));
+        rooms.sort_by_key(|room| &room.node.name);
+        rooms
+    }
+}
+
+/// How much of a resource a pod with these requests takes.
+pub fn takes(requests: &Resources, resource: &str) -> Quantity {
+    if resource == SLOTS { Quantity(1000) } else { requests.get(resource) }
+}
+
+pub struct Room<'a> {
+    pub node: &'a Node,
+    /// Allocatable, less what its pods request. Terminating pods still count.
+    pub free: Resources,
+    /// Its terminating pods, the first to go first.
+    pub leaving: Vec<&'a Neighbour>,
+}
+
+impl Room<'_> {
+    /// How many pods that ask for `wanted` fit, once the pods with the requests in `gone` have left.
+    pub fn capacity(&self, wanted: &Resources, gone: &[&Resources]) -> Count {
+        let each = wanted.0.keys().map(Name::as_str).chain([SLOTS]).filter_map(|resource| {
+            let freed: i128 = gone.iter().map(|requests| takes(requests, resource).0).sum();
+            (self.free.get(resource).0 + freed).checked_div(takes(wanted, resource).0)
+        });
+        each.min().map_or(0, |pods| pods.clamp(0, i32::MAX.into()) as Count)
+    }
+
+    pub fn fits(&self, wanted: &Resources, gone: &[&Resources]) -> bool {
+        self.capacity(wanted, gone) > 0
+    }
+
+    /// By when enough of its terminating pods will have gone for one to fit.
+    pub fn fits_by(&self, wanted: &Resources) -> Option<Time> {
+        let mut gone = Vec::new();
+        self.leaving.iter().find_map(|pod| {
+            gone.push(&pod.requests);
+            pod.leaves.filter(|_| self.fits(wanted, &gone))
+        })
+    }
+}

@@ -1,0 +1,5 @@
+//! The diagnosis, on a real cluster.
+
+mod cases;
+mod control_plane;
+mod hindsight;
