@@ -1,7 +1,9 @@
 //! rolltop: watch a Kubernetes Deployment roll out, and undo it when it goes wrong.
 
+mod app;
 mod cli;
 mod cluster;
+mod dashboard;
 mod demo;
 mod deprecation;
 mod diff;
@@ -13,6 +15,7 @@ mod source;
 #[cfg(test)]
 mod testing;
 mod text;
+mod ui;
 mod yaml;
 
 fn main() -> std::process::ExitCode {

@@ -7,3 +7,48 @@ pub fn keep_from_terminal(command: &mut tokio::process::Command) {
     #[cfg(not(unix))]
     let _ = command;
 }
+
+pub enum Signal {
+    End,
+    Suspend,
+}
+
+/// The signals on which the terminal has to be put right first.
+#[cfg(unix)]
+pub struct Signals([tokio::signal::unix::Signal; 5]);
+
+#[cfg(unix)]
+impl Signals {
+    pub fn new() -> std::io::Result<Self> {
+        use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGTSTP};
+        let listen = |number| tokio::signal::unix::signal(tokio::signal::unix::SignalKind::from_raw(number));
+        Ok(Self([listen(SIGTSTP)?, listen(SIGTERM)?, listen(SIGINT)?, listen(SIGHUP)?, listen(SIGQUIT)?]))
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        let (_, first, _) = futures::future::select_all(self.0.iter_mut().map(|signal| Box::pin(signal.recv()))).await;
+        if first == 0 { Signal::Suspend } else { Signal::End }
+    }
+}
+
+#[cfg(not(unix))]
+pub struct Signals;
+
+#[cfg(not(unix))]
+impl Signals {
+    pub fn new() -> std::io::Result<Self> {
+        Ok(Self)
+    }
+
+    pub async fn next(&mut self) -> Signal {
+        let _ = tokio::signal::ctrl_c().await;
+        Signal::End
+    }
+}
+
+/// Stops until the shell resumes it. The whole process group stops, as on Ctrl-Z, so that a wrapper such as
+/// `cargo run` or kubectl does not keep the shell waiting.
+pub fn suspend() {
+    #[cfg(unix)]
+    let _ = rustix::process::kill_current_process_group(rustix::process::Signal::STOP);
+}

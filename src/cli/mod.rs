@@ -12,6 +12,7 @@ mod status;
 mod target;
 mod undo;
 mod values;
+mod watch;
 mod writes;
 
 use std::process::ExitCode;
@@ -28,7 +29,11 @@ use writes::Verb;
 #[command(version)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    watch: watch::Args,
+    #[command(flatten)]
+    looks: watch::Looks,
     /// Never change anything in the cluster
     #[arg(long, global = true, env = "ROLLTOP_READONLY", value_parser = clap::builder::FalseyValueParser::new())]
     readonly: bool,
@@ -68,7 +73,8 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let connection = &cli.connection;
-    match cli.command {
+    let Some(command) = cli.command else { return watch::run(cli.watch, connection, cli.looks, cli.readonly).await };
+    match command {
         Command::Status(args) => status::run(args, connection).await,
         Command::Demo(args) => demo::run(args).await,
         Command::Values(args) => values::run(*args, connection).await,

@@ -17,6 +17,7 @@ mod lines;
 mod link;
 mod logs;
 mod request;
+mod survey;
 mod watch;
 pub mod write;
 
@@ -26,3 +27,4 @@ pub use error::{ApiError, Failure};
 pub use follow::follow;
 pub use link::Link;
 pub use request::{Request, Resource};
+pub use survey::survey;

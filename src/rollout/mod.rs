@@ -8,6 +8,7 @@ pub mod controller;
 pub mod difference;
 pub mod facts;
 pub mod fit;
+pub mod fleet;
 pub mod history;
 pub mod last_good;
 pub mod notes;

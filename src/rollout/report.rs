@@ -10,7 +10,7 @@ use super::change::Feed;
 use super::controller::{Step, Waiting};
 use super::difference::Difference;
 use super::facts::{Deployment, Event, ReplicaSet, RevisionNumber};
-use super::history::History;
+use super::history::{History, Revision};
 use super::last_good::{self, LastGood};
 use super::notes::{self, Note, NoteCode};
 use super::pending::{Group, Stage};
@@ -20,7 +20,7 @@ use super::scene::Scene;
 use super::state::{self, Deadline, State};
 use super::terminating::{self, Terminating};
 use super::tracker::Freshness;
-use super::{Target, Time, Tracker};
+use super::{Target, Time, Tracker, Uid};
 use crate::text::count;
 
 #[derive(Clone, Debug)]
@@ -219,6 +219,15 @@ impl Rollout {
                 )
             }
         }
+    }
+
+    pub fn revision_of(&self, set: &Uid) -> Option<&Revision> {
+        self.history.revisions().find(|revision| revision.set.uid == *set)
+    }
+
+    /// The revision being replaced.
+    pub fn previous(&self) -> Option<&Revision> {
+        self.history.revisions().find(|revision| !revision.current && Some(revision.number()) == self.from)
     }
 
     pub fn pods(&self) -> impl Iterator<Item = (&Crew, &Arc<Pod>)> {

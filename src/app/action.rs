@@ -1,0 +1,207 @@
+//! The one table of actions. Keys, the footer, the help page and `--readonly` all come from it.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::board::Pane;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    Up,
+    Down,
+    PageUp,
+    PageDown,
+    Top,
+    Bottom,
+    Left,
+    Right,
+    NextPane,
+    PreviousPane,
+    Focus(Pane),
+    Zoom,
+    Open,
+    Back,
+    Filter,
+    NextMatch,
+    PreviousMatch,
+    Wrap,
+    NextContainer,
+    Diagnosis,
+    Logs,
+    PreviousLogs,
+    Events,
+    Yaml,
+    Diff,
+    Mark,
+    Copy,
+    Undo,
+    Pause,
+    Restart,
+    Confirm,
+    Help,
+    Quit,
+    Suspend,
+}
+
+/// What is in front.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    List,
+    Board,
+    Page,
+    Logs,
+    Preview,
+}
+
+pub struct Binding {
+    pub action: Action,
+    /// As the help page writes them.
+    pub keys: &'static [&'static str],
+    pub scopes: &'static [Scope],
+    /// The word in the footer, and the scopes whose footer has room for it.
+    pub hint: (&'static str, &'static [Scope]),
+    pub help: &'static str,
+}
+
+impl Action {
+    /// It leads to a write, so `--readonly` removes it.
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Undo | Self::Pause | Self::Restart | Self::Confirm)
+    }
+}
+
+const ALL: &[Scope] = &[Scope::List, Scope::Board, Scope::Page, Scope::Logs, Scope::Preview];
+const BOARD: &[Scope] = &[Scope::Board];
+const LISTS: &[Scope] = &[Scope::List, Scope::Board];
+const TEXT: &[Scope] = &[Scope::Page, Scope::Logs];
+const ROLLOUT: &[Scope] = &[Scope::Board, Scope::Page, Scope::Logs];
+const DETAILS: &[Scope] = &[Scope::Board, Scope::Page];
+const PREVIEW: &[Scope] = &[Scope::Preview];
+const NO_HINT: (&str, &[Scope]) = ("", &[]);
+
+const fn bind(
+    action: Action,
+    keys: &'static [&'static str],
+    scopes: &'static [Scope],
+    hint: (&'static str, &'static [Scope]),
+    help: &'static str,
+) -> Binding {
+    Binding { action, keys, scopes, hint, help }
+}
+
+/// By section of the help page. The footer keeps this order.
+#[rustfmt::skip]
+pub const SECTIONS: &[(&str, &[Binding])] = &[
+    ("Change the rollout", &[
+        bind(Action::Undo, &["u"], ROLLOUT, ("undo", DETAILS), "preview an undo to the chosen or the last good revision"),
+        bind(Action::Pause, &["P"], ROLLOUT, NO_HINT, "preview a pause or a resume"),
+        bind(Action::Restart, &["r"], ROLLOUT, NO_HINT, "preview a restart of every pod"),
+        bind(Action::Confirm, &["enter"], PREVIEW, NO_HINT, "confirm a preview"),
+    ]),
+    ("Look closer", &[
+        bind(Action::Open, &["enter"], LISTS, ("details", LISTS), "open what the cursor is on"),
+        bind(Action::Diagnosis, &["i"], DETAILS, ("why", BOARD), "every cause and note, in full"),
+        bind(Action::Logs, &["l"], ROLLOUT, ("logs", BOARD), "follow the logs of the pod, group or revision"),
+        bind(Action::PreviousLogs, &["p"], ROLLOUT, ("crashed run", &[Scope::Logs]), "the log of the container's crashed run"),
+        bind(Action::Events, &["e"], ROLLOUT, ("events", BOARD), "events, kept after the cluster expires them"),
+        bind(Action::Diff, &["d"], DETAILS, ("diff", BOARD), "what the revision changed"),
+        bind(Action::Mark, &["m"], BOARD, NO_HINT, "mark a revision, for d to compare another with"),
+        bind(Action::Yaml, &["y"], DETAILS, NO_HINT, "the object's YAML"),
+        bind(Action::Copy, &["c"], ALL, ("copy", &[Scope::Page, Scope::Preview]), "copy the name, the page, or a preview's command"),
+    ]),
+    ("Move", &[
+        bind(Action::Down, &["j", "↓"], ALL, NO_HINT, "down; in an undo's preview, an older revision"),
+        bind(Action::Up, &["k", "↑"], ALL, NO_HINT, "up; in an undo's preview, a newer revision"),
+        bind(Action::PageDown, &["pgdn"], ALL, NO_HINT, "a page down"),
+        bind(Action::PageUp, &["pgup"], ALL, NO_HINT, "a page up"),
+        bind(Action::Top, &["g", "home"], ALL, NO_HINT, "to the top"),
+        bind(Action::Bottom, &["G", "end"], ALL, NO_HINT, "to the bottom; logs and events follow from there"),
+        bind(Action::NextPane, &["tab"], BOARD, ("pane", BOARD), "next pane"),
+        bind(Action::PreviousPane, &["shift-tab"], BOARD, NO_HINT, "previous pane"),
+        bind(Action::Focus(Pane::Budgets), &["1"], BOARD, NO_HINT, "Budgets"),
+        bind(Action::Focus(Pane::Pending), &["2"], BOARD, NO_HINT, "Pending"),
+        bind(Action::Focus(Pane::Terminating), &["3"], BOARD, NO_HINT, "Terminating"),
+        bind(Action::Focus(Pane::Revisions), &["4"], BOARD, NO_HINT, "Revisions"),
+        bind(Action::Focus(Pane::Pods), &["5"], BOARD, NO_HINT, "Pods"),
+        bind(Action::Focus(Pane::Events), &["6"], BOARD, NO_HINT, "Events"),
+        bind(Action::Zoom, &["z"], BOARD, ("zoom", BOARD), "zoom the pane in or out"),
+    ]),
+    ("Find and read", &[
+        bind(Action::Filter, &["/"], &[Scope::List, Scope::Board, Scope::Page, Scope::Logs], ("find", &[Scope::List, Scope::Page, Scope::Logs]), "filter a list, or search a page"),
+        bind(Action::NextMatch, &["n"], TEXT, NO_HINT, "next match"),
+        bind(Action::PreviousMatch, &["N"], TEXT, NO_HINT, "previous match"),
+        bind(Action::NextContainer, &["tab"], &[Scope::Logs], ("container", &[Scope::Logs]), "the next container's log"),
+        bind(Action::Wrap, &["w"], TEXT, ("wrap", TEXT), "on a page, wrap long lines or not"),
+        bind(Action::Left, &["←"], TEXT, NO_HINT, "on an unwrapped page, left"),
+        bind(Action::Right, &["→"], TEXT, NO_HINT, "on an unwrapped page, right"),
+    ]),
+    ("Leave", &[
+        bind(Action::Back, &["esc"], ALL, ("back", &[Scope::Page, Scope::Logs, Scope::Preview]), "back, or clear the filter"),
+        bind(Action::Help, &["?"], ALL, ("help", ALL), "this page"),
+        bind(Action::Quit, &["q", "ctrl-c"], ALL, ("quit", LISTS), "quit"),
+        bind(Action::Suspend, &["ctrl-z"], ALL, NO_HINT, "suspend"),
+    ]),
+];
+
+pub fn bindings() -> impl Iterator<Item = &'static Binding> {
+    SECTIONS.iter().flat_map(|(_, bindings)| *bindings)
+}
+
+pub fn lookup(key: KeyEvent, scope: Scope) -> Option<Action> {
+    let name = name(key)?;
+    bindings()
+        .find(|binding| binding.scopes.contains(&scope) && binding.keys.contains(&name.as_str()))
+        .map(|b| b.action)
+}
+
+fn name(key: KeyEvent) -> Option<String> {
+    Some(match key.code {
+        _ if key.modifiers.contains(KeyModifiers::ALT) => return None,
+        KeyCode::Char(c) if key.modifiers.contains(KeyModifiers::CONTROL) => format!("ctrl-{c}"),
+        KeyCode::Char(' ') => "space".into(),
+        KeyCode::Char(c) => c.into(),
+        KeyCode::Enter => "enter".into(),
+        KeyCode::Esc => "esc".into(),
+        KeyCode::Tab => "tab".into(),
+        KeyCode::BackTab => "shift-tab".into(),
+        KeyCode::Up => "↑".into(),
+        KeyCode::Down => "↓".into(),
+        KeyCode::Left => "←".into(),
+        KeyCode::Right => "→".into(),
+        KeyCode::PageUp => "pgup".into(),
+        KeyCode::PageDown => "pgdn".into(),
+        KeyCode::Home => "home".into(),
+        KeyCode::End => "end".into(),
+        _ => return None,
+    })
+}
+
+/// Where a cursor among `count` items goes, if the action is a move.
+pub fn moved(action: Action, cursor: usize, count: usize, page: usize) -> Option<usize> {
+    let to = match action {
+        Action::Up => cursor.saturating_sub(1),
+        Action::Down => cursor + 1,
+        Action::PageUp => cursor.saturating_sub(page),
+        Action::PageDown => cursor + page,
+        Action::Top => 0,
+        Action::Bottom => count,
+        _ => return None,
+    };
+    Some(to.min(count.saturating_sub(1)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_key_means_two_things_in_one_place() {
+        let mut seen = Vec::new();
+        for binding in bindings() {
+            for taken in binding.keys.iter().flat_map(|key| binding.scopes.iter().map(move |scope| (key, scope))) {
+                assert!(!seen.contains(&taken), "{taken:?}");
+                seen.push(taken);
+            }
+            assert!(binding.hint.1.iter().all(|scope| binding.scopes.contains(scope)), "{:?}", binding.action);
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! The list of Deployments.
+
+use std::sync::Arc;
+
+use super::line::matches;
+use crate::rollout::Time;
+use crate::rollout::fleet::{Fleet, Summary};
+
+pub struct List {
+    pub fleet: Fleet,
+    pub now: Time,
+    /// None for all of them.
+    pub namespace: Option<String>,
+    /// Troubled and moving ones first.
+    pub rows: Vec<Arc<Summary>>,
+    pub cursor: usize,
+    pub filter: String,
+    moved: bool,
+}
+
+impl List {
+    pub fn new(namespace: Option<String>, now: Time) -> Self {
+        Self {
+            fleet: Fleet::default(),
+            now,
+            namespace,
+            rows: Vec::new(),
+            cursor: 0,
+            filter: String::new(),
+            moved: false,
+        }
+    }
+
+    pub fn selected(&self) -> Option<&Summary> {
+        self.rows.get(self.cursor).map(Arc::as_ref)
+    }
+
+    pub fn move_to(&mut self, cursor: usize) {
+        (self.cursor, self.moved) = (cursor, true);
+    }
+
+    pub fn set_filter(&mut self, filter: &str) {
+        (self.filter, self.moved) = (filter.into(), false);
+        self.relist();
+    }
+
+    pub fn refresh(&mut self, fleet: Fleet, now: Time) {
+        (self.fleet, self.now) = (fleet, now);
+        self.relist();
+    }
+
+    fn relist(&mut self) {
+        let held = self.selected().filter(|_| self.moved).map(|row| row.target.clone());
+        let text =
+            |row: &Summary| format!("{}/{} {} {}", row.target.namespace, row.target.name, row.state, row.headline);
+        let kept = self.fleet.rows.values().filter(|row| self.filter.is_empty() || matches(&text(row), &self.filter));
+        self.rows = kept.cloned().collect();
+        self.rows.sort_by(|a, b| (a.state, &a.target).cmp(&(b.state, &b.target)));
+        let found = self.rows.iter().position(|row| Some(&row.target) == held.as_ref());
+        self.cursor = found.unwrap_or(if self.moved { self.cursor.min(self.rows.len().saturating_sub(1)) } else { 0 });
+    }
+}

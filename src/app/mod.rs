@@ -1,0 +1,264 @@
+//! Interaction state. Messages come in, effects go out, and nothing here draws or does I/O.
+
+pub mod action;
+pub mod board;
+pub mod drawn;
+mod input;
+pub mod line;
+pub mod list;
+pub mod logs;
+mod open;
+pub mod pager;
+pub mod pages;
+pub mod preview;
+
+use crossterm::event::Event;
+
+use crate::rollout::change::Feed;
+use crate::rollout::report::Doubt;
+use crate::rollout::state::State;
+use crate::rollout::undo::{Checked, Write};
+use crate::rollout::{Report, Target, Tracker};
+use crate::source::{LogLine, LogRequest, ObjectRef};
+use action::{Action, Scope};
+use board::{Board, Pane};
+use drawn::Drawn;
+use line::{Ink, Line, line};
+use list::List;
+use logs::Logs;
+use pager::Pager;
+use pages::{Content, TextPage};
+use preview::{Preview, Stage};
+
+/// Ties a reply to its request, so that a late one is not taken for a newer one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ticket(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Live,
+    Simulated,
+    Replay,
+}
+
+/// What does not change while rolltop runs.
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub context: String,
+    pub mode: Mode,
+    pub readonly: bool,
+}
+
+pub enum Message {
+    Input(Event),
+    Checked(Ticket, Checked),
+    Written(Ticket, Write, Result<(), String>),
+    Log(Ticket, LogLine),
+    /// The text of a page that was waiting for it.
+    Loaded(Ticket, Vec<Line>),
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Bell,
+    Copy(String),
+    /// Follow this Deployment, or with `None` go back to the list.
+    Follow(Option<Target>),
+    Pin(Feed),
+    Check(Ticket, Write),
+    Write(Ticket, Write),
+    FollowLog(Ticket, LogRequest),
+    StopLogs,
+    LoadYaml(Ticket, ObjectRef),
+}
+
+/// Covers the panes until Esc.
+pub enum Page {
+    Text(TextPage),
+    Logs(Logs),
+    Preview(Box<Preview>),
+}
+
+impl Page {
+    pub fn pager(&self) -> &Pager {
+        match self {
+            Self::Text(page) => &page.pager,
+            Self::Logs(logs) => &logs.pager,
+            Self::Preview(preview) => &preview.pager,
+        }
+    }
+
+    fn pager_mut(&mut self) -> &mut Pager {
+        match self {
+            Self::Text(page) => &mut page.pager,
+            Self::Logs(logs) => &mut logs.pager,
+            Self::Preview(preview) => &mut preview.pager,
+        }
+    }
+}
+
+pub struct App {
+    pub session: Session,
+    /// There if rolltop was started without a target.
+    pub list: Option<List>,
+    pub board: Option<Board>,
+    /// The last is in front.
+    pub pages: Vec<Page>,
+    /// The filter or search being typed.
+    pub prompt: Option<tui_input::Input>,
+    /// A remark in the footer, until the next key.
+    pub flash: Option<Line>,
+    /// A demo's commentary.
+    pub caption: String,
+    pub drawn: Drawn,
+    /// The last verdict that the bell has rung for.
+    announced: Option<State>,
+    tickets: u64,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(session: Session) -> Self {
+        Self {
+            session,
+            list: None,
+            board: None,
+            pages: Vec::new(),
+            prompt: None,
+            flash: None,
+            caption: String::new(),
+            drawn: Drawn::default(),
+            announced: None,
+            tickets: 0,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn update(&mut self, message: Message) -> Vec<Effect> {
+        match message {
+            Message::Input(event) => self.input(event),
+            Message::Checked(ticket, checked) => {
+                self.preview(ticket).into_iter().for_each(|p| p.checked(checked.clone()))
+            }
+            Message::Written(ticket, write, result) => self.written(ticket, &write, result),
+            Message::Log(ticket, entry) => {
+                let logs =
+                    self.pages.iter_mut().find_map(|page| if let Page::Logs(logs) = page { Some(logs) } else { None });
+                if let Some(logs) = logs.filter(|logs| logs.ticket == ticket) {
+                    logs.add(entry);
+                }
+            }
+            Message::Loaded(ticket, lines) => {
+                let waiting = self
+                    .pages
+                    .iter_mut()
+                    .find(|page| matches!(page, Page::Text(p) if p.content == Content::Awaited(ticket)));
+                if let Some(page) = waiting {
+                    page.pager_mut().lines = lines.into();
+                }
+            }
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Brings what is about to be drawn up to date. `report` is `None` where only the user has changed anything.
+    pub fn refresh(&mut self, report: Option<Report>, tracker: &Tracker, extras: bool) -> Vec<Effect> {
+        match (&mut self.board, report) {
+            (Some(board), Some(report)) => board.report = report,
+            (board, report) => *board = board.take().or(report.map(Board::new)),
+        }
+        let Some(board) = &mut self.board else { return Vec::new() };
+        board.relist(tracker, extras);
+        let report = &board.report;
+        if report.doubt != Some(Doubt::Loading)
+            && self.announced.replace(report.state()).is_some_and(|was| was != report.state())
+        {
+            self.effects.push(Effect::Bell);
+        }
+        match (self.pages.last_mut(), &report.rollout) {
+            (Some(Page::Text(page)), _) => page.refresh(report, tracker),
+            (Some(Page::Logs(logs)), Some(rollout)) => self.effects.extend(logs.follow(rollout)),
+            (Some(Page::Preview(preview)), Some(rollout)) => {
+                preview.refresh(rollout);
+                preview.pager.lines = pages::preview::lines(preview, rollout, &self.session.context).into();
+            }
+            _ => {}
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn scope(&self) -> Scope {
+        match self.pages.last() {
+            Some(Page::Text(_)) => Scope::Page,
+            Some(Page::Logs(_)) => Scope::Logs,
+            Some(Page::Preview(_)) => Scope::Preview,
+            None if self.board.is_some() || self.list.is_none() => Scope::Board,
+            None => Scope::List,
+        }
+    }
+
+    /// Whether an action exists in this session at all.
+    pub fn offers(&self, action: Action) -> bool {
+        !(action.writes() && (self.session.readonly || self.session.mode == Mode::Replay))
+    }
+
+    /// For the terminal's title bar.
+    pub fn title(&self) -> String {
+        match &self.board {
+            Some(Board { report, .. }) => {
+                format!("{}: {}/{} - rolltop", report.state(), report.target.namespace, report.target.name)
+            }
+            None => format!("{} - rolltop", self.session.context),
+        }
+    }
+
+    /// The pane that fills the screen, if one does: by zooming, or for want of room beside the others.
+    pub fn lone_pane(&self, extras: bool) -> Option<Pane> {
+        self.board.as_ref().filter(|board| board.zoomed || (board.focus.is_extra() && !extras)).map(|board| board.focus)
+    }
+
+    pub fn say(&mut self, ink: Ink, text: impl AsRef<str>) {
+        self.flash = Some(line(ink, text));
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    fn preview(&mut self, ticket: Ticket) -> Option<&mut Preview> {
+        self.pages.iter_mut().find_map(|page| match page {
+            Page::Preview(preview) if preview.ticket == ticket => Some(preview.as_mut()),
+            _ => None,
+        })
+    }
+
+    fn written(&mut self, ticket: Ticket, write: &Write, result: Result<(), String>) {
+        match (result, self.preview(ticket)) {
+            (Err(why), Some(preview)) => preview.stage = Stage::Closed(why),
+            (Err(why), None) => self.say(Ink::Bad, why),
+            (Ok(()), preview) => {
+                if preview.is_some() {
+                    self.close_pages();
+                }
+                self.board.iter_mut().for_each(Board::forget_choice);
+                let done = match write {
+                    Write::Undo(plan) => {
+                        format!("Undone: revision {} is now {}. Following it.", plan.target.number(), plan.new_revision)
+                    }
+                    Write::Pause(_) => "Paused.".into(),
+                    Write::Resume(_) => "Resumed.".into(),
+                    Write::Restart(..) => "Restarted. Following it.".into(),
+                };
+                self.say(Ink::Good, format!("✓ {done}"));
+            }
+        }
+    }
+
+    fn close_pages(&mut self) {
+        self.pages.clear();
+        self.effects.push(Effect::StopLogs);
+    }
+}

@@ -1,0 +1,51 @@
+//! The whole verdict: every cause and note, and the budgets' arithmetic.
+
+use super::{field, heading};
+use crate::app::line::{Ink, Line, line};
+use crate::rollout::causes::{Cause, Grip};
+use crate::rollout::report::Rollout;
+use crate::rollout::state::{Deadline, NO_ROLLBACK};
+use crate::rollout::{Report, difference};
+
+pub fn page(report: &Report, rollout: &Rollout) -> (String, Vec<Line>) {
+    let mut lines: Vec<_> = report.doubt_text().map(|doubt| line(Ink::Warn, doubt)).into_iter().collect();
+    let changes = rollout.from.map(|_| format!(": {}", difference::summary(&rollout.changes))).unwrap_or_default();
+    lines.push(
+        line(Ink::of(rollout.state), rollout.state.to_string())
+            .and(Ink::Plain, format!(", {}{changes}", rollout.release())),
+    );
+    lines.push(line(Ink::Plain, &rollout.waiting_for));
+    if matches!(rollout.deadline, Deadline::Passed(_)) {
+        lines.push(line(Ink::Bad, NO_ROLLBACK));
+    }
+    lines.extend(rollout.causes.iter().flat_map(cause));
+    if !rollout.notes.is_empty() {
+        lines.extend(heading("Notes"));
+        lines.extend(rollout.notes.iter().map(|note| {
+            line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary).and(Ink::Faint, format!(" ({})", note.code))
+        }));
+    }
+    let (budget, limits) = (rollout.budget, rollout.budget.limits);
+    let [surge, unavailable] = rollout.deployment.strategy.explain(limits.replicas);
+    lines.extend(heading("Budgets"));
+    lines.extend([
+        field("surge", format!("{} of {} used ({surge})", budget.surge_used, limits.max_surge)),
+        field("unavailable", format!("{} of {} used ({unavailable})", budget.unavailable_used, limits.max_unavailable)),
+        field("footprint", rollout.footprint()),
+    ]);
+    let crews = rollout.busy_crews().into_iter();
+    lines.extend(
+        crews.map(|crew| field(&format!("rev {}", crew.set.revision), crew.describe(limits.replicas, rollout.at))),
+    );
+    ("Why".into(), lines)
+}
+
+pub fn cause(cause: &Cause) -> Vec<Line> {
+    let ink = if cause.grip == Grip::Waiting { Ink::Warn } else { Ink::Bad };
+    let mut lines = vec![Line::default(), line(ink, format!("{}  ", cause.code)).and(Ink::Strong, &cause.summary)];
+    lines.extend(cause.evidence.iter().map(|text| line(Ink::Faint, "  │ ").hang().and(Ink::Plain, text)));
+    lines.push(
+        line(Ink::Accent, "  → ").hang().and(Ink::Plain, format!("{} {}", cause.fix, cause.undo_helps.sentence())),
+    );
+    lines
+}

@@ -1,0 +1,121 @@
+//! What a write would do, and what its checks found.
+
+use super::revision::diff_lines;
+use crate::app::action::Action;
+use crate::app::line::{Ink, Line, line};
+use crate::app::preview::{Preview, Stage, choices};
+use crate::rollout::budget::Strategy;
+use crate::rollout::difference;
+use crate::rollout::report::Rollout;
+use crate::rollout::undo::{Finding, UndoPlan, Write};
+use crate::text::count;
+
+pub fn title(preview: &Preview, rollout: Option<&Rollout>) -> String {
+    let revision = preview.target.as_ref().zip(rollout).and_then(|(uid, rollout)| rollout.revision_of(uid));
+    match (preview.write(), preview.action) {
+        (Some(Write::Undo(plan)), _) => format!("Undo to revision {}", plan.target.number()),
+        (Some(Write::Resume(_)), _) => "Resume".into(),
+        (_, Action::Pause) => "Pause".into(),
+        (_, Action::Restart) => "Restart".into(),
+        _ => revision.map_or("Undo".into(), |revision| format!("Undo to revision {}", revision.number())),
+    }
+}
+
+pub fn lines(preview: &Preview, rollout: &Rollout, context: &str) -> Vec<Line> {
+    let target = &rollout.deployment.target;
+    let place = line(Ink::Faint, "context ")
+        .and(Ink::Strong, context)
+        .and(Ink::Faint, "   namespace ")
+        .and(Ink::Strong, &target.namespace);
+    let mut lines = vec![place.and(Ink::Faint, "   deploy/").and(Ink::Strong, &target.name)];
+    if preview.action == Action::Undo {
+        lines.extend(picker(preview, rollout));
+    }
+    lines.push(Line::default());
+    let write = match &preview.stage {
+        Stage::Closed(why) => return lines.into_iter().chain([line(Ink::Warn, why)]).collect(),
+        Stage::Checking(write) | Stage::Ready(write, _) | Stage::Writing(write) => write,
+    };
+    lines.extend(effect(write, rollout));
+    let checked = if let Stage::Ready(_, checked) = &preview.stage { Some(checked) } else { None };
+    lines.extend(checked.iter().flat_map(|checked| &checked.findings).flat_map(finding));
+    let current = &write.deployment().template;
+    let diff = match write {
+        Write::Undo(plan) => Some(diff_lines(current, &plan.set().template)),
+        Write::Resume(_) if rollout.current.is_none() => {
+            rollout.previous().map(|from| diff_lines(&from.set.template, current))
+        }
+        _ => None,
+    };
+    lines.extend(diff.into_iter().flat_map(|diff| [Line::default()].into_iter().chain(diff)));
+    if let Some(kubectl) = checked.and_then(|checked| checked.kubectl.as_ref()) {
+        lines.extend([Line::default(), line(Ink::Faint, "$ ").hang().and(Ink::Faint, kubectl)]);
+    }
+    lines
+}
+
+/// The revisions on offer, as many as fit round the chosen one.
+fn picker(preview: &Preview, rollout: &Rollout) -> Option<Line> {
+    let all: Vec<_> = choices(rollout).collect();
+    let chosen = all.iter().position(|revision| Some(&revision.set.uid) == preview.target.as_ref());
+    let shown = all.iter().enumerate().skip(chosen.unwrap_or(0).saturating_sub(2)).take(5);
+    let picker = shown.fold(line(Ink::Faint, "go back to ").hang(), |picker, (at, revision)| {
+        let outcome = revision.outcome().map(|outcome| format!(" {}", outcome.split(':').next().unwrap_or_default()));
+        let label = format!("{}{}", revision.number(), outcome.unwrap_or_default());
+        if Some(at) == chosen {
+            picker.and_marked(Ink::Accent, format!("[{label}]"))
+        } else {
+            picker.and(Ink::Plain, format!(" {label} "))
+        }
+        .and(Ink::Plain, " ")
+    });
+    (all.len() > usize::from(chosen.is_some())).then(|| picker.and(Ink::Faint, " j k choose"))
+}
+
+fn effect(write: &Write, rollout: &Rollout) -> Vec<Line> {
+    let say = |text: String| vec![line(Ink::Strong, text)];
+    let limits = rollout.budget.limits;
+    match write {
+        Write::Undo(plan) => undo(plan, rollout),
+        Write::Pause(_) => say("The rollout stops where it is. Pods keep running, and scaling still works.".into()),
+        Write::Resume(_) if rollout.finished => say("No change is waiting, so no pod is replaced.".into()),
+        Write::Resume(_) => say(format!("This rolls out: {}.", difference::summary(&rollout.changes))),
+        Write::Restart(deployment, _) => {
+            let fewest = match deployment.strategy {
+                Strategy::Recreate => "All stop before any starts: this is an outage".into(),
+                _ => format!("At least {} stay available", limits.floor()),
+            };
+            say(format!("A new revision replaces {} with the same template. {fewest}.", count(limits.replicas, "pod")))
+        }
+    }
+}
+
+fn undo(plan: &UndoPlan, rollout: &Rollout) -> Vec<Line> {
+    let (number, changes) =
+        (plan.target.number(), difference::between(&plan.deployment.template, &plan.set().template));
+    let renumbered = if plan.new_revision == number {
+        format!("{number} stays {number}")
+    } else {
+        format!("{number} becomes {}", plan.new_revision)
+    };
+    let mut lines = vec![line(Ink::Strong, format!("{renumbered}: {}", difference::summary(&changes)))];
+    if let Some(good) = rollout.last_good.as_ref().filter(|good| good.set == plan.set().uid) {
+        lines.push(line(Ink::Good, "✓ ").hang().and(Ink::Plain, format!("The last good revision ({}).", good.why)));
+    }
+    if plan.resume {
+        let paused =
+            "The Deployment is paused. This undoes and resumes in one write, so the waiting change never rolls out.";
+        lines.push(line(Ink::Warn, "! ").hang().and(Ink::Plain, paused));
+    }
+    lines
+}
+
+fn finding(finding: &Finding) -> Vec<Line> {
+    let head = if finding.blocks() {
+        line(Ink::Bad, "✗ ").hang().and(Ink::Bad, "Blocked: ")
+    } else {
+        line(Ink::Warn, "! ").hang()
+    };
+    let command = finding.command.as_ref().map(|command| line(Ink::Faint, "  $ ").hang().and(Ink::Accent, command));
+    [head.and(Ink::Plain, &finding.summary)].into_iter().chain(command).collect()
+}

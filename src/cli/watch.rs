@@ -1,0 +1,72 @@
+//! `rolltop [TARGET]`: the dashboard.
+
+use std::io::IsTerminal;
+
+use anyhow::{Result, bail};
+use clap::Parser;
+
+use super::exit::Usage;
+use super::target::{self, Targets, Wanted};
+use super::{Exit, status};
+use crate::app::{Mode, Session};
+use crate::cluster::{self, ConnectOptions, Link};
+use crate::dashboard::{self, Ending, Listing, Setup, Start};
+use crate::ui::Theme;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// List the Deployments of every namespace
+    #[arg(short = 'A', long, conflicts_with_all = ["words", "files"])]
+    all_namespaces: bool,
+}
+
+/// How the dashboard looks, whatever feeds it.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Looks {
+    /// Draw with ASCII characters only
+    #[arg(long, global = true)]
+    ascii: bool,
+}
+
+impl Looks {
+    pub fn theme(self) -> Theme {
+        Theme { colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()), ascii: self.ascii }
+    }
+}
+
+/// Whether there is a screen to draw on.
+pub fn has_terminal() -> bool {
+    std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly: bool) -> Result<Exit> {
+    if !has_terminal() {
+        if args.all_namespaces
+            || (args.targets.words.is_empty() && args.targets.files.is_empty() && args.targets.selector.is_none())
+        {
+            bail!(Usage("the list of Deployments needs a terminal; name one, as in: rolltop status deploy/api".into()));
+        }
+        let mut status = status::Args::parse_from(["status"]);
+        status.targets = args.targets;
+        return status::run(status, connection).await;
+    }
+    let wanted = args.targets.parse()?;
+    let link = Link::new(cluster::connect(connection).await?);
+    let identity = link.client.identity();
+    let namespace = (!args.all_namespaces).then(|| identity.namespace.clone());
+    let start = match wanted {
+        Wanted::Nothing => Start::List(Listing { namespace, labels: String::new() }),
+        Wanted::Matching(labels) => Start::List(Listing { namespace, labels }),
+        named => Start::Rollout(target::follow(&link, &named.resolve_one(&link.client).await?).into()),
+    };
+    let session = Session { context: identity.context.clone(), mode: Mode::Live, readonly };
+    match dashboard::run(start, Setup { session, theme: looks.theme(), link: Some(link.clone()), captions: None })
+        .await?
+    {
+        Ending::Quit => Ok(Exit::Done),
+        Ending::NoRollout(report) => Err(target::no_verdict(&link.client, &report).await),
+        Ending::NoList(why) => bail!(why),
+    }
+}

@@ -1,0 +1,96 @@
+//! Carries out the effects that take time. Their results come back to the app as messages.
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use crate::app::line::{Ink, Line, line};
+use crate::app::pages::yaml_lines;
+use crate::app::{Effect, Message};
+use crate::rollout::undo::Checked;
+use crate::source::{Command, Driver, LogLine};
+use crate::yaml;
+
+const UNAVAILABLE: &str = "This is not available without a cluster.";
+
+pub struct Errands {
+    messages: mpsc::Sender<Message>,
+    /// Dropping these stops them.
+    logs: JoinSet<()>,
+}
+
+impl Errands {
+    pub fn new() -> (Self, mpsc::Receiver<Message>) {
+        let (messages, replies) = mpsc::channel(256);
+        (Self { messages, logs: JoinSet::new() }, replies)
+    }
+
+    pub fn spawn(&self, message: impl Future<Output = Message> + Send + 'static) {
+        let messages = self.messages.clone();
+        tokio::spawn(async move { drop(messages.send(message.await).await) });
+    }
+
+    /// Sends a command, and makes a message of its reply, or of `None` if the source cannot do it.
+    fn ask<T: Send + 'static>(
+        &self,
+        driver: &Driver,
+        command: impl FnOnce(oneshot::Sender<T>) -> Command,
+        message: impl FnOnce(Option<T>) -> Message + Send + 'static,
+    ) {
+        let (reply, replied) = oneshot::channel();
+        driver.send(command(reply));
+        self.spawn(async move { message(replied.await.ok()) });
+    }
+
+    pub fn run(&mut self, effect: Effect, driver: &mut Driver) {
+        match effect {
+            Effect::Pin(feed) => driver.pin(feed),
+            Effect::Check(ticket, write) => {
+                let refused = || Checked { refused: Some(UNAVAILABLE.into()), ..Checked::default() };
+                self.ask(
+                    driver,
+                    |reply| Command::Check(write, reply),
+                    move |checked| Message::Checked(ticket, checked.unwrap_or_else(refused)),
+                );
+            }
+            Effect::Write(ticket, write) => {
+                let sent = write.clone();
+                let message =
+                    move |result: Option<_>| Message::Written(ticket, write, result.unwrap_or(Err(UNAVAILABLE.into())));
+                self.ask(driver, |reply| Command::Write(sent, reply), message);
+            }
+            Effect::LoadYaml(ticket, object) => self.ask(
+                driver,
+                |reply| Command::Manifest(object, reply),
+                move |object| {
+                    Message::Loaded(
+                        ticket,
+                        object
+                            .unwrap_or(Err(UNAVAILABLE.into()))
+                            .map_or_else(|why| vec![line(Ink::Warn, why)], as_yaml),
+                    )
+                },
+            ),
+            Effect::FollowLog(ticket, request) => {
+                let ((sender, mut lines), messages) = (mpsc::channel(256), self.messages.clone());
+                let mut remark = Some(LogLine { pod: request.pod.clone(), at: None, text: UNAVAILABLE.into() });
+                driver.send(Command::Logs(request, sender));
+                self.logs.spawn(async move {
+                    while let Some(entry) = lines.recv().await.inspect(|_| remark = None).or_else(|| remark.take()) {
+                        let _ = messages.send(Message::Log(ticket, entry)).await;
+                    }
+                });
+            }
+            Effect::StopLogs => self.logs = JoinSet::new(),
+            // The event loop's own.
+            Effect::Quit | Effect::Suspend | Effect::Bell | Effect::Copy(_) | Effect::Follow(_) => {}
+        }
+    }
+}
+
+/// Without `managedFields`, as kubectl shows an object.
+fn as_yaml(mut object: serde_json::Value) -> Vec<Line> {
+    if let Some(metadata) = object.get_mut("metadata").and_then(serde_json::Value::as_object_mut) {
+        metadata.remove("managedFields");
+    }
+    yaml_lines(&yaml::to_string(&object))
+}

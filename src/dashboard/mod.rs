@@ -1,0 +1,252 @@
+//! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
+
+mod effects;
+mod pace;
+mod terminal;
+
+use std::future::pending;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+use crate::app::list::List;
+use crate::app::{App, Effect, Message, Session};
+use crate::cluster::{self, Link, TerminalRequest};
+use crate::platform::{self, Signal, Signals};
+use crate::rollout::Report;
+use crate::rollout::change::Feed;
+use crate::rollout::fleet::Fleet;
+use crate::rollout::report::Doubt;
+use crate::rollout::tracker::Health;
+use crate::source::Driver;
+use crate::ui::{self, Theme};
+use effects::Errands;
+use pace::Pace;
+use terminal::Terminal;
+
+/// Which Deployments the list shows.
+pub struct Listing {
+    /// None for all of them.
+    pub namespace: Option<String>,
+    pub labels: String,
+}
+
+pub enum Start {
+    Rollout(Box<Driver>),
+    List(Listing),
+}
+
+pub struct Setup {
+    pub session: Session,
+    pub theme: Theme,
+    /// None for a demo or a replay.
+    pub link: Option<Link>,
+    pub captions: Option<watch::Receiver<String>>,
+}
+
+/// Why the dashboard closed.
+pub enum Ending {
+    Quit,
+    /// There never was anything to show; the caller says why, where it stays readable.
+    NoRollout(Box<Report>),
+    NoList(String),
+}
+
+/// What the terminal has to be given up for.
+enum Interruption {
+    End(Ending),
+    Suspend,
+    Login(TerminalRequest),
+}
+
+struct Dashboard {
+    app: App,
+    setup: Setup,
+    driver: Option<Driver>,
+    listing: Option<Listing>,
+    fleet: Option<watch::Receiver<Fleet>>,
+    errands: Errands,
+    replies: mpsc::Receiver<Message>,
+    logins: Option<mpsc::Receiver<TerminalRequest>>,
+    signals: Signals,
+    pace: Pace,
+    /// The cluster has answered with something to show.
+    started: bool,
+}
+
+pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
+    terminal::guard_against_panics();
+    let (errands, replies) = Errands::new();
+    let mut dashboard = Dashboard {
+        app: App::new(setup.session.clone()),
+        driver: None,
+        listing: None,
+        fleet: None,
+        errands,
+        replies,
+        logins: setup.link.as_ref().map(|link| link.client.terminal_requests()),
+        signals: Signals::new()?,
+        pace: Pace::default(),
+        started: setup.link.is_none(),
+        setup,
+    };
+    match start {
+        Start::Rollout(driver) => dashboard.follow(*driver),
+        Start::List(listing) => dashboard.listing = Some(listing),
+    }
+    dashboard.survey();
+    loop {
+        let mut terminal = Terminal::take().context("cannot use the terminal")?;
+        let interruption = dashboard.serve(&mut terminal).await;
+        drop(terminal);
+        match interruption? {
+            Interruption::End(ending) => return Ok(ending),
+            Interruption::Suspend => platform::suspend(),
+            Interruption::Login(request) => {
+                let _ = request.granted.send(());
+                tokio::select! {
+                    _ = request.returned => {}
+                    Signal::End = dashboard.signals.next() => return Ok(Ending::Quit),
+                }
+            }
+        }
+    }
+}
+
+/// Waits for `future` if there is one, and otherwise for ever.
+async fn if_any<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
+    }
+}
+
+impl Dashboard {
+    fn follow(&mut self, mut driver: Driver) {
+        driver.pin(Feed::Events);
+        driver.pin(Feed::EventsOf(driver.tracker().target.name.as_str().into()));
+        (self.driver, self.fleet) = (Some(driver), None);
+    }
+
+    /// Starts feeding the list, if that is what is in front.
+    fn survey(&mut self) {
+        if let (None, Some(listing), Some(link)) = (&self.driver, &self.listing, &self.setup.link) {
+            self.fleet = Some(cluster::survey(link, listing.namespace.as_deref(), &listing.labels));
+            self.app.list.get_or_insert_with(|| List::new(listing.namespace.clone(), link.clock.now()));
+        }
+    }
+
+    async fn serve(&mut self, terminal: &mut Terminal) -> Result<Interruption> {
+        // Whether there is data that the screen does not show yet, and when the clocks on it next tick.
+        let (mut behind, mut tick) = (true, Instant::now());
+        loop {
+            let due = if behind { self.pace.next().min(tick) } else { tick };
+            let mut effects = Vec::new();
+            // `Some(fresh)` draws, with a fresh report or with the last one.
+            let mut frame = None;
+            tokio::select! {
+                biased;
+                event = terminal.event() => {
+                    let Some(event) = event else { return Ok(Interruption::End(Ending::Quit)) };
+                    (effects, frame) = (self.app.update(Message::Input(event)), Some(false));
+                }
+                signal = self.signals.next() => return Ok(match signal {
+                    Signal::End => Interruption::End(Ending::Quit),
+                    Signal::Suspend => Interruption::Suspend,
+                }),
+                Some(request) = if_any(self.logins.as_mut().map(mpsc::Receiver::recv)) => return Ok(Interruption::Login(request)),
+                () = until(due) => frame = Some(true),
+                Some(message) = self.replies.recv() => (effects, behind) = (self.app.update(message), true),
+                () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
+                Ok(()) = if_any(self.fleet.as_mut().map(watch::Receiver::changed)) => behind = true,
+                Ok(()) = if_any(self.setup.captions.as_mut().map(watch::Receiver::changed)) => behind = true,
+            }
+            behind |= !effects.is_empty();
+            if let Some(interruption) = self.carry_out(effects, terminal)? {
+                return Ok(interruption);
+            }
+            let Some(fresh) = frame else { continue };
+            let began = Instant::now();
+            let effects = self.refresh(fresh, ui::has_extras(terminal.size()?));
+            if let Some(interruption) = self.dead_end().map(Interruption::End).or(self.carry_out(effects, terminal)?) {
+                return Ok(interruption);
+            }
+            terminal.set_title(&self.app.title())?;
+            terminal.draw(|buffer| self.app.drawn = ui::draw(buffer, &self.app, self.setup.theme))?;
+            if fresh {
+                self.pace.drew(began, Instant::now());
+                (behind, tick) = (false, Instant::now() + self.until_next_second());
+            }
+        }
+    }
+
+    fn until_next_second(&self) -> Duration {
+        let now = self.driver.as_ref().map(Driver::now).or(self.setup.link.as_ref().map(|link| link.clock.now()));
+        Duration::from_millis(1001 - u64::from(now.unwrap_or_default().timestamp_subsec_millis().min(900)))
+    }
+
+    fn refresh(&mut self, fresh: bool, extras: bool) -> Vec<Effect> {
+        if let Some(captions) = &self.setup.captions {
+            self.app.caption.clone_from(&captions.borrow());
+        }
+        if let (true, Some(list), Some(fleet), Some(link)) = (fresh, &mut self.app.list, &self.fleet, &self.setup.link)
+        {
+            list.refresh(fleet.borrow().clone(), link.clock.now());
+        }
+        let Some(driver) = &mut self.driver else { return Vec::new() };
+        let report = (fresh || self.app.board.is_none()).then(|| driver.report());
+        self.app.refresh(report, driver.tracker(), extras)
+    }
+
+    /// A first answer that leaves nothing to wait for.
+    fn dead_end(&mut self) -> Option<Ending> {
+        match (&self.app.board, &self.app.list) {
+            _ if self.started => return None,
+            (Some(board), _) if board.report.rollout.is_none() => {
+                return (board.report.doubt != Some(Doubt::Loading))
+                    .then(|| Ending::NoRollout(board.report.clone().into()));
+            }
+            (None, Some(list)) => match &list.fleet.health {
+                Health::Loading => return None,
+                Health::Denied(why) => {
+                    return Some(Ending::NoList(format!("{why}. Name a Deployment, or choose a namespace with -n")));
+                }
+                Health::Broken(outage) => return Some(Ending::NoList(outage.why.clone())),
+                Health::Live => {}
+            },
+            _ => {}
+        }
+        self.started = true;
+        None
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>, terminal: &Terminal) -> Result<Option<Interruption>> {
+        for effect in effects {
+            match (effect, &self.setup.link, &mut self.driver) {
+                (Effect::Quit, ..) => return Ok(Some(Interruption::End(Ending::Quit))),
+                (Effect::Suspend, ..) => return Ok(Some(Interruption::Suspend)),
+                (Effect::Bell, ..) => terminal.ring()?,
+                (Effect::Copy(text), ..) => terminal.copy(&text)?,
+                (Effect::Follow(Some(target)), Some(link), _) => {
+                    self.follow(Driver::new(target.clone(), cluster::follow(link, &target)))
+                }
+                (Effect::Follow(_), ..) => {
+                    self.driver = None;
+                    self.survey();
+                }
+                (effect, _, Some(driver)) => self.errands.run(effect, driver),
+                (_, _, None) => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Unlike a timer, which rounds up to its next millisecond, returns at once for a moment that has passed.
+async fn until(due: Instant) {
+    if due > Instant::now() {
+        sleep_until(due).await;
+    }
+}

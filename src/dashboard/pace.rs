@@ -1,0 +1,48 @@
+//! When to draw: at once after a quiet spell, and in a burst no more often than a small share of a core allows.
+
+use std::time::Duration;
+
+use tokio::time::Instant;
+
+/// In a burst, drawing takes one part in this many of the time.
+const SHARE: u32 = 50;
+/// However slow a frame is, the next comes within this.
+const LONGEST_GAP: Duration = Duration::from_millis(250);
+/// A quiet spell earns frames that need not wait.
+const CREDIT: Duration = Duration::from_secs(1);
+
+#[derive(Default)]
+pub struct Pace {
+    paid_until: Option<Instant>,
+}
+
+impl Pace {
+    /// The earliest moment for a frame that shows new data.
+    pub fn next(&self) -> Instant {
+        self.paid_until.unwrap_or_else(Instant::now)
+    }
+
+    pub fn drew(&mut self, began: Instant, ended: Instant) {
+        let earliest = ended.checked_sub(CREDIT).unwrap_or(ended);
+        let from = self.paid_until.map_or(earliest, |paid| paid.clamp(earliest, ended));
+        self.paid_until = Some(from + ((ended - began) * SHARE).min(LONGEST_GAP));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_first_few_frames_are_free_and_a_burst_is_spaced() {
+        let (mut pace, mut now, cost) = (Pace::default(), Instant::now() + CREDIT, Duration::from_millis(2));
+        let mut waits = Vec::new();
+        for _ in 0..30 {
+            pace.drew(now, now + cost);
+            waits.push(pace.next().saturating_duration_since(now + cost));
+            now = pace.next().max(now + cost);
+        }
+        assert_eq!((waits[0], waits[5]), (Duration::ZERO, Duration::ZERO));
+        assert_eq!(waits[29], cost * (SHARE - 1));
+    }
+}

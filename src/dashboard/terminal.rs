@@ -1,0 +1,108 @@
+//! Takes the terminal over, and gives it back however rolltop ends.
+
+use std::io::{self, BufWriter, Stdout, Write};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use crossterm::clipboard::CopyToClipboard;
+use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event, EventStream};
+use crossterm::style::Print;
+use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, SetTitle};
+use crossterm::{cursor, execute};
+use futures::StreamExt;
+use ratatui::backend::CrosstermBackend;
+use ratatui::buffer::Buffer;
+use ratatui::layout::Size;
+
+use crate::text;
+
+/// Clicks and the wheel, but not every move of the pointer, which crossterm's own command asks for.
+const REPORT_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
+const SAVE_TITLE: &str = "\x1b[22;0t";
+const RESTORE_TITLE: &str = "\x1b[23;0t";
+
+static TAKEN: AtomicBool = AtomicBool::new(false);
+
+/// Dropping it restores the terminal and stops reading keys.
+pub struct Terminal {
+    screen: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
+    events: EventStream,
+    title: String,
+}
+
+fn restore() {
+    if TAKEN.swap(false, SeqCst) {
+        let _ = execute!(
+            io::stdout(),
+            DisableBracketedPaste,
+            DisableMouseCapture,
+            LeaveAlternateScreen,
+            cursor::Show,
+            Print(RESTORE_TITLE)
+        );
+        let _ = terminal::disable_raw_mode();
+    }
+}
+
+/// Restores the terminal before a panic's message is printed, and ends the process: a dashboard that has lost one of
+/// its tasks would go on looking live.
+pub fn guard_against_panics() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        restore();
+        report(panic);
+        std::process::exit(1);
+    }));
+}
+
+impl Terminal {
+    pub fn take() -> io::Result<Self> {
+        let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
+        terminal::enable_raw_mode()?;
+        TAKEN.store(true, SeqCst);
+        let taken = Self { screen, events: EventStream::new(), title: String::new() };
+        execute!(
+            io::stdout(),
+            Print(SAVE_TITLE),
+            EnterAlternateScreen,
+            Clear(ClearType::All),
+            Print(REPORT_CLICKS),
+            EnableBracketedPaste
+        )?;
+        Ok(taken)
+    }
+
+    /// `None` once the terminal has gone.
+    pub async fn event(&mut self) -> Option<Event> {
+        self.events.next().await?.ok()
+    }
+
+    pub fn size(&self) -> io::Result<Size> {
+        self.screen.size()
+    }
+
+    pub fn draw(&mut self, draw: impl FnOnce(&mut Buffer)) -> io::Result<()> {
+        self.screen.draw(|frame| draw(frame.buffer_mut())).map(drop)
+    }
+
+    pub fn set_title(&mut self, title: &str) -> io::Result<()> {
+        if self.title != title {
+            title.clone_into(&mut self.title);
+            execute!(io::stdout(), SetTitle(text::clean(title)))?;
+        }
+        Ok(())
+    }
+
+    pub fn ring(&self) -> io::Result<()> {
+        io::stdout().write_all(b"\x07")
+    }
+
+    pub fn copy(&self, text: &str) -> io::Result<()> {
+        execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))
+    }
+}
+
+impl Drop for Terminal {
+    fn drop(&mut self) {
+        restore();
+    }
+}

@@ -1,0 +1,142 @@
+//! Lays out one Deployment's verdict and panes for the room there is.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Rect, Size};
+
+use super::canvas::{Rows, padded, panel, put, take_left, take_top};
+use super::{budgets, pending, pods, revisions, terminating, theme, verdict};
+use crate::app::App;
+use crate::app::board::{Board, Item, Pane};
+use crate::app::drawn::DrawnList;
+use crate::app::line::{Ink, Line, line};
+use crate::rollout::report::{Doubt, Rollout};
+
+/// Below this, only the focused pane is shown.
+const FOUR_PANES: Size = Size::new(70, 13);
+const FRAME: usize = 2;
+
+/// Whether a terminal has room for the pod table and the events beside the four panes.
+pub fn has_extras(terminal: Size) -> bool {
+    terminal.width >= FOUR_PANES.width && terminal.height >= 32
+}
+
+/// What a pane needs to say what it lists.
+#[derive(Clone, Copy)]
+pub struct View<'a> {
+    pub board: &'a Board,
+    pub rollout: &'a Rollout,
+    /// Of the text inside the frame.
+    pub width: usize,
+    pub height: usize,
+}
+
+pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, board: &Board) -> Vec<DrawnList> {
+    let (width, report) = (usize::from(padded(area).width), &board.report);
+    put(buffer, padded(take_top(&mut area, 1)), [verdict::headline(report, width)]);
+    let most = if board.rollout().is_none() { area.height } else { (area.height / 5).clamp(2, 6) };
+    let reasons = verdict::reasons(report, width, most.into());
+    // Two rows are kept even when one would do, so that the panes seldom jump.
+    let rows = if area.height > 12 { reasons.len().max(2) } else { reasons.len() };
+    put(buffer, padded(take_top(&mut area, rows)), reasons);
+    let Some(rollout) = board.rollout().filter(|_| area.height > 2) else { return Vec::new() };
+
+    let extras = has_extras(buffer.area.as_size());
+    let cramped = area.width < FOUR_PANES.width || area.height < FOUR_PANES.height;
+    let view = |area: Rect| View {
+        board,
+        rollout,
+        width: usize::from(area.width).saturating_sub(4),
+        height: usize::from(area.height).saturating_sub(FRAME),
+    };
+    let places = match app.lone_pane(extras).or(cramped.then_some(board.focus)) {
+        Some(pane) => vec![(pane, area)],
+        None => arrange(area, extras, |pane, area| rows_of(pane, view(area)).height(view(area).height).max(1) + FRAME),
+    };
+    let drawn = places.into_iter().map(|(pane, area)| {
+        let (state, focused) = (board.pane(pane), pane == board.focus);
+        let filter = if state.filter.is_empty() { String::new() } else { format!(" /{}", state.filter) };
+        let title = line(Ink::Faint, format!("{} ", pane as usize + 1))
+            .and(Ink::Strong, title(pane, rollout))
+            .and(Ink::Warn, filter);
+        panel(buffer, area, title, focused);
+        let first = app.drawn.list(Some(pane)).map_or(0, DrawnList::first);
+        let marked = focused || (pane == Pane::Revisions && board.chosen_revision().is_some());
+        DrawnList { pane: Some(pane), ..rows_of(pane, view(area)).draw(buffer, area, state.cursor, marked, first) }
+    });
+    let drawn = drawn.collect();
+    if report.doubt == Some(Doubt::Stale) {
+        theme::dim(buffer, area);
+    }
+    drawn
+}
+
+/// `wants` is the height that a pane would fill, frame included, of the area offered.
+fn arrange(mut area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) -> Vec<(Pane, Rect)> {
+    let height = usize::from(area.height);
+    let (top, timeline) = if extras {
+        ((height * 2 / 5).clamp(12, 18), wants(Pane::Revisions, area).clamp(4, (height / 4).max(4)))
+    } else {
+        let timeline = wants(Pane::Revisions, area).clamp(4, (height / 3).max(4));
+        (height.saturating_sub(timeline), timeline)
+    };
+    let mut right = take_top(&mut area, top);
+    let split = if right.width < 100 { right.width * 55 / 100 } else { (right.width * 45 / 100).max(55) };
+    let left = take_left(&mut right, split);
+    // Each gets what it needs, and where both need more than there is, Pending gets the larger half.
+    let (waiting, leaving) = (wants(Pane::Pending, right), wants(Pane::Terminating, right));
+    let upper = if waiting + leaving <= top && leaving > 3 && waiting == 3 {
+        waiting
+    } else {
+        top.saturating_sub(leaving).max(waiting.min(top * 3 / 5))
+    };
+    let pending = take_top(&mut right, upper.min(top.saturating_sub(3)));
+    let mut places = vec![(Pane::Budgets, left), (Pane::Pending, pending), (Pane::Terminating, right)];
+    places.push((Pane::Revisions, take_top(&mut area, timeline)));
+    if extras && area.width >= 120 {
+        let split = split.max(66);
+        places.extend([(Pane::Pods, take_left(&mut area, split)), (Pane::Events, area)]);
+    } else if extras {
+        let table = wants(Pane::Pods, area);
+        let table = if usize::from(area.height) >= table + 4 { table } else { area.height.into() };
+        places.push((Pane::Pods, take_top(&mut area, table)));
+        places.extend((area.height > 0).then_some((Pane::Events, area)));
+    }
+    places
+}
+
+fn title(pane: Pane, rollout: &Rollout) -> String {
+    let count = match pane {
+        Pane::Pending => rollout.pending.iter().map(|group| group.count).sum(),
+        Pane::Terminating => rollout.terminating.len() as i64,
+        Pane::Pods => rollout.crews.iter().map(|crew| crew.pods.len() as i64).sum(),
+        Pane::Budgets | Pane::Revisions | Pane::Events => 0,
+    };
+    if count > 0 { format!("{pane:?} ({count})") } else { format!("{pane:?}") }
+}
+
+fn rows_of(pane: Pane, view: View) -> Rows {
+    let state = view.board.pane(pane);
+    match pane {
+        Pane::Pending | Pane::Terminating | Pane::Pods if !view.rollout.pods_known => {
+            let forbidden = matches!(view.board.report.doubt, Some(Doubt::Forbidden { .. }));
+            Rows::remark(if forbidden { "Unknown: pods may not be read." } else { "Loading pods…" }, view.width)
+        }
+        _ if state.items.is_empty() && !state.filter.is_empty() => {
+            Rows::remark("Nothing matches. Esc clears the filter.", view.width)
+        }
+        Pane::Budgets => budgets::rows(view),
+        Pane::Pending => pending::rows(view),
+        Pane::Terminating => terminating::rows(view),
+        Pane::Revisions => revisions::rows(view),
+        Pane::Pods => pods::table(view),
+        Pane::Events => pods::events(view),
+    }
+}
+
+impl<'a> View<'a> {
+    /// A pane's items as rows.
+    pub fn rows(self, pane: Pane, item: impl Fn(usize, &'a Item) -> Vec<Line> + 'a) -> Rows<'a> {
+        let items = &self.board.pane(pane).items;
+        Rows::new(items.len(), move |at| items.get(at).map(|one| item(at, one)).unwrap_or_default())
+    }
+}

@@ -1,0 +1,44 @@
+//! The bottom line: the keys that matter here, a remark, or the filter being typed.
+
+use crate::app::App;
+use crate::app::action::{self, Action, Binding, Scope};
+use crate::app::board::Board;
+use crate::app::line::{Ink, Line, line};
+
+pub fn footer(app: &App, width: usize) -> Vec<Line> {
+    if let Some(prompt) = &app.prompt {
+        let mut rest = prompt.value().chars().skip(prompt.cursor());
+        let (before, under) =
+            (prompt.value().chars().take(prompt.cursor()).collect::<String>(), rest.next().unwrap_or(' '));
+        let typed = line(Ink::Accent, "/").and(Ink::Plain, before).and_marked(Ink::Plain, under.to_string());
+        return vec![
+            typed.and(Ink::Plain, rest.collect::<String>()).spread(line(Ink::Faint, "enter keep  esc clear"), width),
+        ];
+    }
+    app.flash.as_ref().map_or_else(|| vec![hints(app, width)], |flash| flash.wrap_to(width, 3))
+}
+
+fn hints(app: &App, width: usize) -> Line {
+    let scope = app.scope();
+    let here = action::bindings().filter(|binding| binding.hint.1.contains(&scope) && app.offers(binding.action));
+    let mut hints: Vec<_> = here.map(|binding| (binding.action, hint(app, binding))).collect();
+    if scope == Scope::Board && (app.list.is_some() || app.drawn.lists.len() == 1) {
+        hints.insert(hints.len().saturating_sub(2), (Action::Back, line(Ink::Accent, "esc").and(Ink::Faint, " back")));
+    }
+    // The ways out stay; of the rest, the last go first.
+    while hints.iter().map(|(_, hint)| hint.width() + 2).sum::<usize>() > width + 2 {
+        let spare = hints.iter().rposition(|(action, _)| !matches!(action, Action::Back | Action::Help | Action::Quit));
+        let Some(spare) = spare else { break };
+        hints.remove(spare);
+    }
+    hints.into_iter().map(|(_, hint)| hint).reduce(|all, hint| all.and(Ink::Plain, "  ").then(hint)).unwrap_or_default()
+}
+
+fn hint(app: &App, binding: &Binding) -> Line {
+    let word = match (binding.action, app.board.as_ref().and_then(Board::undo_target)) {
+        (Action::Undo, Some(target)) if app.scope() == Scope::Board => format!("undo to {}", target.number()),
+        (Action::Open, _) if app.scope() == Scope::List => "open".into(),
+        _ => binding.hint.0.into(),
+    };
+    line(Ink::Accent, binding.keys.first().unwrap_or(&"")).and(Ink::Faint, format!(" {word}"))
+}

@@ -1,0 +1,58 @@
+//! The top line: where this is, and whether it is live.
+
+use crate::app::line::{Ink, Line, line};
+use crate::app::{App, Mode};
+use crate::rollout::Time;
+use crate::rollout::tracker::Freshness;
+use crate::text::span;
+
+pub fn header(app: &App, width: usize) -> Line {
+    let (place, freshness, now) = match (&app.board, &app.list) {
+        (Some(board), _) => {
+            let target = &board.report.target;
+            (
+                vec![target.namespace.clone(), format!("deploy/{}", target.name)],
+                board.report.freshness.clone(),
+                board.report.now,
+            )
+        }
+        (_, Some(list)) => {
+            (vec![list.namespace.clone().unwrap_or("all namespaces".into())], list.fleet.freshness(), list.now)
+        }
+        _ => (Vec::new(), Freshness::Loading, Time::default()),
+    };
+    let readonly = line(Ink::Faint, if app.session.readonly { "read-only  " } else { "" });
+    let status = readonly.then(status(app.session.mode, &freshness, now));
+    let parts: Vec<_> = [app.session.context.clone()].into_iter().chain(place).collect();
+    let full = path(&parts, usize::MAX).width();
+    // The name and the clock give way before the place does.
+    let spare = width.saturating_sub(full + status.width() + 2);
+    let right = if spare >= 14 { status.and(Ink::Faint, format!("  {} UTC", now.format("%T"))) } else { status };
+    let name = line(Ink::Accent, if spare >= 23 { "rolltop  " } else { "" });
+    name.then(path(&parts, width.saturating_sub(right.width() + 2))).spread(right, width)
+}
+
+fn status(mode: Mode, freshness: &Freshness, now: Time) -> Line {
+    let stale = |since: Time| Line::default().and_marked(Ink::Bad, format!(" stale {} ", span(now - since)));
+    match (mode, freshness) {
+        (Mode::Simulated, _) => Line::default().and_marked(Ink::Warn, " simulated "),
+        (Mode::Replay, Freshness::Stale(outage)) => stale(outage.since).and_marked(Ink::Accent, " replay "),
+        (Mode::Replay, _) => Line::default().and_marked(Ink::Accent, " replay "),
+        (Mode::Live, Freshness::Stale(outage)) => stale(outage.since),
+        (Mode::Live, Freshness::Loading) => line(Ink::Warn, "○ loading"),
+        (Mode::Live, Freshness::Live) => line(Ink::Good, "● live"),
+    }
+}
+
+/// Shortens the longest parts until it fits. They lose their start, since a cloud's context names differ at the end.
+fn path(parts: &[String], width: usize) -> Line {
+    let lines: Vec<_> = parts.iter().map(|part| line(Ink::Strong, part)).collect();
+    let total = |most: usize| lines.iter().map(|part| part.width().min(most) + 3).sum::<usize>().saturating_sub(3);
+    let longest = lines.iter().map(Line::width).max().unwrap_or(0).min(200);
+    let most = (4..=longest).rev().find(|most| total(*most) <= width).unwrap_or(4);
+    let cut = |part: &Line| match part.width().checked_sub(most) {
+        Some(over) if over > 0 => line(Ink::Faint, "…").then(part.columns(over + 1, most)),
+        _ => part.clone(),
+    };
+    lines.iter().map(cut).reduce(|path, part| path.and(Ink::Faint, " › ").then(part)).unwrap_or_default()
+}

@@ -1,0 +1,74 @@
+//! Pane 2: the new revision's pods that are not yet available, by reason.
+
+use super::board::View;
+use super::canvas::Rows;
+use crate::app::board::{Item, Pane};
+use crate::app::line::{Ink, Line, line};
+use crate::app::pages::suffix;
+use crate::rollout::causes::{Cause, Grip};
+use crate::rollout::pending::{Group, Stage};
+use crate::text::span;
+
+const MOST_NAMED: usize = 12;
+
+pub fn rows(view: View) -> Rows {
+    let View { rollout, width, .. } = view;
+    if rollout.pending.is_empty() {
+        let none = if rollout.current.is_some() { "No pod is waiting." } else { "No new pod exists yet." };
+        let mut rows = Rows::remark(none, width);
+        rows.foot =
+            rollout.causes.first().map(|cause| fix(cause, width, view.height.saturating_sub(1))).unwrap_or_default();
+        return rows;
+    }
+    view.rows(Pane::Pending, move |_, item| match item {
+        Item::Group(at) => rollout.pending.get(*at).map(|one| group(view, one)).unwrap_or_default(),
+        Item::Pod(pod) => {
+            let place = line(
+                Ink::Faint,
+                format!("{}  {}", pod.node.as_deref().unwrap_or("no node"), span(rollout.at - pod.created)),
+            );
+            vec![line(Ink::Plain, format!("   {}", pod.name)).spread(place, width)]
+        }
+        _ => Vec::new(),
+    })
+}
+
+fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Line> {
+    // A cause that names no pod is about the ones that do not exist.
+    let explains = |cause: &&Cause| {
+        group
+            .pods
+            .first()
+            .map_or(cause.pods.is_empty() && !group.details.is_empty(), |pod| cause.pods.contains(&pod.name))
+    };
+    let cause = rollout.causes.iter().find(explains);
+    let ink = cause.map_or(Ink::Plain, |cause| if cause.grip == Grip::Waiting { Ink::Warn } else { Ink::Bad });
+    let next = rollout
+        .crews
+        .iter()
+        .find(|crew| crew.current)
+        .and_then(|crew| crew.next_available)
+        .filter(|_| group.stage == Stage::Warming);
+    let clock = next.map_or_else(|| span(rollout.at - group.since), |at| format!("in {}", span(at - rollout.at)));
+    let mut lines =
+        vec![line(ink, format!("{}× {}", group.count, group.reason)).spread(line(Ink::Faint, clock), width)];
+
+    // Groups share the pane; within a share, the advice keeps its place and the details give way.
+    let share = (height / rollout.pending.len().clamp(1, 3)).max(2) - 1;
+    let advice = cause.map(|cause| fix(cause, width, share / 2)).unwrap_or_default();
+    let room = share - advice.len();
+    let each = (room / group.details.len().max(1)).max(1);
+    lines.extend(
+        group.details.iter().flat_map(|detail| line(Ink::Plain, format!("  {detail}")).wrap_to(width, each)).take(room),
+    );
+    if lines.len() + advice.len() <= share && !group.pods.is_empty() && !board.zoomed {
+        let names: Vec<_> = group.pods.iter().take(MOST_NAMED).map(|pod| format!("…{}", suffix(&pod.name))).collect();
+        lines.push(line(Ink::Faint, format!("  {}", names.join(" "))));
+    }
+    lines.extend(advice);
+    lines
+}
+
+fn fix(cause: &Cause, width: usize, most: usize) -> Vec<Line> {
+    line(Ink::Accent, "→ ").hang().and(Ink::Plain, &cause.fix).wrap_to(width, most)
+}

@@ -1,0 +1,64 @@
+//! Panes 5 and 6: the pod table and the stream of events.
+
+use super::board::View;
+use super::canvas::Rows;
+use crate::app::board::{Item, Pane};
+use crate::app::line::{Ink, Line, line};
+use crate::app::pages::event_line;
+use crate::text::age;
+
+pub fn table(view: View) -> Rows {
+    let View { rollout, width, .. } = view;
+    if rollout.crews.iter().all(|crew| crew.pods.is_empty()) {
+        return Rows::remark("No pods.", width);
+    }
+    let longest = rollout.crews.iter().filter_map(|crew| Some(crew.pods.first()?.name.len())).max().unwrap_or(0);
+    let names = longest.min(width.saturating_sub(48)).max(8);
+    let cells = move |name: Line, ink: Ink, [revision, ready, status, restarts, age, node]: [&str; 6]| {
+        let name = match name.width().checked_sub(names) {
+            Some(over) if over > 0 => line(Ink::Faint, "…").then(name.columns(over + 1, names)),
+            _ => name,
+        };
+        let counts = name.pad(names).and(Ink::Faint, format!(" {revision:>3} ")).and(ink, format!("{ready:<6}"));
+        counts
+            .then(line(ink, status).fit(18))
+            .and(ink, format!("{restarts:>3}"))
+            .and(Ink::Faint, format!(" {age:>4} {node}"))
+    };
+    let mut rows = view.rows(Pane::Pods, move |_, item| {
+        let Item::Pod(pod) = item else { return Vec::new() };
+        let revision = pod
+            .owner
+            .as_ref()
+            .and_then(|uid| rollout.revision_of(uid))
+            .map(|r| r.number().to_string())
+            .unwrap_or_default();
+        let ink = match pod.ready {
+            _ if !pod.active() => Ink::Faint,
+            true => Ink::Plain,
+            false => Ink::Warn,
+        };
+        let (ready, containers) = pod.ready_of();
+        let next = if rollout.next_to_stop.iter().any(|next| next.uid == pod.uid) { " (next)" } else { "" };
+        let (ready, status, restarts) =
+            (format!("{ready}/{containers}"), pod.status() + next, pod.restarts().to_string());
+        let node = pod.node.as_deref().unwrap_or_default();
+        vec![cells(
+            line(ink, &pod.name),
+            ink,
+            [&revision, &ready, &status, &restarts, &age(rollout.at - pod.created), node],
+        )]
+    });
+    rows.head.push(cells(line(Ink::Faint, "POD"), Ink::Faint, ["REV", "READY", "STATUS", "RST", "AGE", "NODE"]));
+    rows
+}
+
+pub fn events(view: View) -> Rows {
+    if view.board.pane(Pane::Events).items.is_empty() {
+        return Rows::remark("No recent events. Press e for all that the cluster has.", view.width);
+    }
+    view.rows(Pane::Events, move |_, item| match item {
+        Item::Event(event) => event_line(event, view.rollout.at).wrap_to(view.width, if event.warning { 2 } else { 1 }),
+        _ => Vec::new(),
+    })
+}

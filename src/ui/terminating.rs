@@ -1,0 +1,80 @@
+//! Pane 3: each terminating pod's way through its grace period, and the pods likely to follow.
+
+use super::board::View;
+use super::canvas::{Rows, bar};
+use crate::app::board::{Item, Pane};
+use crate::app::line::{Ink, Line, line};
+use crate::app::pages::pod::{NO_TRAFFIC, shutdown};
+use crate::app::pages::suffix;
+use crate::rollout::pod::Pod;
+use crate::rollout::terminating::Terminating;
+
+/// From this width a pod takes one row, and its shutdown another.
+const WIDE: usize = 72;
+/// Beyond this many, a line of totals comes first.
+const MANY: usize = 4;
+
+pub fn rows(view: View) -> Rows {
+    let View { board, rollout, width, .. } = view;
+    let state = board.pane(Pane::Terminating);
+    let Some(first) = state.items.first() else { return Rows::remark("No pod is terminating.", width) };
+    if rollout.terminating.is_empty() && !board.zoomed {
+        let names = rollout.next_to_stop.iter().map(|pod| format!(" …{}", suffix(&pod.name))).collect::<String>();
+        let row = vec![line(Ink::Faint, format!("None. Likely next:{names}"))];
+        return Rows::new(usize::from(matches!(first, Item::Pod(_))), move |_| row.clone());
+    }
+    let mut rows = view.rows(Pane::Terminating, move |at, item| match item {
+        Item::Terminating(index, _) => rollout
+            .terminating
+            .get(*index)
+            .map(|one| leaving(view, one, at == state.cursor || board.zoomed))
+            .unwrap_or_default(),
+        Item::Pod(pod) => vec![name(pod, width, Ink::Faint).and(Ink::Faint, " likely next to stop")],
+        _ => Vec::new(),
+    });
+    let all = &rollout.terminating;
+    if all.len() > MANY {
+        let (running, overdue) = (
+            all.iter().filter(|one| one.pod.running()).count(),
+            all.iter().filter(|one| one.held_by.is_some()).count(),
+        );
+        let overdue = if overdue > 0 { format!(", {overdue} overdue") } else { String::new() };
+        rows.head.push(line(Ink::Faint, format!("{running} still running")).and(Ink::Bad, overdue));
+    }
+    if all.iter().any(|one| one.pod.running()) {
+        rows.foot = line(Ink::Faint, NO_TRAFFIC).wrap(width);
+    }
+    rows
+}
+
+fn name(pod: &Pod, width: usize, ink: Ink) -> Line {
+    if width >= WIDE + pod.name.len() { line(ink, &pod.name) } else { line(ink, format!("…{}", suffix(&pod.name))) }
+}
+
+fn leaving(View { rollout, width, .. }: View, leaving: &Terminating, in_full: bool) -> Vec<Line> {
+    let (pod, now, grace) = (&leaving.pod, rollout.at, leaving.deletion.grace);
+    let ink = if leaving.held_by.is_some() { Ink::Bad } else { Ink::Warn };
+    let countdown = match leaving.held_by {
+        Some(_) => Line::default().and_marked(ink, leaving.countdown(now)),
+        None => line(ink, format!("{:>11}", leaving.countdown(now))),
+    };
+    let facts =
+        format!("rev {} {} on {}", leaving.revision, leaving.processes(), pod.node.as_deref().unwrap_or("no node"));
+    let name = name(pod, width, Ink::Plain).and(Ink::Plain, " ");
+    let cells = width.saturating_sub(name.width() + countdown.width() + 1).min(if width >= WIDE { 18 } else { 40 });
+    let elapsed = grace - (leaving.deletion.deadline - now);
+    let progress = name
+        .then(bar(ink, elapsed.num_seconds().max(grace.is_zero().into()), grace.num_seconds(), cells))
+        .and(Ink::Plain, " ")
+        .then(countdown);
+    let mut lines = if width >= WIDE {
+        vec![progress.and(Ink::Faint, format!("  {facts}"))]
+    } else {
+        vec![progress, line(Ink::Faint, format!(" {facts}"))]
+    };
+    if let Some(holder) = &leaving.held_by {
+        lines.extend(line(Ink::Bad, format!(" held by {holder}")).wrap_to(width, 2));
+    }
+    lines.extend(in_full.then(|| line(Ink::Plain, " ").then(shutdown(leaving))));
+    lines
+}

@@ -1,0 +1,91 @@
+//! Is it fine, and if not, why?
+
+use super::theme;
+use crate::app::line::{Ink, Line, line};
+use crate::rollout::causes::Grip;
+use crate::rollout::notes::NoteCode;
+use crate::rollout::report::{Doubt, Rollout};
+use crate::rollout::state::{Deadline, NO_ROLLBACK, State};
+use crate::rollout::tracker::Freshness;
+use crate::rollout::{Report, difference};
+use crate::text::{age, span};
+
+/// The state, how long it has held, the release and its deadline.
+pub fn headline(report: &Report, width: usize) -> Line {
+    let state = report.state();
+    let word = match report.doubt {
+        Some(Doubt::Loading) => "LOADING".into(),
+        Some(Doubt::Deleted(_)) => "DELETED".into(),
+        _ => state.to_string().to_uppercase(),
+    };
+    let mut left = Line::default().and_marked(Ink::of(state), format!(" {} {word} ", theme::symbol(state)));
+    let Some(rollout) = &report.rollout else { return left };
+    match (&report.doubt, rollout.since) {
+        (None, Some(since)) => left = left.and(Ink::of(state), format!(" {}", span(rollout.at - since))),
+        (Some(Doubt::Stale), _) => left = left.and(Ink::Faint, format!(" was {}", rollout.state)),
+        _ => {}
+    }
+    left = left.and(Ink::Strong, format!("  {}", rollout.release()));
+    if rollout.from.is_some() {
+        left = left.and(Ink::Plain, format!("  {}", difference::summary(&rollout.changes)));
+    }
+    let right = report.sure().map(clocks).unwrap_or_default();
+    if width < 60 { left } else { left.spread(right, width) }
+}
+
+fn clocks(rollout: &Rollout) -> Line {
+    let estimate =
+        line(Ink::Accent, rollout.estimate.map(|at| format!("~{} left  ", age(at - rollout.at))).unwrap_or_default());
+    match rollout.deadline {
+        Deadline::Running(at) if at <= rollout.at => estimate.and(Ink::Warn, "deadline due"),
+        Deadline::Running(at) => estimate.and(Ink::Faint, format!("deadline in {}", span(at - rollout.at))),
+        Deadline::Passed(_) => line(Ink::Bad, "deadline passed"),
+        Deadline::Idle => estimate,
+    }
+}
+
+/// The sentences under the headline, most pressing first, in at most `most` rows.
+pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
+    let mut sentences = Vec::new();
+    if let Freshness::Stale(outage) = &report.freshness {
+        let retry = outage
+            .retry_at
+            .filter(|at| *at > report.now)
+            .map(|at| format!("Trying again in {}. ", span(at - report.now)));
+        sentences.push(line(Ink::Warn, retry.unwrap_or("Trying again now. ".into())).and(Ink::Plain, &outage.why));
+    } else if let Some(doubt) = report.doubt_text() {
+        let more = if matches!(report.doubt, Some(Doubt::Deleted(_))) {
+            " If it is created again, rolltop follows it."
+        } else {
+            ""
+        };
+        sentences.push(line(if report.doubt == Some(Doubt::Loading) { Ink::Faint } else { Ink::Warn }, doubt + more));
+    }
+    let Some(rollout) = report.sure() else {
+        return sentences.iter().flat_map(|sentence| indent(sentence).wrap_to(width, most)).collect();
+    };
+    let alarm = |code: NoteCode| matches!(code, NoteCode::Outage | NoteCode::UndoReverted);
+    let notes = |alarms: bool| {
+        rollout.notes.iter().filter(move |note| alarm(note.code) == alarms && !note.code.is_standing_advice())
+    };
+    sentences.extend(notes(true).map(|note| Line::default().and_marked(Ink::Bad, &note.summary)));
+    let ink = |grip| if grip == Grip::Waiting || rollout.state == State::Paused { Ink::Plain } else { Ink::Strong };
+    sentences.extend(rollout.causes.first().map(|cause| line(ink(cause.grip), &cause.summary)));
+    if matches!(rollout.deadline, Deadline::Passed(_)) {
+        sentences.push(line(Ink::Bad, NO_ROLLBACK));
+    }
+    sentences.push(line(Ink::Plain, &rollout.waiting_for));
+    sentences
+        .extend(rollout.causes.iter().skip(1).map(|cause| line(Ink::Warn, "also: ").and(Ink::Plain, &cause.summary)));
+    sentences.extend(notes(false).map(|note| line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary)));
+    let mut rows = Vec::new();
+    for sentence in &sentences {
+        rows.extend(indent(sentence).wrap_to(width, most.saturating_sub(rows.len()).min(2)));
+    }
+    rows.truncate(most);
+    rows
+}
+
+fn indent(sentence: &Line) -> Line {
+    line(Ink::Plain, " ").then(sentence.clone())
+}
