@@ -36,7 +36,7 @@ pub enum Change {
 pub struct Difference {
     pub path: Vec<Step>,
     pub change: Change,
-    /// A pull policy is defaulted from the first image and outlives it, so its value alone cannot tell.
+    /// A pull policy that does not suit the image may still be the default for an earlier one.
     pub maybe_default: bool,
 }
 
@@ -131,6 +131,12 @@ fn is_default(parent: &str, field: &str, value: &Value) -> bool {
     }
 }
 
+fn default_pull_policy(container: &Value) -> Option<&'static str> {
+    let image = container.get("image")?.as_str()?.rsplit('/').next()?;
+    let is_latest = image.split('@').next()?.ends_with(":latest") || !image.contains(':');
+    Some(if is_latest { "Always" } else { "IfNotPresent" })
+}
+
 fn differences(rendered: &Value, live: &Value) -> Vec<Difference> {
     let mut found = Vec::new();
     walk(&mut Vec::new(), prune("", rendered, false).as_ref(), prune("", live, false).as_ref(), &mut found);
@@ -211,7 +217,13 @@ fn children<'a>(path: &[Step], rendered: Option<&'a Value>, live: Option<&'a Val
     let both = || [rendered, live].into_iter().flatten();
     let lone_item = matches!(path.last(), Some(Step::Item { .. })) && both().count() == 1;
     if both().all(Value::is_object) && !lone_item {
-        let keys: BTreeSet<_> = both().filter_map(Value::as_object).flat_map(Map::keys).collect();
+        let mut keys: BTreeSet<_> = both().filter_map(Value::as_object).flat_map(Map::keys).collect();
+        let policies: Vec<_> = both().filter_map(|container| container.get("imagePullPolicy")).collect();
+        if let [policy] = policies.as_slice()
+            && both().filter_map(default_pull_policy).any(|default| *policy == default)
+        {
+            keys.retain(|key| *key != "imagePullPolicy");
+        }
         let child =
             |key: &String| (Step::Field(key.clone()), rendered.and_then(|v| v.get(key)), live.and_then(|v| v.get(key)));
         return Some(keys.into_iter().map(child).collect());

@@ -80,7 +80,7 @@ fn field(difference: Difference, managers: &[Manager], masker: &Masker) -> Optio
     let owners =
         managers.iter().filter_map(|manager| Some((ownership(&manager.fields_v1, &path)?, manager.time, manager)));
     let owner = owners.max_by_key(|owner| (owner.0, owner.1)).map(|owner| owner.2).filter(|_| live.is_some());
-    if maybe_default && owner.is_none_or(|owner| owner.manager.starts_with("helm")) {
+    if maybe_default && owner.is_none_or(|owner| owner.manager.contains("helm")) {
         return None;
     }
     let text = compare::path_text(&path);
