@@ -6,6 +6,8 @@ pub mod support;
 mod causes;
 mod connect;
 mod deprecations;
+mod faults;
 mod gate;
 mod helm;
 mod lab;
+mod liveness;
