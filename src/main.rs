@@ -10,6 +10,7 @@ mod diff;
 mod helm;
 mod input;
 mod platform;
+mod recording;
 mod rollout;
 mod source;
 #[cfg(test)]

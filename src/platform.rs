@@ -52,3 +52,26 @@ pub fn suspend() {
     #[cfg(unix)]
     let _ = rustix::process::kill_current_process_group(rustix::process::Signal::STOP);
 }
+
+/// Makes a new file readable by its owner alone. On Windows it takes its folder's permissions.
+pub fn private(options: &mut std::fs::OpenOptions) -> &mut std::fs::OpenOptions {
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(options, 0o600);
+    options
+}
+
+/// Waits for Ctrl-C or a request to terminate, and gives the exit status that a shell would report for it.
+pub async fn interrupted() -> i32 {
+    let terminated = async {
+        #[cfg(unix)]
+        if let Ok(mut signal) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
+            signal.recv().await;
+            return;
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        Ok(()) = tokio::signal::ctrl_c() => 130,
+        () = terminated => 143,
+    }
+}

@@ -4,8 +4,11 @@ mod demo;
 mod deprecations;
 mod diff;
 mod exit;
+mod export;
 mod history;
 mod output;
+mod record;
+mod replay;
 mod report;
 mod revision;
 mod status;
@@ -49,6 +52,7 @@ enum Command {
     Deprecations(deprecations::Args),
     History(history::Args),
     Diff(diff::Args),
+    Export(export::Args),
     Undo(undo::Args),
     /// Keep changes to the template from rolling out
     Pause(writes::Args),
@@ -80,6 +84,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Values(args) => values::run(*args, connection).await,
         Command::Deprecations(args) => deprecations::run(args, connection).await,
         Command::History(args) => history::run(args, connection).await,
+        Command::Export(args) => export::run(&args),
         Command::Diff(args) => diff::run(args, connection).await,
         Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) if cli.readonly => {
             anyhow::bail!("read-only mode forbids every write; drop --readonly, or unset ROLLTOP_READONLY")

@@ -5,8 +5,11 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::{Command, Delivery, Source};
-use crate::rollout::change::Feed;
+use super::{Command, Delivery, Object, Source};
+use crate::recording::player::{Control, Playback, Player};
+use crate::recording::timeline::Timeline;
+use crate::recording::{Recorder, Tap};
+use crate::rollout::change::{Change, Feed, Update};
 use crate::rollout::tracker::Freshness;
 use crate::rollout::{Report, Target, Time, Tracker};
 
@@ -17,9 +20,14 @@ const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a look waits for a server that is throttling it.
 const THROTTLE_PATIENCE: Duration = Duration::from_secs(30);
 
+enum Input {
+    Live(Source, Option<Tap>),
+    Replay(Player),
+}
+
 pub struct Driver {
     tracker: Tracker,
-    source: Source,
+    input: Input,
     /// Asked for by the user's view, whatever the rules need.
     pinned: BTreeSet<Feed>,
     wanted: BTreeSet<Feed>,
@@ -27,7 +35,48 @@ pub struct Driver {
 
 impl Driver {
     pub fn new(target: Target, source: Source) -> Self {
-        Self { tracker: Tracker::new(target), source, pinned: BTreeSet::new(), wanted: BTreeSet::new() }
+        Self::with(Tracker::new(target), Input::Live(source, None))
+    }
+
+    /// Stopped at the start. It drops every command, so it can neither write nor reach a cluster.
+    pub fn replay(timeline: Timeline) -> Self {
+        let mut tracker = Tracker::new(timeline.target.clone());
+        let player = Player::new(timeline, &mut tracker);
+        Self::with(tracker, Input::Replay(player))
+    }
+
+    fn with(tracker: Tracker, input: Input) -> Self {
+        Self { tracker, input, pinned: BTreeSet::new(), wanted: BTreeSet::new() }
+    }
+
+    /// Hands every delivery to the recorder as well. Call it before the first `advance`.
+    pub fn recorded(mut self, recorder: Option<&Recorder>) -> Self {
+        if let (Input::Live(source, tap), Some(recorder)) = (&mut self.input, recorder) {
+            *tap = Some(Tap::new(recorder, self.tracker.target.clone(), source.clock.clone()));
+            // A file is for afterwards, when the events will have expired.
+            if recorder.file().is_some() {
+                self.pinned.extend([Feed::Events, Feed::EventBacklog]);
+            }
+        }
+        self
+    }
+
+    /// Tells the recording that this report was printed, so that an export prints the same one.
+    pub fn printed(&mut self, report: &Report) {
+        if let Input::Live(_, Some(tap)) = &mut self.input {
+            tap.printed(report.now);
+        }
+    }
+
+    /// Where a replay is.
+    pub fn playback(&self) -> Option<&Playback> {
+        if let Input::Replay(player) = &self.input { Some(player.playback()) } else { None }
+    }
+
+    pub fn control(&mut self, control: Control) {
+        if let Input::Replay(player) = &mut self.input {
+            player.control(control, &mut self.tracker);
+        }
     }
 
     pub fn tracker(&self) -> &Tracker {
@@ -35,17 +84,33 @@ impl Driver {
     }
 
     pub fn now(&self) -> Time {
-        self.source.clock.now()
+        match &self.input {
+            Input::Live(source, _) => source.clock.now(),
+            Input::Replay(player) => player.playback().position,
+        }
     }
 
     /// Waits for changes and applies those that have come. Safe to cancel. Never returns once the source has ended.
     pub async fn advance(&mut self) {
+        let (source, tap) = match &mut self.input {
+            Input::Live(source, tap) => (source, tap),
+            Input::Replay(player) => {
+                player.wait().await;
+                return player.catch_up(&mut self.tracker);
+            }
+        };
+        if let Some(tap) = tap {
+            tap.room().await;
+        }
         let mut batch = Vec::new();
-        if self.source.deliveries.recv_many(&mut batch, BATCH).await == 0 {
+        if source.deliveries.recv_many(&mut batch, BATCH).await == 0 {
             std::future::pending::<()>().await;
         }
-        for Delivery { at, change } in batch {
-            self.tracker.apply(change.map(|object| object.fact()), at);
+        for delivery in batch {
+            self.tracker.apply(delivery.facts(), delivery.at);
+            if let Some(tap) = tap {
+                tap.deliver(delivery, &self.tracker);
+            }
         }
     }
 
@@ -57,6 +122,9 @@ impl Driver {
     /// The report for this moment. Whatever its rules lack is asked of the source.
     pub fn report(&mut self) -> Report {
         let report = Report::new(&self.tracker, self.now());
+        if let Input::Live(_, Some(tap)) = &mut self.input {
+            tap.tick(report.now);
+        }
         let wanted = &report.needs | &self.pinned;
         if wanted != self.wanted {
             self.wanted.clone_from(&wanted);
@@ -98,6 +166,18 @@ impl Driver {
 
     pub fn send(&self, command: Command) {
         // A source that has ended drops the command, and with it the reply channel.
-        let _ = self.source.commands.send(command);
+        if let Input::Live(source, _) = &self.input {
+            let _ = source.commands.send(command);
+        }
+    }
+}
+
+impl Delivery {
+    /// Leaves the object to be recorded, without copying it.
+    fn facts(&self) -> Change {
+        match &self.change {
+            Change::Feed(feed, Update::Put(object)) => Change::Feed(feed.clone(), Update::Put(object.fact())),
+            other => other.clone().map(|object: Object| object.fact()),
+        }
     }
 }

@@ -8,11 +8,12 @@ use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, future, stream};
 use tokio::time::{Instant, timeout_at};
 
-use super::Exit;
 use super::output::{self, Format, Output};
 use super::report::{json::StatusLine, text};
 use super::target::{self, Target, Targets};
+use super::{Exit, record};
 use crate::cluster::{self, ConnectOptions, Link};
+use crate::recording::Recorder;
 use crate::rollout::Report;
 use crate::rollout::report::Doubt;
 use crate::source::Driver;
@@ -51,6 +52,8 @@ pub struct Args {
     stable_for: Duration,
     #[command(flatten)]
     output: Output,
+    #[command(flatten)]
+    record: record::Args,
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
@@ -64,16 +67,21 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let wanted = args.targets.parse()?;
     let link = Link::new(cluster::connect(connection).await?);
     let targets = wanted.resolve(&link.client).await?;
-    let exits: Vec<_> = if args.watch {
-        future::try_join_all(targets.iter().map(|target| args.follow(&link, target))).await?
-    } else {
-        let looks = stream::iter(&targets).map(|target| async { target::follow(&link, target).settled().await });
-        looks.buffered(LOOKS_AT_ONCE).then(|report| args.glance(&link, report)).try_collect().await?
-    };
+    let recorder = args.record.if_asked(record::origin(&link))?;
+    let exits = record::during(recorder.as_ref(), args.each(&link, &targets, recorder.as_ref())).await?;
     Ok(Exit::worst(&exits))
 }
 
 impl Args {
+    async fn each(&self, link: &Link, targets: &[Target], recorder: Option<&Recorder>) -> Result<Vec<Exit>> {
+        let driver = |target| target::follow(link, target).recorded(recorder);
+        if self.watch {
+            return future::try_join_all(targets.iter().map(|target| self.follow(link, driver(target)))).await;
+        }
+        let looks = stream::iter(targets).map(|target| async { driver(target).settled().await });
+        looks.buffered(LOOKS_AT_ONCE).then(|report| self.glance(link, report)).try_collect().await
+    }
+
     fn gate(&self) -> Gate {
         let revision = (self.revision > 0).then_some(self.revision.into());
         Gate::new(Terms { until: self.until, patience: self.patience, stable_for: self.stable_for, revision })
@@ -91,8 +99,7 @@ impl Args {
         Ok(conclude(link, &report, self.gate().glance(&report)).await)
     }
 
-    async fn follow(&self, link: &Link, target: &Target) -> Result<Exit> {
-        let mut driver = target::follow(link, target);
+    async fn follow(&self, link: &Link, mut driver: Driver) -> Result<Exit> {
         let deadline = (!self.timeout.is_zero()).then(|| Instant::now() + self.timeout);
         let followed = self.follow_to_end(link, &mut driver);
         let ended = match deadline {
@@ -131,8 +138,8 @@ impl Args {
                 report = Driver::new(report.target.clone(), cluster::follow(link, &report.target)).settled().await;
                 outcome = gate.judge(&report);
             }
-            if report.answered || answered_at.elapsed() > LOOKUPS || outcome.is_some() {
-                printer.print(&report)?;
+            if (report.answered || answered_at.elapsed() > LOOKUPS || outcome.is_some()) && printer.print(&report)? {
+                driver.printed(&report);
             }
             if let Some(outcome) = outcome {
                 return Ok((report, outcome));
@@ -169,14 +176,15 @@ impl Printer {
         Self { format, last_line: None, last_news: String::new() }
     }
 
-    pub fn print(&mut self, report: &Report) -> std::io::Result<()> {
+    /// Tells whether it printed a line of JSON.
+    pub fn print(&mut self, report: &Report) -> std::io::Result<bool> {
         match self.format {
             Format::Json => {
                 let line = StatusLine::new(report);
                 let timeless = Some(line.clone().timeless());
                 if self.last_line != timeless {
                     self.last_line = timeless;
-                    output::json(&line)?;
+                    return output::json(&line).map(|()| true);
                 }
             }
             Format::Text => {
@@ -187,6 +195,6 @@ impl Printer {
                 }
             }
         }
-        Ok(())
+        Ok(false)
     }
 }

@@ -1,0 +1,74 @@
+//! The flags of every command that can record.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+
+use super::exit::Usage;
+use super::output;
+use crate::cluster::Link;
+use crate::platform;
+use crate::recording::{Origin, Recorder, Setup};
+use crate::text::shell_word;
+
+#[derive(clap::Args, Clone, Debug, Default)]
+#[group(id = "recording")]
+pub struct Args {
+    /// Record to FILE, for rolltop replay and rolltop export; gzipped if it ends in .gz
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
+    /// Replace that file if it exists
+    #[arg(long, requires = "record")]
+    record_overwrite: bool,
+    /// Keep env values, commands and arguments in recordings, which may then hold secrets
+    #[arg(long)]
+    record_unmasked: bool,
+}
+
+impl Args {
+    /// For a command that records only when asked.
+    pub fn if_asked(&self, origin: Origin) -> Result<Option<Recorder>> {
+        self.record.is_some().then(|| self.start(origin, false)).transpose()
+    }
+
+    /// For the dashboard, which can always save what it has seen.
+    pub fn always(&self, origin: Origin) -> Result<Recorder> {
+        self.start(origin, true)
+    }
+
+    fn start(&self, origin: Origin, buffered: bool) -> Result<Recorder> {
+        if self.record.as_deref() == Some(Path::new("-")) {
+            bail!(Usage("--record needs a file's name: standard output is taken".into()));
+        }
+        let (file, overwrite) = (self.record.clone(), self.record_overwrite);
+        Recorder::start(Setup { origin, masked: !self.record_unmasked, file, overwrite, buffered })
+    }
+}
+
+/// Runs a command that has no screen, and ends its recording even if it is interrupted.
+pub async fn during<T>(recorder: Option<&Recorder>, work: impl Future<Output = T>) -> T {
+    let Some(recorder) = recorder else { return work.await };
+    let ended = tokio::select! {
+        biased;
+        status = platform::interrupted() => Err(status),
+        result = work => Ok(result),
+    };
+    finish(recorder);
+    ended.unwrap_or_else(|status| std::process::exit(status))
+}
+
+pub fn origin(link: &Link) -> Origin {
+    Origin { context: link.client.identity().context.clone(), simulated: false }
+}
+
+/// Ends the recording, and says how it went. A failed recording does not change a command's exit status.
+pub fn finish(recorder: &Recorder) {
+    recorder.finish();
+    match (recorder.trouble(), recorder.file()) {
+        (Some(trouble), _) => output::note(&format!("rolltop: {trouble}")),
+        (None, Some(file)) => {
+            output::note(&format!("Recorded. To watch it: rolltop replay {}", shell_word(&file.to_string_lossy())));
+        }
+        (None, None) => {}
+    }
+}

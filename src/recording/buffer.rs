@@ -1,0 +1,108 @@
+//! The entries so far, compressed and within a bound, for saving after the fact. They are redacted as they are saved.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::sync::Arc;
+
+use flate2::Compression;
+use flate2::bufread::DeflateDecoder;
+use flate2::write::DeflateEncoder;
+
+use super::compaction;
+use super::format::MAX_BYTES;
+use crate::rollout::Time;
+
+pub const CAPACITY: usize = 8 << 20;
+/// What is saved must be within a recording's limits, however well it compressed.
+const MOST_TEXT: usize = (MAX_BYTES / 4) as usize;
+
+/// Lines of JSON, deflated.
+#[derive(Clone)]
+pub struct Chunk {
+    deflated: Arc<[u8]>,
+    text: usize,
+    /// The time of its last entry.
+    pub until: Time,
+}
+
+impl Chunk {
+    pub fn each_line(&self, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        let (mut lines, mut line) = (BufReader::new(DeflateDecoder::new(&*self.deflated)), Vec::new());
+        while lines.read_until(b'\n', &mut line)? > 0 {
+            visit(line.trim_ascii_end())?;
+            line.clear();
+        }
+        Ok(())
+    }
+}
+
+pub struct Packer {
+    encoder: DeflateEncoder<Vec<u8>>,
+    text: usize,
+}
+
+impl Packer {
+    pub fn new() -> Self {
+        Self { encoder: DeflateEncoder::new(Vec::new(), Compression::new(2)), text: 0 }
+    }
+
+    pub fn push(&mut self, line: &[u8]) -> io::Result<()> {
+        self.text += line.len() + 1;
+        self.encoder.write_all(line)?;
+        self.encoder.write_all(b"\n")
+    }
+
+    pub fn seal(&mut self, until: Time) -> io::Result<Chunk> {
+        let deflated = self.encoder.reset(Vec::new())?.into();
+        Ok(Chunk { deflated, text: std::mem::take(&mut self.text), until })
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Contents {
+    /// In place of the entries that were dropped: the state that they led to.
+    pub base: Option<Chunk>,
+    pub chunks: Vec<Chunk>,
+}
+
+pub struct Buffer {
+    capacity: usize,
+    contents: Contents,
+    open: Packer,
+    latest: Time,
+}
+
+impl Buffer {
+    pub fn new(capacity: usize) -> Self {
+        Self { capacity, contents: Contents::default(), open: Packer::new(), latest: Time::default() }
+    }
+
+    pub fn push(&mut self, line: &[u8], at: Time) -> io::Result<()> {
+        self.latest = at;
+        self.open.push(line)?;
+        if self.open.text > self.capacity / 8 {
+            self.seal()?;
+        }
+        Ok(())
+    }
+
+    pub fn contents(&mut self) -> io::Result<Contents> {
+        if self.open.text > 0 {
+            self.seal()?;
+        }
+        Ok(self.contents.clone())
+    }
+
+    fn seal(&mut self) -> io::Result<()> {
+        let Contents { base, chunks } = &mut self.contents;
+        chunks.push(self.open.seal(self.latest)?);
+        let total = |size: fn(&Chunk) -> usize| base.iter().chain(chunks.iter()).map(size).sum::<usize>();
+        let full = total(|chunk| chunk.deflated.len()) > self.capacity || total(|chunk| chunk.text) > MOST_TEXT;
+        // A quarter at a time, since each folding reads the whole base again.
+        if full && chunks.len() >= 4 {
+            let oldest = chunks.len() / 4;
+            let dropped: Vec<_> = base.take().into_iter().chain(chunks.drain(..oldest)).collect();
+            *base = Some(compaction::fold(&dropped, &mut self.open)?);
+        }
+        Ok(())
+    }
+}

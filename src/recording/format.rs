@@ -1,0 +1,288 @@
+//! Version 1 of the file: a header line, then an entry a line. Every later rolltop must read what this writes.
+
+use chrono::SubsecRound;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use crate::rollout::change::{Change, Feed, LogRef, Outage, Update};
+use crate::rollout::shape::is_default;
+use crate::rollout::spec::{ConfigKind, ConfigRef};
+use crate::rollout::{Name, Target, Time, Uid};
+use crate::source::objects::meta::Stamp;
+use crate::source::{Delivery, Object};
+
+pub const FORMAT: &str = "rolltop-recording";
+pub const VERSION: u64 = 1;
+
+// A writer stops at these and a reader refuses past them, so they may rise and never fall.
+pub const MAX_BYTES: u64 = 512 << 20;
+pub const MAX_LINE: usize = 4 << 20;
+pub const MAX_ENTRIES: usize = 2_000_000;
+
+/// Where the changes came from.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Origin {
+    /// The kubeconfig context, or the demo's scenario.
+    pub context: String,
+    pub simulated: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Header {
+    pub format: String,
+    pub version: u64,
+    /// The version that wrote it.
+    pub rolltop: String,
+    #[serde(flatten)]
+    pub origin: Origin,
+    pub masked: bool,
+    pub start_dropped: bool,
+}
+
+impl Header {
+    pub fn new(origin: Origin, masked: bool) -> Self {
+        let rolltop = env!("CARGO_PKG_VERSION").into();
+        Self { format: FORMAT.into(), version: VERSION, rolltop, origin, masked, start_dropped: false }
+    }
+}
+
+/// One spell of following one Deployment.
+pub type Track = u32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Op {
+    Follow,
+    Listing,
+    Listed,
+    Put,
+    Gone,
+    Unreadable,
+    Denied,
+    Broken,
+    Closed,
+    ContactLost,
+    ContactBack,
+    Skew,
+    Warning,
+    Printed,
+    Tick,
+    Leave,
+    End,
+    /// Added by a later rolltop.
+    #[serde(other)]
+    Unknown,
+}
+
+/// `O` is the form in which the API object is held.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Entry<O> {
+    pub at: Stamp,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub track: Track,
+    pub op: Op,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub feed: Name,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub uid: Option<Uid>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub namespace: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub name: Name,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub since: Option<Stamp>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_at: Option<Stamp>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub throttled: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub seconds: i64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub object: Option<O>,
+}
+
+impl<O> Entry<O> {
+    pub fn new(at: Time, track: Track, op: Op) -> Self {
+        Self {
+            at: Stamp(at.trunc_subsecs(6)),
+            track,
+            op,
+            feed: Name::default(),
+            uid: None,
+            namespace: Name::default(),
+            name: Name::default(),
+            message: String::new(),
+            since: None,
+            retry_at: None,
+            throttled: false,
+            seconds: 0,
+            object: None,
+        }
+    }
+
+    pub fn follow(at: Time, track: Track, target: &Target) -> Self {
+        let (namespace, name) = (target.namespace.as_str().into(), target.name.as_str().into());
+        Self { namespace, name, ..Self::new(at, track, Op::Follow) }
+    }
+
+    fn with_outage(self, Outage { since, why, retry_at, throttled }: Outage) -> Self {
+        Self { message: why, since: Some(Stamp(since)), retry_at: retry_at.map(Stamp), throttled, ..self }
+    }
+
+    fn outage(self) -> Outage {
+        Outage {
+            since: self.since.unwrap_or(self.at).0,
+            why: self.message,
+            retry_at: self.retry_at.map(|at| at.0),
+            throttled: self.throttled,
+        }
+    }
+}
+
+/// An API object, written bare: its feed tells its kind.
+#[derive(Debug)]
+pub struct Bare(Object);
+
+impl Serialize for Bare {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match &self.0 {
+            Object::Deployment(object) => object.serialize(serializer),
+            Object::ReplicaSet(object) => object.serialize(serializer),
+            Object::Pod(object) => object.serialize(serializer),
+            Object::Event(object) => object.serialize(serializer),
+            Object::Node(object) => object.serialize(serializer),
+            Object::Neighbour(object) => object.serialize(serializer),
+            Object::Quota(object) => object.serialize(serializer),
+            Object::Claim(object) => object.serialize(serializer),
+            Object::Autoscaler(object) => object.serialize(serializer),
+            Object::ConfigMap(object) | Object::Secret(object) => object.serialize(serializer),
+            // Logs are never recorded.
+            Object::Log(_) => serializer.serialize_none(),
+        }
+    }
+}
+
+impl Entry<Bare> {
+    pub fn of(track: Track, Delivery { at, change }: Delivery) -> Self {
+        let entry = |op| Self::new(at, track, op);
+        match change {
+            Change::Contact(Some(outage)) => entry(Op::ContactLost).with_outage(outage),
+            Change::Contact(None) => entry(Op::ContactBack),
+            Change::Skew(seconds) => Self { seconds, ..entry(Op::Skew) },
+            Change::Warning(message) => Self { message, ..entry(Op::Warning) },
+            Change::Feed(feed, update) => {
+                let entry = |op| Self { feed: feed_name(&feed), ..entry(op) };
+                match update {
+                    Update::Listing => entry(Op::Listing),
+                    Update::Listed => entry(Op::Listed),
+                    Update::Put(object) => Self { object: Some(Bare(object)), ..entry(Op::Put) },
+                    Update::Gone(uid) => Self { uid: Some(uid), ..entry(Op::Gone) },
+                    Update::Unreadable { uid, name } => Self { uid: Some(uid), name, ..entry(Op::Unreadable) },
+                    Update::Denied(message) => Self { message, ..entry(Op::Denied) },
+                    Update::Broken(outage) => entry(Op::Broken).with_outage(outage),
+                    Update::Closed => entry(Op::Closed),
+                }
+            }
+        }
+    }
+}
+
+impl Entry<&RawValue> {
+    /// None for an entry that is no change, or that only a later rolltop knows.
+    pub fn change(self) -> serde_json::Result<Option<Change<Object>>> {
+        let missing = <serde_json::Error as serde::de::Error>::missing_field;
+        let feed = match (self.op, feed_named(&self.feed)) {
+            (Op::ContactLost, _) => return Ok(Some(Change::Contact(Some(self.outage())))),
+            (Op::ContactBack, _) => return Ok(Some(Change::Contact(None))),
+            (Op::Skew, _) => return Ok(Some(Change::Skew(self.seconds.clamp(i32::MIN.into(), i32::MAX.into())))),
+            (Op::Warning, _) => return Ok(Some(Change::Warning(self.message))),
+            (_, Some(feed)) => feed,
+            (_, None) => return Ok(None),
+        };
+        let update = match self.op {
+            Op::Listing => Update::Listing,
+            Op::Listed => Update::Listed,
+            Op::Put => Update::Put(decode(&feed, self.object.ok_or_else(|| missing("object"))?.get())?),
+            Op::Gone => Update::Gone(self.uid.ok_or_else(|| missing("uid"))?),
+            Op::Unreadable => Update::Unreadable { uid: self.uid.ok_or_else(|| missing("uid"))?, name: self.name },
+            Op::Denied => Update::Denied(self.message),
+            Op::Broken => Update::Broken(self.outage()),
+            Op::Closed => Update::Closed,
+            _ => return Ok(None),
+        };
+        Ok(Some(Change::Feed(feed, update)))
+    }
+}
+
+fn decode(feed: &Feed, json: &str) -> serde_json::Result<Object> {
+    use serde_json::from_str;
+    Ok(match feed {
+        Feed::Deployment => Object::Deployment(from_str(json)?),
+        Feed::ReplicaSets => Object::ReplicaSet(from_str(json)?),
+        Feed::Pods => Object::Pod(from_str(json)?),
+        Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog => Object::Event(from_str(json)?),
+        Feed::Nodes => Object::Node(from_str(json)?),
+        Feed::Neighbours => Object::Neighbour(from_str(json)?),
+        Feed::Quotas => Object::Quota(from_str(json)?),
+        Feed::Claims => Object::Claim(from_str(json)?),
+        Feed::Autoscalers => Object::Autoscaler(from_str(json)?),
+        Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, .. }) => Object::ConfigMap(from_str(json)?),
+        Feed::Config(ConfigRef { kind: ConfigKind::Secret, .. }) => Object::Secret(from_str(json)?),
+        Feed::Log(_) => Object::Log(Vec::new()),
+    })
+}
+
+fn feed_name(feed: &Feed) -> Name {
+    match feed {
+        Feed::Deployment => "deployment".into(),
+        Feed::ReplicaSets => "replicasets".into(),
+        Feed::Pods => "pods".into(),
+        Feed::Events => "events".into(),
+        Feed::EventsOf(name) => format!("events/{name}").into(),
+        Feed::EventBacklog => "event-backlog".into(),
+        Feed::Nodes => "nodes".into(),
+        Feed::Neighbours => "neighbours".into(),
+        Feed::Quotas => "quotas".into(),
+        Feed::Claims => "claims".into(),
+        Feed::Autoscalers => "autoscalers".into(),
+        Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, name }) => format!("configmap/{name}").into(),
+        Feed::Config(ConfigRef { kind: ConfigKind::Secret, name }) => format!("secret/{name}").into(),
+        Feed::Log(LogRef { pod, container, restarts, previous }) => {
+            format!("log/{pod}/{container}/{restarts}/{}", if *previous { "previous" } else { "current" }).into()
+        }
+    }
+}
+
+pub fn feed_named(name: &str) -> Option<Feed> {
+    Some(match name.splitn(6, '/').collect::<Vec<_>>()[..] {
+        ["deployment"] => Feed::Deployment,
+        ["replicasets"] => Feed::ReplicaSets,
+        ["pods"] => Feed::Pods,
+        ["events"] => Feed::Events,
+        ["events", name] => Feed::EventsOf(name.into()),
+        ["event-backlog"] => Feed::EventBacklog,
+        ["nodes"] => Feed::Nodes,
+        ["neighbours"] => Feed::Neighbours,
+        ["quotas"] => Feed::Quotas,
+        ["claims"] => Feed::Claims,
+        ["autoscalers"] => Feed::Autoscalers,
+        ["configmap", name] => Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, name: name.into() }),
+        ["secret", name] => Feed::Config(ConfigRef { kind: ConfigKind::Secret, name: name.into() }),
+        ["log", pod, container, restarts, run] => Feed::Log(LogRef {
+            pod: pod.into(),
+            container: container.into(),
+            restarts: restarts.parse().ok()?,
+            previous: run == "previous",
+        }),
+        _ => return None,
+    })
+}
+
+pub fn carries_events(feed: &Feed) -> bool {
+    matches!(feed, Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog)
+}

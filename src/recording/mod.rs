@@ -1,0 +1,18 @@
+//! Recordings: what a source delivered, written to a file and played back. The format is in docs/recording.md.
+
+mod buffer;
+mod compaction;
+mod format;
+pub mod player;
+mod reader;
+mod recorder;
+mod redact;
+pub mod survey;
+mod tap;
+pub mod timeline;
+mod writer;
+
+pub use format::Origin;
+pub use reader::Recording;
+pub use recorder::{Recorder, Saved, Setup};
+pub use tap::Tap;

@@ -1,0 +1,155 @@
+//! Plays a timeline: keeps a Tracker at a position that runs, stops and jumps.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use tokio::time::{Instant, sleep};
+
+use super::survey::{Moment, Survey};
+use super::timeline::Timeline;
+use crate::rollout::{Time, Tracker};
+
+const SPEEDS: [f64; 10] = [0.25, 0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0, 64.0, 128.0];
+/// A seek applies at most this many steps, until there would be more than `MOST_CHECKPOINTS`.
+const STRIDE: usize = 500;
+const MOST_CHECKPOINTS: usize = 128;
+/// How often the position moves on screen when nothing else does.
+const FRAME: Duration = Duration::from_millis(200);
+/// Going back from just after a moment goes to the one before it, or playing would trap the key.
+const REACTION: TimeDelta = TimeDelta::milliseconds(700);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    PlayOrPause,
+    Back,
+    Forward,
+    PreviousMoment,
+    NextMoment,
+    Slower,
+    Faster,
+    Seek(Time),
+}
+
+/// All that the scrubber shows.
+#[derive(Clone, Debug)]
+pub struct Playback {
+    pub start: Time,
+    pub end: Time,
+    pub position: Time,
+    pub playing: bool,
+    pub speed: f64,
+    pub moments: Arc<[Moment]>,
+}
+
+impl Playback {
+    /// The latest at or before the position.
+    pub fn moment(&self) -> Option<&Moment> {
+        self.moments.iter().rfind(|moment| moment.at <= self.position)
+    }
+
+    /// How far an arrow key goes: about a sixtieth of the whole, in a round number.
+    fn leap(&self) -> TimeDelta {
+        let sixtieth = (self.end - self.start).num_seconds() / 60;
+        TimeDelta::seconds([1, 2, 5, 10, 30, 60].into_iter().find(|leap| *leap >= sixtieth).unwrap_or(sixtieth))
+    }
+}
+
+pub struct Player {
+    timeline: Timeline,
+    playback: Playback,
+    /// The state after each `stride` steps.
+    checkpoints: Vec<Tracker>,
+    stride: usize,
+    applied: usize,
+    /// When the position was last brought up to date.
+    moved: Instant,
+}
+
+impl Player {
+    /// Stopped at the first moment with something to show, to which it brings `tracker`.
+    pub fn new(timeline: Timeline, tracker: &mut Tracker) -> Self {
+        let moments: Arc<[Moment]> = Survey::of(&timeline).0.moments.into();
+        let stride = STRIDE.max(timeline.steps.len().div_ceil(MOST_CHECKPOINTS));
+        let mut state = Tracker::new(timeline.target.clone());
+        let mut checkpoints = vec![state.clone()];
+        for steps in timeline.steps.chunks_exact(stride) {
+            steps.iter().for_each(|step| step.apply(&mut state));
+            checkpoints.push(state.clone());
+        }
+        let start = moments.first().map_or(timeline.start, |moment| moment.at);
+        let playback = Playback { start, end: timeline.end, position: start, playing: false, speed: 1.0, moments };
+        let mut player = Self { timeline, playback, checkpoints, stride, applied: 0, moved: Instant::now() };
+        player.seek(start, tracker);
+        player
+    }
+
+    pub fn playback(&self) -> &Playback {
+        &self.playback
+    }
+
+    /// When the next change after the position is due.
+    pub fn next_change(&self) -> Option<Time> {
+        self.timeline.steps.get(self.applied).map(|step| step.due)
+    }
+
+    /// Waits until there is something new to show. Safe to cancel.
+    pub async fn wait(&self) {
+        let Playback { position, end, speed, playing, .. } = self.playback;
+        if !playing {
+            std::future::pending::<()>().await;
+        }
+        let ahead = (self.next_change().unwrap_or(end) - position).to_std().unwrap_or_default();
+        sleep(ahead.div_f64(speed).min(FRAME).saturating_sub(self.moved.elapsed())).await;
+    }
+
+    /// Moves on by the time that has passed.
+    pub fn catch_up(&mut self, tracker: &mut Tracker) {
+        if self.playback.playing {
+            let passed = TimeDelta::from_std(self.moved.elapsed().mul_f64(self.playback.speed)).unwrap_or_default();
+            self.seek(self.playback.position + passed, tracker);
+        }
+    }
+
+    pub fn control(&mut self, control: Control, tracker: &mut Tracker) {
+        self.catch_up(tracker);
+        let playback = &mut self.playback;
+        let Playback { start, end, position, speed, .. } = *playback;
+        let mut times = playback.moments.iter().map(|moment| moment.at);
+        let reaction = if playback.playing { REACTION * speed.ceil() as i32 } else { TimeDelta::zero() };
+        let to = match control {
+            Control::PlayOrPause => {
+                playback.playing = !playback.playing;
+                if position == end { start } else { position }
+            }
+            Control::Back => position - playback.leap(),
+            Control::Forward => position + playback.leap(),
+            Control::PreviousMoment => times.rfind(|at| *at < position - reaction).unwrap_or(start),
+            Control::NextMoment => times.find(|at| *at > position).unwrap_or(end),
+            Control::Slower => {
+                playback.speed = SPEEDS.into_iter().rfind(|slower| *slower < speed).unwrap_or(speed);
+                position
+            }
+            Control::Faster => {
+                playback.speed = SPEEDS.into_iter().find(|faster| *faster > speed).unwrap_or(speed);
+                position
+            }
+            Control::Seek(to) => to,
+        };
+        self.seek(to, tracker);
+    }
+
+    fn seek(&mut self, to: Time, tracker: &mut Tracker) {
+        let to = to.clamp(self.playback.start, self.playback.end);
+        let due = self.timeline.steps.partition_point(|step| step.due <= to);
+        let nearest = due / self.stride;
+        if let Some(checkpoint) = self.checkpoints.get(nearest)
+            && !(nearest * self.stride..=due).contains(&self.applied)
+        {
+            (*tracker, self.applied) = (checkpoint.clone(), nearest * self.stride);
+        }
+        self.timeline.steps.iter().take(due).skip(self.applied).for_each(|step| step.apply(tracker));
+        (self.applied, self.playback.position, self.moved) = (due, to, Instant::now());
+        self.playback.playing &= to < self.playback.end;
+    }
+}

@@ -1,0 +1,276 @@
+//! Opens a recording, which may be cut short, damaged, or made to do harm.
+
+use std::collections::{BTreeMap, HashMap};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::{Context, Result, bail};
+use flate2::bufread::MultiGzDecoder;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::format::{Entry, FORMAT, Header, MAX_BYTES, MAX_ENTRIES, MAX_LINE, Op, Track, VERSION};
+use super::timeline::{Deed, LONGEST, Timeline};
+use crate::rollout::change::{Change, Fact, Outage, Update};
+use crate::rollout::pod::Build;
+use crate::rollout::template::Template;
+use crate::rollout::{Target, Time, Uid};
+use crate::source::Object;
+use crate::text;
+
+/// Real recordings shrink some twenty times. The ratio is judged only past `FREE_BYTES`.
+const MAX_RATIO: u64 = 250;
+const FREE_BYTES: u64 = 16 << 20;
+/// Reports take time by the square of this.
+const MAX_REPLICA_SETS: usize = 10_000;
+
+pub struct Recording {
+    pub header: Header,
+    /// One for each Deployment, the one that was opened last at the end.
+    pub timelines: Vec<Timeline>,
+    /// Why it ends early, if it does.
+    pub cut: Option<String>,
+}
+
+impl Recording {
+    pub fn open(path: &Path) -> Result<Self> {
+        let name = path.display();
+        let recording = if path == Path::new("-") {
+            Self::from_stream(io::stdin())
+        } else {
+            let file = File::open(path).with_context(|| format!("cannot open {name}"))?;
+            if file.metadata().is_ok_and(|file| file.is_file()) { Self::read(file) } else { Self::from_stream(file) }
+        };
+        recording.with_context(|| format!("cannot read {}", crate::input::name(path)))
+    }
+
+    fn from_stream(stream: impl Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        stream.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        Self::read(io::Cursor::new(bytes))
+    }
+
+    pub(super) fn read(mut file: impl Read + Seek) -> Result<Self> {
+        let size = file.seek(io::SeekFrom::End(0))?;
+        if size > MAX_BYTES {
+            bail!(too_large());
+        }
+        // Measuring first refuses a file before any memory is spent on it.
+        let mut lines = Lines::new(&mut file, size)?;
+        let header = header(lines.next()?)?;
+        while lines.next()?.is_some() {}
+        drop(lines);
+
+        let (mut lines, mut builder, mut damage) = (Lines::new(&mut file, size)?, Builder::default(), None);
+        lines.next()?;
+        while let Some(line) = lines.next()? {
+            if let Err(error) = builder.add(line) {
+                damage = Some((lines.number, error));
+                break;
+            }
+            if builder.templates.len() > MAX_REPLICA_SETS {
+                bail!("it is over the limit of {MAX_REPLICA_SETS} ReplicaSets; check where it came from");
+            }
+        }
+        let cut = match damage {
+            Some((number, error)) if !error.is_eof() || lines.next()?.is_some() => {
+                Some(format!("line {number} is damaged ({})", text::clip(&error.to_string(), 100)))
+            }
+            _ if lines.corrupt => Some("its compressed data is damaged".into()),
+            _ => (!builder.ended).then(|| "it was cut short".into()),
+        };
+        let timelines = builder.finish(cut.is_none())?;
+        match (timelines.is_empty(), &cut) {
+            (true, Some(cut)) => bail!("{cut} before its first entry, so there is nothing to show"),
+            (true, None) => bail!("no Deployment was opened while it was recorded, so there is nothing to show"),
+            _ => Ok(Self { header, timelines, cut }),
+        }
+    }
+
+    /// What the user should know before trusting it.
+    pub fn caveats(&self) -> Vec<String> {
+        let cut = self.cut.iter().map(|why| format!("The recording ends at its last whole entry: {why}."));
+        let dropped = "The start of the recording was dropped to bound its size; it opens on the state at that time.";
+        self.header.start_dropped.then(|| dropped.into()).into_iter().chain(cut).collect()
+    }
+}
+
+fn too_large() -> String {
+    format!("it is over the limit of {} MiB for a recording; check that it is the right file", MAX_BYTES >> 20)
+}
+
+fn header(line: Option<&[u8]>) -> Result<Header> {
+    /// All that every version's header is sure to have.
+    #[derive(Deserialize)]
+    struct Label {
+        format: String,
+        version: u64,
+    }
+    let line = line.context("it is empty, or was cut short in its first line")?;
+    match serde_json::from_slice::<Label>(line).ok().filter(|label| label.format == FORMAT).map(|label| label.version) {
+        Some(VERSION) => serde_json::from_slice(line).context("its first line is damaged"),
+        Some(version @ 1..) => {
+            bail!("its format is version {version}, and this rolltop reads up to {VERSION}; install a newer rolltop")
+        }
+        _ => bail!("it does not begin as a rolltop recording does; make one with --record, or Ctrl-S in the dashboard"),
+    }
+}
+
+/// The lines that are not blank, within the limits.
+struct Lines<'a> {
+    text: BufReader<Box<dyn Read + 'a>>,
+    line: Vec<u8>,
+    number: usize,
+    bytes: u64,
+    most_bytes: u64,
+    corrupt: bool,
+}
+
+impl<'a> Lines<'a> {
+    fn new(file: &'a mut (impl Read + Seek), size: u64) -> Result<Self> {
+        file.rewind()?;
+        let mut file = BufReader::new(file);
+        let gzipped = file.fill_buf()?.starts_with(&[0x1f, 0x8b]);
+        let bytes: Box<dyn Read> = if gzipped { Box::new(MultiGzDecoder::new(file)) } else { Box::new(file) };
+        let text = encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes);
+        let most_bytes = size.saturating_mul(MAX_RATIO).max(FREE_BYTES);
+        Ok(Self {
+            text: BufReader::new(Box::new(text)),
+            line: Vec::new(),
+            number: 0,
+            bytes: 0,
+            most_bytes,
+            corrupt: false,
+        })
+    }
+
+    fn next(&mut self) -> Result<Option<&[u8]>> {
+        loop {
+            self.line.clear();
+            match self.text.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut self.line) {
+                Ok(0) => return Ok(None),
+                Ok(length) => self.bytes += length as u64,
+                Err(error) if error.raw_os_error().is_some() => return Err(error.into()),
+                Err(error) => {
+                    self.corrupt |= error.kind() != io::ErrorKind::UnexpectedEof;
+                    return Ok(None);
+                }
+            }
+            self.number += 1;
+            self.check()?;
+            if !self.line.trim_ascii().is_empty() {
+                return Ok(Some(&self.line));
+            }
+        }
+    }
+
+    fn check(&self) -> Result<()> {
+        let (number, length) = (self.number, self.line.len());
+        // `[{},{},…]` takes a hundred times its length in memory.
+        let dense = || memchr::memchr2_iter(b'{', b',', &self.line).count() > 1000 + length / 4;
+        if self.bytes > MAX_BYTES {
+            bail!(too_large());
+        } else if self.bytes > self.most_bytes {
+            bail!("it unpacks to over the limit of {MAX_RATIO} times its size; if you trust it, gunzip it first");
+        } else if number > MAX_ENTRIES {
+            bail!("it is over the limit of {MAX_ENTRIES} lines for a recording; check that it is the right file");
+        } else if length > MAX_LINE {
+            bail!("line {number} is over the limit of {} MiB; check that it is the right file", MAX_LINE >> 20);
+        } else if length > 1000 && dense() {
+            bail!("line {number} is over the limit of one value in four bytes; check that it is the right file");
+        }
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+struct Spells {
+    deeds: Vec<(Time, Deed)>,
+    /// The track that follows it now.
+    track: Option<Track>,
+    last_opened: usize,
+    left: Option<Time>,
+}
+
+#[derive(Default)]
+struct Builder {
+    targets: BTreeMap<Target, Spells>,
+    tracks: HashMap<Track, Target>,
+    /// Each status update repeats its template, and each pod its containers. One copy serves them all.
+    templates: HashMap<Uid, Arc<Template>>,
+    builds: HashMap<Uid, Arc<Build>>,
+    entries: usize,
+    latest: Time,
+    ended: bool,
+}
+
+impl Builder {
+    fn add(&mut self, line: &[u8]) -> serde_json::Result<()> {
+        let entry: Entry<&RawValue> = serde_json::from_slice(line)?;
+        let (at, track, op) = (entry.at.0, entry.track, entry.op);
+        let deed = match op {
+            Op::Follow => {
+                let target = Target { namespace: entry.namespace.into(), name: entry.name.into() };
+                let spells = self.targets.entry(target.clone()).or_default();
+                if let Some(since) = spells.left.take() {
+                    let outage =
+                        Outage { since, why: "rolltop was not watching it".into(), retry_at: None, throttled: false };
+                    spells.deeds.push((since, Deed::Apply(Box::new(Change::Contact(Some(outage))))));
+                }
+                (spells.track, spells.last_opened) = (Some(track), self.entries);
+                self.tracks.insert(track, target);
+                Some(Deed::Begin)
+            }
+            Op::Printed => Some(Deed::Printed),
+            _ => entry.change()?.map(|change| Deed::Apply(Box::new(self.facts(change)))),
+        };
+        (self.entries, self.latest, self.ended) = (self.entries + 1, at, op == Op::End);
+        let spells = self.tracks.get(&track).and_then(|target| self.targets.get_mut(target));
+        if let Some(spells) = spells.filter(|spells| spells.track == Some(track)) {
+            spells.deeds.extend(deed.map(|deed| (at, deed)));
+            if op == Op::Leave {
+                (spells.track, spells.left) = (None, Some(at));
+            }
+        }
+        Ok(())
+    }
+
+    fn facts(&mut self, change: Change<Object>) -> Change {
+        fn share<T>(known: &mut HashMap<Uid, Arc<T>>, key: &Uid, item: &mut Arc<T>, same: fn(&T, &T) -> bool) {
+            match known.get(key) {
+                Some(known) if same(known, item) => *item = known.clone(),
+                _ => drop(known.insert(key.clone(), item.clone())),
+            }
+        }
+        let same_template = |a: &Template, b: &Template| a.json == b.json;
+        let mut change = change.map(|object| object.fact());
+        match &mut change {
+            Change::Feed(_, Update::Put(Fact::Deployment(deployment))) => {
+                let deployment = Arc::make_mut(deployment);
+                share(&mut self.templates, &deployment.uid, &mut deployment.template, same_template);
+            }
+            Change::Feed(_, Update::Put(Fact::ReplicaSet(set))) => {
+                share(&mut self.templates, &set.uid, &mut set.template, same_template);
+            }
+            Change::Feed(_, Update::Put(Fact::Pod(pod))) => {
+                share(&mut self.builds, pod.owner.as_ref().unwrap_or(&pod.uid), &mut pod.build, Build::eq);
+            }
+            Change::Feed(_, Update::Gone(uid)) => drop(self.templates.remove(uid)),
+            _ => {}
+        }
+        change
+    }
+
+    fn finish(self, whole: bool) -> Result<Vec<Timeline>> {
+        let mut targets: Vec<_> = self.targets.into_iter().collect();
+        targets.sort_by_key(|(_, spells)| spells.last_opened);
+        let timeline = |(target, spells): (Target, Spells)| {
+            let days = LONGEST.num_days();
+            Timeline::new(target, spells.deeds, spells.left.unwrap_or(self.latest), whole || spells.left.is_some())
+                .with_context(|| format!("its times span more than the limit of {days} days; check where it came from"))
+        };
+        targets.into_iter().map(timeline).collect()
+    }
+}

@@ -1,0 +1,222 @@
+//! A thread that takes entries from every Driver, and keeps them in a file, in memory, or both.
+
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock, mpsc};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use tokio::sync::oneshot;
+
+use super::buffer::{self, Buffer, Contents};
+use super::format::{Bare, Entry, Header, Origin, Track};
+use super::writer::Writer;
+use crate::rollout::{Target, Time};
+
+/// Entries gather for this long, so that a burst costs one wake-up and one write.
+const GATHER: Duration = Duration::from_millis(20);
+/// How long an exit waits for the disk.
+const LAST_WRITES: Duration = Duration::from_secs(60);
+
+pub struct Setup {
+    pub origin: Origin,
+    pub masked: bool,
+    /// Written as it goes.
+    pub file: Option<PathBuf>,
+    pub overwrite: bool,
+    /// Also keep entries in memory, for [`Recorder::save`].
+    pub buffered: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Saved {
+    pub path: PathBuf,
+    /// Where it begins, if the start had been dropped.
+    pub since: Option<Time>,
+}
+
+enum Job {
+    Entry(Entry<Bare>),
+    Save { stem: String, now: Time, reply: oneshot::Sender<Result<Saved>> },
+    Finish(mpsc::Sender<()>),
+}
+
+#[derive(Default)]
+struct Shared {
+    tracks: AtomicU32,
+    backlog: AtomicUsize,
+    stalled: AtomicBool,
+    trouble: OnceLock<String>,
+}
+
+#[derive(Clone)]
+pub struct Recorder {
+    jobs: mpsc::Sender<Job>,
+    shared: Arc<Shared>,
+    file: Option<PathBuf>,
+}
+
+impl Recorder {
+    pub fn start(Setup { origin, masked, file, overwrite, buffered }: Setup) -> Result<Self> {
+        let header = Header::new(origin, masked);
+        let create = |path: &PathBuf| match Writer::create(path, overwrite, &header) {
+            Err(error) if error.kind() == ErrorKind::AlreadyExists => {
+                bail!("{} already exists; record to another name, or add --record-overwrite", path.display())
+            }
+            created => created.with_context(|| format!("cannot record to {}", path.display())),
+        };
+        let writer = file.as_ref().map(create).transpose()?;
+        let (shared, (jobs, inbox)) = (Arc::<Shared>::default(), mpsc::channel());
+        let theirs = shared.clone();
+        let work = move || {
+            let buffer = buffered.then(|| Buffer::new(buffer::CAPACITY));
+            Worker { header, writer, buffer, shared: theirs, latest: Time::default(), saves: Vec::new() }.run(&inbox);
+        };
+        thread::Builder::new().name("recorder".into()).spawn(work).context("cannot start recording")?;
+        Ok(Self { jobs, shared, file })
+    }
+
+    /// The file that is written as it goes.
+    pub fn file(&self) -> Option<&Path> {
+        self.file.as_deref()
+    }
+
+    /// Why the recording has stopped, if it has.
+    pub fn trouble(&self) -> Option<&str> {
+        self.shared.trouble.get().map(String::as_str)
+    }
+
+    /// Writes all that is in memory to a new file named after `target` and `now`, in the background.
+    pub fn save(&self, target: &Target, now: Time) -> impl Future<Output = Result<Saved>> + Send + use<> {
+        let plain = |name: &str| name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(63).collect();
+        let (namespace, name): (String, String) = (plain(&target.namespace), plain(&target.name));
+        let stem = format!("rolltop-{namespace}-{name}-{}", now.format("%Y%m%d-%H%M%S"));
+        let (reply, saved) = oneshot::channel();
+        if !self.shared.stalled.load(Relaxed) {
+            let _ = self.jobs.send(Job::Save { stem, now, reply });
+        }
+        async { saved.await.unwrap_or_else(|_| Err(anyhow!("the recording has stopped, so there is nothing to save"))) }
+    }
+
+    /// Ends the file, and waits for saves that are under way.
+    pub fn finish(&self) {
+        let (reply, finished) = mpsc::channel();
+        let sent = !self.shared.stalled.load(Relaxed) && self.jobs.send(Job::Finish(reply)).is_ok();
+        if sent && finished.recv_timeout(LAST_WRITES).is_err() {
+            self.give_up();
+        }
+    }
+
+    pub(super) fn new_track(&self) -> Track {
+        self.shared.tracks.fetch_add(1, Relaxed)
+    }
+
+    pub(super) fn send(&self, entry: Entry<Bare>) {
+        self.shared.backlog.fetch_add(1, Relaxed);
+        if self.shared.stalled.load(Relaxed) || self.jobs.send(Job::Entry(entry)).is_err() {
+            self.shared.backlog.fetch_sub(1, Relaxed);
+        }
+    }
+
+    /// The entries that are waiting for the thread.
+    pub(super) fn backlog(&self) -> usize {
+        if self.shared.stalled.load(Relaxed) { 0 } else { self.shared.backlog.load(Relaxed) }
+    }
+
+    /// A disk that hangs must not hold the dashboard up.
+    pub(super) fn give_up(&self) {
+        self.shared.stalled.store(true, Relaxed);
+        let _ = self.shared.trouble.set("Recording has stopped: the disk does not answer.".into());
+    }
+}
+
+struct Worker {
+    header: Header,
+    writer: Option<Writer>,
+    buffer: Option<Buffer>,
+    shared: Arc<Shared>,
+    latest: Time,
+    saves: Vec<JoinHandle<()>>,
+}
+
+impl Worker {
+    fn run(mut self, inbox: &mpsc::Receiver<Job>) {
+        let mut line = Vec::new();
+        while let Ok(first) = inbox.recv() {
+            for job in std::iter::once(first).chain(inbox.try_iter()) {
+                match job {
+                    Job::Entry(entry) => self.keep(&entry, &mut line),
+                    Job::Save { stem, now, reply } => self.save(stem, now, reply),
+                    Job::Finish(reply) => {
+                        self.finish();
+                        let _ = reply.send(());
+                        return;
+                    }
+                }
+            }
+            self.to_file(Writer::flush);
+            thread::sleep(GATHER);
+        }
+    }
+
+    fn keep(&mut self, entry: &Entry<Bare>, line: &mut Vec<u8>) {
+        self.shared.backlog.fetch_sub(1, Relaxed);
+        self.latest = entry.at.0;
+        line.clear();
+        if serde_json::to_writer(&mut *line, entry).is_ok() {
+            self.to_file(|writer| writer.write(line, None));
+            self.buffer.take_if(|buffer| buffer.push(line, entry.at.0).is_err());
+        }
+    }
+
+    fn to_file(&mut self, write: impl FnOnce(&mut Writer) -> io::Result<()>) {
+        if let Some(Err(error)) = self.writer.as_mut().map(write)
+            && let Some(writer) = self.writer.take()
+        {
+            self.fail(&writer.path, &error);
+        }
+    }
+
+    fn fail(&self, path: &Path, error: &io::Error) {
+        let trouble = format!("Recording has stopped: {error}. {} holds what came before.", path.display());
+        let _ = self.shared.trouble.set(trouble);
+    }
+
+    fn save(&mut self, stem: String, now: Time, reply: oneshot::Sender<Result<Saved>>) {
+        let Some(Ok(contents)) = self.buffer.as_mut().map(Buffer::contents) else { return };
+        let header = Header { start_dropped: contents.base.is_some(), ..self.header.clone() };
+        let save = move || drop(reply.send(save_anywhere(&stem, &header, &contents, now)));
+        self.saves.retain(|save| !save.is_finished());
+        self.saves.extend(thread::Builder::new().name("save".into()).spawn(save));
+    }
+
+    fn finish(&mut self) {
+        if let Some(writer) = self.writer.take() {
+            let path = writer.path.clone();
+            writer.finish(self.latest).unwrap_or_else(|error| self.fail(&path, &error));
+        }
+        self.saves.drain(..).for_each(|save| drop(save.join()));
+    }
+}
+
+/// The working directory may be read-only or full, and what is in memory cannot be had again.
+fn save_anywhere(stem: &str, header: &Header, contents: &Contents, now: Time) -> Result<Saved> {
+    let save = |folder: &Path| save_in(folder, stem, header, contents, now);
+    let mut elsewhere = std::env::home_dir().into_iter().chain([std::env::temp_dir()]);
+    save(Path::new(""))
+        .or_else(|error| elsewhere.find_map(|folder| save(&folder).ok()).ok_or(error))
+        .context("cannot save here, in your home or in the temporary folder")
+}
+
+pub(super) fn save_in(folder: &Path, stem: &str, header: &Header, contents: &Contents, now: Time) -> io::Result<Saved> {
+    let name = |n| folder.join(if n == 1 { format!("{stem}.jsonl.gz") } else { format!("{stem}-{n}.jsonl.gz") });
+    let path = (1..1000).map(name).find(|path| path.symlink_metadata().is_err()).ok_or(ErrorKind::AlreadyExists)?;
+    let mut writer = Writer::create(&path, false, header)?;
+    let since = contents.base.as_ref().map(|base| base.until);
+    let mut chunks = contents.base.iter().chain(&contents.chunks);
+    let written = chunks.try_for_each(|chunk| chunk.each_line(|line| writer.write(line, since)));
+    written.and_then(|()| writer.finish(now)).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
+    Ok(Saved { path, since })
+}

@@ -1,0 +1,76 @@
+//! The words of masked values, so that they can be masked again where a message repeats them.
+
+use std::collections::HashSet;
+
+use crate::rollout::Name;
+
+const MOST_WORDS: usize = 200_000;
+/// Words of Kubernetes's own messages, which diagnosis reads. An argument that happens to be one is no secret.
+const VOCABULARY: &str = "access account address admission after allowed already attach attached available back-off \
+    because been cache call calling cannot check claim code command condition config configmap connect connection \
+    container containers context could couldn create created creating deadline default delete denied device dial \
+    directory does ephemeral-storage error exceeded exec executable exist exists exit exited expired failed failure \
+    false file find forbidden found from have health host http https image init internal invalid kubelet latest limit \
+    limited limits list liveness local lookup looking maximum memory message minimum missing mount mounted must name \
+    namespace network node nodes only open path permission persistentvolumeclaim plugin pods policy port post probe \
+    process pull quota readiness ready reason reference references refused registry request requested requests \
+    resolve resource restricted root route running runtime sandbox secret server service serviceaccount setup specify \
+    start starting startup stat status such sync that this timed timeout true type unable unknown usage used user \
+    value violates volume volumes wait waiting watch webhook when will with";
+
+#[derive(Default)]
+pub struct Words {
+    hidden: HashSet<Name>,
+    /// In the file anyway: names, images, labels.
+    shown: HashSet<Name>,
+}
+
+pub fn is_separator(c: char) -> bool {
+    c.is_whitespace() || "\"'`=,;:@()[]{}<>&?\\/|".contains(c)
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(is_separator).map(|word| word.trim_end_matches('.')).filter(|word| word.len() >= 4)
+}
+
+/// Unlikely to be in a message by chance.
+fn is_distinctive(word: &str) -> bool {
+    word.len() >= 16 || (word.len() >= 6 && !word.chars().all(|c| c.is_ascii_alphabetic() || c == '-'))
+}
+
+impl Words {
+    /// Of prose, such as an annotation, only distinctive words are worth hiding; of a value, `all` are.
+    pub fn hide(&mut self, text: &str, all: bool) {
+        for word in words(text).filter(|word| all || is_distinctive(word)) {
+            if self.overflowed() || self.hidden.contains(word) {
+                continue;
+            }
+            let port = word.len() < 6 && word.bytes().all(|byte| byte.is_ascii_digit());
+            if !port && !VOCABULARY.split_whitespace().any(|known| known.eq_ignore_ascii_case(word)) {
+                self.hidden.insert(word.into());
+            }
+        }
+    }
+
+    pub fn show(&mut self, text: &str) {
+        if self.shown.len() < MOST_WORDS {
+            self.shown.extend(words(text).map(Name::from));
+        }
+    }
+
+    /// Some secrets are no longer known, so no message can be vouched for.
+    pub fn overflowed(&self) -> bool {
+        self.hidden.len() >= MOST_WORDS
+    }
+
+    pub fn all_shown(&self, text: &str) -> bool {
+        words(text).all(|word| self.shown.contains(word))
+    }
+
+    /// Where a message is not known to quote values, only a distinctive word counts.
+    pub fn is_secret(&self, word: &str, quotes_values: bool) -> bool {
+        let hidden = |word: &str| self.hidden.contains(word) && !self.shown.contains(word);
+        let mut parts = word.split(['-', '_', '.']).filter(|part| part.len() >= 12);
+        (hidden(word) && (quotes_values || is_distinctive(word))) || (!self.shown.contains(word) && parts.any(hidden))
+    }
+}

@@ -1,0 +1,272 @@
+//! What stands out in a timeline: the moments that matter, and the extremes.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::convert::Infallible;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::timeline::{Deed, Pace, Sight, Step, Timeline};
+use crate::rollout::causes::{Cause, CauseCode};
+use crate::rollout::change::{Change, Fact, Feed, Update};
+use crate::rollout::facts::RevisionNumber;
+use crate::rollout::pod::Pod;
+use crate::rollout::quantity::Resources;
+use crate::rollout::report::Rollout;
+use crate::rollout::state::State;
+use crate::rollout::template::Template;
+use crate::rollout::{Count, Report, Time, Tracker, Uid, difference};
+
+const FINEST: Pace = Pace { busy: TimeDelta::milliseconds(250), idle: TimeDelta::seconds(1) };
+const MOST_REPORTS: i32 = 1500;
+
+/// Declared from most to least important.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Kind {
+    Trouble,
+    Release,
+    Finished,
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Moment {
+    pub at: Time,
+    pub kind: Kind,
+    pub text: String,
+}
+
+/// A cause as last seen, and for how long it was listed.
+#[derive(Clone, Debug)]
+pub struct Episode {
+    pub cause: Cause,
+    pub revision: Option<RevisionNumber>,
+    pub from: Time,
+    pub cleared: Option<Time>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Release {
+    pub title: String,
+    pub from: Arc<Template>,
+    pub to: Arc<Template>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Low {
+    pub at: Time,
+    pub available: Count,
+    pub replicas: Count,
+    pub floor: Count,
+}
+
+#[derive(Clone, Debug)]
+pub struct Peak {
+    pub at: Time,
+    pub pods: usize,
+    pub terminating: usize,
+    pub ceiling: Count,
+    pub requests: Resources,
+}
+
+/// Of one revision's pods.
+#[derive(Clone, Debug, Default)]
+pub struct Timings {
+    /// From creation to Ready.
+    pub start_ups: Vec<TimeDelta>,
+    /// From deletion until no container ran.
+    pub shutdowns: Vec<TimeDelta>,
+    /// Shutdowns that took the whole grace period.
+    pub killed: usize,
+}
+
+#[derive(Default)]
+pub struct Survey {
+    pub moments: Vec<Moment>,
+    pub episodes: Vec<Episode>,
+    pub releases: Vec<Release>,
+    pub low: Option<Low>,
+    pub peak: Option<Peak>,
+    pub timings: BTreeMap<RevisionNumber, Timings>,
+    /// The last report, and the last rollout that could be relied on.
+    pub last: Option<Report>,
+    pub last_sure: Option<Rollout>,
+    /// The episodes that have not cleared.
+    open: BTreeMap<CauseCode, usize>,
+    /// By ReplicaSet, since a pod may come before its ReplicaSet has a number.
+    timings_by_set: HashMap<Uid, Timings>,
+    numbers: HashMap<Uid, RevisionNumber>,
+    starting: BTreeSet<Uid>,
+    grown_at: Option<Time>,
+}
+
+/// Readiness that is lost and regained is no start-up. A pod that has lost it did so after a container had started.
+fn never_ready(pod: &Pod) -> bool {
+    let starts = pod.containers.iter().filter_map(|c| c.previous.as_ref().map_or(c.running_since(), |run| run.started));
+    !pod.ready && starts.min().zip(pod.ready_changed).is_none_or(|(started, changed)| changed <= started)
+}
+
+impl Survey {
+    /// Also returns the state at the end.
+    pub fn of(timeline: &Timeline) -> (Self, Tracker) {
+        let mut survey = Self::default();
+        let Ok(tracker) = timeline.walk(timeline.pace(FINEST, MOST_REPORTS), |sight, tracker| {
+            match sight {
+                Sight::Step(step) => survey.step(step, tracker),
+                Sight::Report(report) => survey.report(report, tracker),
+            }
+            Ok::<_, Infallible>(())
+        });
+        for (set, Timings { start_ups, shutdowns, killed }) in std::mem::take(&mut survey.timings_by_set) {
+            let Some(number) = survey.numbers.get(&set) else { continue };
+            let timings = survey.timings.entry(*number).or_default();
+            timings.start_ups.extend(start_ups);
+            timings.shutdowns.extend(shutdowns);
+            timings.killed += killed;
+        }
+        (survey, tracker)
+    }
+
+    fn step(&mut self, step: &Step, tracker: &Tracker) {
+        let Deed::Apply(change) = &step.deed else { return };
+        let Change::Feed(Feed::Pods, update) = &**change else { return };
+        let (before, after) = match update {
+            Update::Put(Fact::Pod(pod)) => (tracker.pods.get(&pod.uid), Some(pod)),
+            Update::Gone(uid) => (tracker.pods.get(uid), None),
+            _ => return,
+        };
+        // A peak may fall between two reports, so it is measured whenever growth is about to end.
+        match before {
+            None => {
+                self.grown_at = Some(step.due);
+                self.starting.extend(after.filter(|pod| never_ready(pod)).map(|pod| pod.uid.clone()));
+            }
+            Some(_) if after.is_none_or(Pod::finished) => self.measure(tracker),
+            Some(_) => {}
+        }
+        let Some((before, set)) = before.and_then(|pod| Some((pod, pod.owner.clone()?))) else { return };
+        let timings = self.timings_by_set.entry(set).or_default();
+        if let Some(pod) = after.filter(|pod| pod.ready && self.starting.remove(&pod.uid)) {
+            timings.start_ups.push(pod.ready_changed.unwrap_or(step.at) - pod.created);
+        }
+        if let Some(deletion) = before.deletion.filter(|_| before.running() && !after.is_some_and(Pod::running)) {
+            let exits = after.into_iter().flat_map(|pod| &pod.containers).filter_map(|c| c.exited()?.finished);
+            let stopped = exits.max().unwrap_or(step.at);
+            timings.shutdowns.push(stopped - (deletion.deadline - deletion.grace));
+            timings.killed += usize::from(stopped >= deletion.deadline);
+        }
+    }
+
+    fn measure(&mut self, tracker: &Tracker) {
+        let Some(deployment) = tracker.deployment.as_ref().filter(|_| !tracker.loading()) else { return };
+        let highest = self.peak.as_ref().map_or(0, |peak| peak.pods);
+        let Some(at) = self.grown_at.take().filter(|_| tracker.pods.len() > highest) else { return };
+        let sets: BTreeSet<_> = tracker.owned_sets().into_iter().map(|set| &set.uid).collect();
+        let ours = |pod: &&Arc<Pod>| !pod.finished() && pod.owner.as_ref().is_some_and(|set| sets.contains(set));
+        let pods: Vec<_> = tracker.pods.values().filter(ours).collect();
+        if pods.len() > highest {
+            let mut requests = Resources::default();
+            pods.iter().for_each(|pod| requests.add(&pod.build.requests));
+            let terminating = pods.iter().filter(|pod| pod.deletion.is_some()).count();
+            let ceiling = deployment.strategy.resolve(deployment.replicas).ceiling();
+            self.peak = Some(Peak { at, pods: pods.len(), terminating, ceiling, requests });
+        }
+    }
+
+    fn report(&mut self, report: &Report, tracker: &Tracker) {
+        let before = self.last.replace(report.clone());
+        let Some(rollout) = report.sure() else {
+            if before.is_none_or(|before| before.doubt != report.doubt) {
+                self.note(report.now, Kind::Other, report.summary());
+            }
+            return;
+        };
+        self.measure(tracker);
+        self.availability(rollout, tracker, before.as_ref().map(|before| before.now));
+        self.numbers.extend(rollout.crews.iter().map(|crew| (crew.set.uid.clone(), crew.set.revision)));
+        let earlier = self.last_sure.replace(rollout.clone());
+        self.release(earlier.as_ref(), rollout);
+        if let Some(earlier) = &earlier {
+            for edit in tracker.journal.edits.iter().filter(|edit| edit.at > earlier.at && edit.at <= rollout.at) {
+                let by = edit.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+                self.note(rollout.at, Kind::Other, format!("{}{by}", edit.kind));
+            }
+        }
+        let fresh = self.causes(rollout);
+        let out = |rollout: &Rollout| rollout.budget.available == 0 && rollout.budget.limits.replicas > 0;
+        let went_out = out(rollout) && !earlier.as_ref().is_some_and(out);
+        let kind = match rollout.state {
+            state if state.troubled() || went_out => Kind::Trouble,
+            State::Complete => Kind::Finished,
+            _ => Kind::Other,
+        };
+        let changed = before.is_none_or(|before| before.state() != rollout.state);
+        let just_released = self.moments.last().is_some_and(|last| last.at == rollout.at && last.kind == Kind::Release);
+        if went_out || (changed && !(just_released && rollout.state == State::Progressing)) {
+            self.note(rollout.at, kind, format!("{}: {}", rollout.state, report.summary()));
+        } else if let Some(cause) = fresh {
+            self.note(rollout.at, kind, cause.summary.clone());
+        }
+    }
+
+    fn note(&mut self, at: Time, kind: Kind, text: String) {
+        self.moments.push(Moment { at, kind, text });
+    }
+
+    /// The journal has the dips that fell between two reports.
+    fn availability(&mut self, rollout: &Rollout, tracker: &Tracker, since: Option<Time>) {
+        let limits = rollout.budget.limits;
+        let between = tracker.journal.availability.iter().rev().take_while(|s| since.is_some_and(|since| s.at > since));
+        let between = between.filter(|sample| sample.floor == limits.floor());
+        for (at, available) in between.map(|s| (s.at, s.available)).chain([(rollout.at, rollout.budget.available)]) {
+            if self.low.is_none_or(|low| available < low.available) {
+                self.low = Some(Low { at, available, replicas: limits.replicas, floor: limits.floor() });
+            }
+        }
+    }
+
+    fn release(&mut self, earlier: Option<&Rollout>, rollout: &Rollout) {
+        let to = &rollout.deployment.template;
+        // A template is released once the controller has numbered it.
+        let numbered = |rollout: &Rollout| {
+            rollout.revision().filter(|number| rollout.crews.iter().all(|crew| crew.set.revision <= *number))
+        };
+        let Some(number) = numbered(rollout).filter(|number| earlier.and_then(numbered) != Some(*number)) else {
+            return;
+        };
+        let others = rollout.crews.iter().filter(|crew| !crew.current);
+        let Some(from) = others.map(|crew| &crew.set).max_by_key(|set| set.revision) else { return };
+        let back = rollout.current.as_ref().and_then(|set| set.formerly.last());
+        let back = back.map(|number| format!(" (back to rev {number})")).unwrap_or_default();
+        let changes = difference::summary(&difference::between(&from.template, to));
+        let title = format!("rev {} → {number}{back}: {changes}", from.revision);
+        if earlier.is_some() {
+            self.note(rollout.at, Kind::Release, title.clone());
+        }
+        self.releases.push(Release { title, from: from.template.clone(), to: to.clone() });
+    }
+
+    /// Returns a cause that has just appeared.
+    fn causes<'a>(&mut self, rollout: &'a Rollout) -> Option<&'a Cause> {
+        let (revision, mut fresh, mut open) = (rollout.revision(), None, BTreeMap::new());
+        for cause in &rollout.causes {
+            let same = |episode: &Episode| episode.cause.code == cause.code && episode.revision == revision;
+            // A cause that comes and goes within one revision is one episode.
+            let at = self.episodes.iter().rposition(same).unwrap_or_else(|| {
+                fresh = fresh.or(Some(cause));
+                self.episodes.push(Episode { cause: cause.clone(), revision, from: rollout.at, cleared: None });
+                self.episodes.len() - 1
+            });
+            if let Some(episode) = self.episodes.get_mut(at) {
+                (episode.cause, episode.cleared) = (cause.clone(), None);
+            }
+            open.insert(cause.code, at);
+        }
+        for (code, at) in std::mem::replace(&mut self.open, open) {
+            if let Some(episode) = self.episodes.get_mut(at).filter(|_| self.open.get(&code) != Some(&at)) {
+                episode.cleared = Some(rollout.at);
+            }
+        }
+        fresh
+    }
+}

@@ -1,0 +1,110 @@
+//! One Driver's line to the Recorder, which lets through only what belongs in a recording.
+
+use std::time::Duration;
+
+use chrono::TimeDelta;
+use tokio::time::{Instant, sleep};
+
+use super::Recorder;
+use super::format::{Entry, Op, Track, carries_events};
+use crate::rollout::change::{Change, Feed, Update};
+use crate::rollout::{Name, Target, Time, Tracker};
+use crate::source::objects::others::Involved;
+use crate::source::{Clock, Delivery, Object};
+
+/// Past this many waiting entries the watches are slowed down, so that memory stays flat.
+const BACKLOG: usize = 1024;
+const STALL: Duration = Duration::from_secs(10);
+/// A killed process loses at most this much of a quiet spell.
+const TICK: TimeDelta = TimeDelta::seconds(15);
+/// The letters of a `pod-template-hash` (apimachinery, `rand.SafeEncodeString`).
+const HASH_LETTERS: &str = "bcdfghjklmnpqrstvwxz2456789";
+
+pub struct Tap {
+    recorder: Recorder,
+    track: Track,
+    target: Target,
+    clock: Clock,
+    /// None until the first delivery, before which the clock may not have been set by the server's.
+    latest: Option<Time>,
+    waiting_since: Option<Instant>,
+}
+
+impl Tap {
+    pub fn new(recorder: &Recorder, target: Target, clock: Clock) -> Self {
+        Self {
+            recorder: recorder.clone(),
+            track: recorder.new_track(),
+            target,
+            clock,
+            latest: None,
+            waiting_since: None,
+        }
+    }
+
+    /// Waits until the Recorder can take more. Safe to cancel.
+    pub async fn room(&mut self) {
+        while self.recorder.backlog() > BACKLOG {
+            if self.waiting_since.get_or_insert_with(Instant::now).elapsed() > STALL {
+                self.recorder.give_up();
+            }
+            sleep(Duration::from_millis(2)).await;
+        }
+        self.waiting_since = None;
+    }
+
+    pub fn deliver(&mut self, mut delivery: Delivery, tracker: &Tracker) {
+        match &mut delivery.change {
+            Change::Feed(_, Update::Put(Object::Log(_))) => return,
+            Change::Feed(_, Update::Put(Object::Event(event))) if !is_ours(&event.involved_object, tracker) => return,
+            Change::Feed(feed, Update::Gone(_) | Update::Unreadable { .. }) if carries_events(feed) => return,
+            Change::Feed(Feed::Neighbours, Update::Unreadable { name, .. }) => *name = Name::default(),
+            _ => {}
+        }
+        if self.latest.replace(delivery.at).is_none() {
+            self.recorder.send(Entry::follow(delivery.at, self.track, &self.target));
+        }
+        self.recorder.send(Entry::of(self.track, delivery));
+    }
+
+    pub fn tick(&mut self, now: Time) {
+        if self.latest.is_some_and(|latest| now - latest >= TICK) {
+            self.mark(now, Op::Tick);
+        }
+    }
+
+    pub fn printed(&mut self, now: Time) {
+        self.mark(now, Op::Printed);
+    }
+
+    fn mark(&mut self, now: Time, op: Op) {
+        if let Some(latest) = &mut self.latest {
+            *latest = now;
+            self.recorder.send(Entry::new(now, self.track, op));
+        }
+    }
+}
+
+impl Drop for Tap {
+    fn drop(&mut self) {
+        self.mark(self.clock.now(), Op::Leave);
+    }
+}
+
+/// Stricter than the Tracker, which keeps the events of `api-gateway` beside those of `api` and never shows them.
+fn is_ours(object: &Involved, tracker: &Tracker) -> bool {
+    let (name, deployment) = (object.name.as_str(), tracker.target.name.as_str());
+    let is_set = |name: &str| {
+        let hash = name.strip_prefix(deployment).and_then(|rest| rest.strip_prefix('-'));
+        hash.is_some_and(|hash| hash.chars().all(|c| HASH_LETTERS.contains(c)))
+            || tracker.replica_sets.values().any(|set| set.name == name)
+    };
+    tracker.may_be_ours(name)
+        && match object.kind.as_str() {
+            "ReplicaSet" => is_set(name),
+            // The longest names have lost the end of their ReplicaSet's.
+            "Pod" => name.len() >= 63 || name.rsplit_once('-').is_some_and(|(set, _)| is_set(set)),
+            "PersistentVolumeClaim" => true,
+            _ => name == deployment,
+        }
+}

@@ -1,0 +1,136 @@
+//! One Deployment's recorded changes in order, and ways to walk through them.
+
+use chrono::TimeDelta;
+
+use crate::rollout::change::Change;
+use crate::rollout::{Report, Target, Time, Tracker};
+
+pub const LONGEST: TimeDelta = TimeDelta::days(366);
+/// Stamps run a little out of order by nature. A longer step back means that the clock was set.
+const JITTER: TimeDelta = TimeDelta::seconds(5);
+/// How long a report waits for the lookups that would sharpen it, as in `status`.
+const LOOKUPS: TimeDelta = TimeDelta::seconds(3);
+
+#[derive(Debug)]
+pub enum Deed {
+    /// rolltop opened the Deployment, knowing nothing of it.
+    Begin,
+    Apply(Box<Change>),
+    /// `status -o json` printed a line.
+    Printed,
+}
+
+#[derive(Debug)]
+pub struct Step {
+    /// Its place in the timeline. These never go back.
+    pub due: Time,
+    /// What the clock said.
+    pub at: Time,
+    pub deed: Deed,
+}
+
+impl Step {
+    pub fn apply(&self, tracker: &mut Tracker) {
+        match &self.deed {
+            Deed::Begin => *tracker = Tracker::new(tracker.target.clone()),
+            Deed::Apply(change) => tracker.apply((**change).clone(), self.at),
+            Deed::Printed => {}
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct Timeline {
+    pub target: Target,
+    pub steps: Vec<Step>,
+    pub start: Time,
+    pub end: Time,
+    /// It was recorded to its end.
+    whole: bool,
+}
+
+/// How often to make a report: while changes come, and while only time passes.
+#[derive(Clone, Copy, Debug)]
+pub struct Pace {
+    pub busy: TimeDelta,
+    pub idle: TimeDelta,
+}
+
+pub enum Sight<'a> {
+    /// About to be applied.
+    Step(&'a Step),
+    Report(&'a Report),
+}
+
+impl Timeline {
+    /// None if it would last longer than [`LONGEST`].
+    pub fn new(target: Target, deeds: Vec<(Time, Deed)>, end: Time, whole: bool) -> Option<Self> {
+        let mut steps: Vec<_> = deeds.into_iter().map(|(at, deed)| Step { due: at, at, deed }).collect();
+        let end = end.max(steps.last()?.at);
+        // From the end, since the clock is truest after it was last set.
+        let (mut next, mut shift) = (end, TimeDelta::zero());
+        for step in steps.iter_mut().rev() {
+            let ahead = step.at.checked_sub_signed(shift)? - next;
+            if ahead > JITTER {
+                shift = shift.checked_add(&ahead)?;
+            }
+            next = next.min(step.at.checked_sub_signed(shift)?);
+            step.due = next;
+        }
+        (end - next <= LONGEST).then_some(Self { target, steps, start: next, end, whole })
+    }
+
+    /// No finer than `finest`, and slow enough to make about `most` reports of each kind.
+    pub fn pace(&self, finest: Pace, most: i32) -> Pace {
+        let busy_seconds = self.steps.chunk_by(|a, b| a.due.timestamp() == b.due.timestamp()).count();
+        let busy = TimeDelta::seconds(busy_seconds as i64) / most;
+        Pace { busy: busy.max(finest.busy), idle: ((self.end - self.start) / most).max(finest.idle) }
+    }
+
+    /// Shows every step, and the reports that someone watching at this pace would have seen. Returns the last state.
+    pub fn walk<E>(&self, pace: Pace, mut see: impl FnMut(Sight, &Tracker) -> Result<(), E>) -> Result<Tracker, E> {
+        let (mut tracker, mut steps) = (Tracker::new(self.target.clone()), self.steps.iter().peekable());
+        let (mut now, mut answered_at) = (self.start, self.start);
+        loop {
+            while let Some(step) = steps.next_if(|step| step.due <= now) {
+                see(Sight::Step(step), &tracker)?;
+                step.apply(&mut tracker);
+            }
+            if !tracker.loading() || now == self.end {
+                let report = Report::new(&tracker, now);
+                if report.answered {
+                    answered_at = now;
+                }
+                if report.answered || now - answered_at > LOOKUPS || now == self.end {
+                    see(Sight::Report(&report), &tracker)?;
+                }
+            }
+            if now == self.end {
+                return Ok(tracker);
+            }
+            let change = steps.peek().map_or(self.end, |step| step.due.max(now + pace.busy));
+            now = change.min(now + pace.idle.max(pace.busy)).min(self.end);
+        }
+    }
+
+    /// The reports of `status`: at the very moments when it printed, where those were recorded.
+    pub fn status_reports<E>(&self, mut see: impl FnMut(&Report) -> Result<(), E>) -> Result<(), E> {
+        let printed = self.steps.iter().rposition(|step| matches!(step.deed, Deed::Printed));
+        let (mut tracker, mut until) = (Tracker::new(self.target.clone()), None);
+        for step in self.steps.iter().take(printed.map_or(0, |last| last + 1)) {
+            step.apply(&mut tracker);
+            if matches!(step.deed, Deed::Printed) {
+                see(&Report::new(&tracker, step.at))?;
+                until = Some(step.due);
+            }
+        }
+        if until.is_none() || !self.whole {
+            let finest = Pace { busy: TimeDelta::milliseconds(100), idle: TimeDelta::milliseconds(500) };
+            self.walk(self.pace(finest, 20_000), |sight, _| match sight {
+                Sight::Report(report) if Some(report.now) > until => see(report),
+                _ => Ok(()),
+            })?;
+        }
+        Ok(())
+    }
+}
