@@ -3,6 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::board::Pane;
+use crate::recording::player::Control;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -37,6 +38,8 @@ pub enum Action {
     Pause,
     Restart,
     Confirm,
+    Save,
+    Replay(Control),
     Help,
     Quit,
     Suspend,
@@ -97,6 +100,17 @@ pub const SECTIONS: &[(&str, &[Binding])] = &[
         bind(Action::Restart, &["r"], ROLLOUT, NO_HINT, "preview a restart of every pod"),
         bind(Action::Confirm, &["enter"], PREVIEW, NO_HINT, "confirm a preview"),
     ]),
+    ("Replay", &[
+        bind(Action::Replay(Control::PlayOrPause), &["space"], DETAILS, ("play", BOARD), "play or stop"),
+        bind(Action::Replay(Control::Back), &["←"], BOARD, NO_HINT, "back a little; or click on the bar"),
+        bind(Action::Replay(Control::Forward), &["→"], BOARD, ("seek", BOARD), "forward a little"),
+        bind(Action::Replay(Control::PreviousMoment), &["["], DETAILS, NO_HINT, "the previous moment"),
+        bind(Action::Replay(Control::NextMoment), &["]"], DETAILS, ("next moment", BOARD), "the next moment: ◆ a release, ✗ trouble, ✓ complete, ○ other"),
+        bind(Action::Replay(Control::ToStart), &["<"], DETAILS, NO_HINT, "the start"),
+        bind(Action::Replay(Control::ToEnd), &[">"], DETAILS, NO_HINT, "the end"),
+        bind(Action::Replay(Control::Slower), &["-"], DETAILS, NO_HINT, "slower"),
+        bind(Action::Replay(Control::Faster), &["+", "="], DETAILS, ("faster", BOARD), "faster"),
+    ]),
     ("Look closer", &[
         bind(Action::Open, &["enter"], LISTS, ("details", LISTS), "open what the cursor is on"),
         bind(Action::Diagnosis, &["i"], DETAILS, ("why", BOARD), "every cause and note, in full"),
@@ -107,6 +121,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = &[
         bind(Action::Mark, &["m"], BOARD, NO_HINT, "mark a revision, for d to compare another with"),
         bind(Action::Yaml, &["y"], DETAILS, NO_HINT, "the object's YAML"),
         bind(Action::Copy, &["c"], ALL, ("copy", &[Scope::Page, Scope::Preview]), "copy the name, the page, or a preview's command"),
+        bind(Action::Save, &["ctrl-s"], ALL, NO_HINT, "save a recording of everything so far, for rolltop replay"),
     ]),
     ("Move", &[
         bind(Action::Down, &["j", "↓"], ALL, NO_HINT, "down; in an undo's preview, an older revision"),

@@ -18,8 +18,18 @@ pub struct DrawnList {
     pub items: Vec<(u16, usize)>,
 }
 
+/// A replay's bar, and the width of the line that it is on.
+#[derive(Clone, Copy, Debug)]
+pub struct DrawnBar {
+    pub row: u16,
+    pub left: u16,
+    pub cells: u16,
+    pub room: usize,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Drawn {
+    pub scrubber: Option<DrawnBar>,
     pub lists: Vec<DrawnList>,
     /// The text area of the open page.
     pub page: Size,

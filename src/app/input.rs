@@ -118,6 +118,7 @@ impl App {
         let wheel = match mouse.kind {
             MouseEventKind::ScrollUp => Some(Action::Up),
             MouseEventKind::ScrollDown => Some(Action::Down),
+            MouseEventKind::Down(MouseButton::Left) if self.scrub(mouse) => return,
             MouseEventKind::Down(MouseButton::Left) => None,
             _ => return,
         };
@@ -157,6 +158,8 @@ impl App {
         match action {
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Suspend => self.effects.push(Effect::Suspend),
+            Action::Save => self.save(),
+            Action::Replay(control) => self.effects.push(Effect::Replay(control)),
             Action::Back => self.back(),
             Action::Filter => self.prompt = Some(self.query().into()),
             Action::NextMatch | Action::PreviousMatch => self.find(action == Action::NextMatch),

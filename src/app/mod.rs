@@ -11,9 +11,12 @@ mod open;
 pub mod pager;
 pub mod pages;
 pub mod preview;
+pub mod replay;
 
 use crossterm::event::Event;
 
+use crate::recording::Saved;
+use crate::recording::player::{Control, Playback};
 use crate::rollout::change::Feed;
 use crate::rollout::report::Doubt;
 use crate::rollout::state::State;
@@ -54,6 +57,7 @@ pub enum Message {
     Checked(Ticket, Checked),
     Written(Ticket, Write, Result<(), String>),
     Log(Ticket, LogLine),
+    Saved(Result<Saved, String>),
     /// The text of a page that was waiting for it.
     Loaded(Ticket, Vec<Line>),
 }
@@ -71,6 +75,8 @@ pub enum Effect {
     Write(Ticket, Write),
     FollowLog(Ticket, LogRequest),
     StopLogs,
+    Save,
+    Replay(Control),
     LoadYaml(Ticket, ObjectRef),
 }
 
@@ -112,6 +118,8 @@ pub struct App {
     pub flash: Option<Line>,
     /// A demo's commentary.
     pub caption: String,
+    pub playback: Option<Playback>,
+    pub taping: replay::Taping,
     pub drawn: Drawn,
     /// The last verdict that the bell has rung for.
     announced: Option<State>,
@@ -129,6 +137,8 @@ impl App {
             prompt: None,
             flash: None,
             caption: String::new(),
+            playback: None,
+            taping: replay::Taping::Off,
             drawn: Drawn::default(),
             announced: None,
             tickets: 0,
@@ -143,6 +153,7 @@ impl App {
                 self.preview(ticket).into_iter().for_each(|p| p.checked(checked.clone()))
             }
             Message::Written(ticket, write, result) => self.written(ticket, &write, result),
+            Message::Saved(result) => self.saved(result),
             Message::Log(ticket, entry) => {
                 let logs =
                     self.pages.iter_mut().find_map(|page| if let Page::Logs(logs) = page { Some(logs) } else { None });
@@ -173,6 +184,7 @@ impl App {
         board.relist(tracker, extras);
         let report = &board.report;
         if report.doubt != Some(Doubt::Loading)
+            && self.session.mode != Mode::Replay
             && self.announced.replace(report.state()).is_some_and(|was| was != report.state())
         {
             self.effects.push(Effect::Bell);
@@ -201,7 +213,12 @@ impl App {
 
     /// Whether an action exists in this session at all.
     pub fn offers(&self, action: Action) -> bool {
-        !(action.writes() && (self.session.readonly || self.session.mode == Mode::Replay))
+        let replaying = self.session.mode == Mode::Replay;
+        match action {
+            Action::Replay(_) => replaying,
+            Action::Save => !replaying,
+            _ => !(action.writes() && (self.session.readonly || replaying)),
+        }
     }
 
     /// For the terminal's title bar.

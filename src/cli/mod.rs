@@ -52,6 +52,7 @@ enum Command {
     Deprecations(deprecations::Args),
     History(history::Args),
     Diff(diff::Args),
+    Replay(replay::Args),
     Export(export::Args),
     Undo(undo::Args),
     /// Keep changes to the template from rolling out
@@ -84,7 +85,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Values(args) => values::run(*args, connection).await,
         Command::Deprecations(args) => deprecations::run(args, connection).await,
         Command::History(args) => history::run(args, connection).await,
-        Command::Export(args) => export::run(&args),
+        Command::Replay(args) => replay::run(args, cli.looks).await,
+        Command::Export(args) => export::run(&args, cli.looks),
         Command::Diff(args) => diff::run(args, connection).await,
         Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) if cli.readonly => {
             anyhow::bail!("read-only mode forbids every write; drop --readonly, or unset ROLLTOP_READONLY")

@@ -64,11 +64,11 @@ pub fn origin(link: &Link) -> Origin {
 /// Ends the recording, and says how it went. A failed recording does not change a command's exit status.
 pub fn finish(recorder: &Recorder) {
     recorder.finish();
-    match (recorder.trouble(), recorder.file()) {
-        (Some(trouble), _) => output::note(&format!("rolltop: {trouble}")),
-        (None, Some(file)) => {
-            output::note(&format!("Recorded. To watch it: rolltop replay {}", shell_word(&file.to_string_lossy())));
-        }
-        (None, None) => {}
+    if let Some(trouble) = recorder.trouble() {
+        output::note(&format!("rolltop: {trouble}"));
+    }
+    let whole = recorder.file().filter(|_| recorder.trouble().is_none()).map(PathBuf::from);
+    for file in whole.into_iter().chain(recorder.saved()) {
+        output::note(&format!("Recorded. To watch it: rolltop replay {}", shell_word(&file.to_string_lossy())));
     }
 }

@@ -2,10 +2,30 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
+use super::exit::Usage;
+use super::watch::{self, Looks};
+use super::{Exit, output};
+use crate::app::{Mode, Session};
+use crate::dashboard::{self, Setup, Start};
 use crate::recording::Recording;
+use crate::recording::player::Control;
 use crate::recording::timeline::Timeline;
+use crate::source::Driver;
+
+/// Play a recording in the dashboard
+///
+/// It needs no cluster and cannot change one. Space plays and stops, the arrows seek, [ and ] go from moment to moment,
+/// and + and - change the speed.
+#[derive(clap::Parser)]
+pub struct Args {
+    #[command(flatten)]
+    file: File,
+    /// Wait at the start instead of playing
+    #[arg(long)]
+    stopped: bool,
+}
 
 /// A recording, and which of its Deployments.
 #[derive(clap::Args)]
@@ -16,6 +36,44 @@ pub struct File {
     /// Which Deployment, if it holds several: NAME or NAMESPACE/NAME
     #[arg(value_name = "TARGET")]
     target: Option<String>,
+}
+
+pub async fn run(args: Args, looks: Looks) -> Result<Exit> {
+    let mut recording = args.file.open()?;
+    if !watch::has_terminal() {
+        bail!(Usage("a replay needs a terminal; for text, use rolltop export".into()));
+    }
+    let caveats = recording.caveats();
+    caveats.iter().for_each(|caveat| output::note(caveat));
+    let mut driver = Driver::replay(take_one(&mut recording)?);
+    if !args.stopped {
+        driver.control(Control::PlayOrPause);
+    }
+    let setup = Setup {
+        session: session(&recording),
+        theme: looks.theme(),
+        link: None,
+        captions: Some(tokio::sync::watch::channel(caveats.join(" ")).1),
+        recorder: None,
+    };
+    dashboard::run(Start::Rollout(driver.into()), setup).await?;
+    Ok(Exit::Done)
+}
+
+pub fn session(recording: &Recording) -> Session {
+    let origin = &recording.header.origin;
+    let context = format!("{}{}", origin.context, if origin.simulated { " (simulated)" } else { "" });
+    Session { context, mode: Mode::Replay, readonly: false }
+}
+
+/// The Deployment that was opened last.
+pub fn take_one(recording: &mut Recording) -> Result<Timeline> {
+    let timeline = recording.timelines.pop().context("the recording holds no Deployment")?;
+    if !recording.timelines.is_empty() {
+        let others = names(&std::mem::take(&mut recording.timelines));
+        output::note(&format!("The recording also holds {others}. Name one after the file to see it."));
+    }
+    Ok(timeline)
 }
 
 impl File {

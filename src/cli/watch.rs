@@ -7,7 +7,7 @@ use clap::Parser;
 
 use super::exit::Usage;
 use super::target::{self, Targets, Wanted};
-use super::{Exit, status};
+use super::{Exit, record, status};
 use crate::app::{Mode, Session};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::dashboard::{self, Ending, Listing, Setup, Start};
@@ -20,6 +20,8 @@ pub struct Args {
     /// List the Deployments of every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["words", "files"])]
     all_namespaces: bool,
+    #[command(flatten)]
+    record: record::Args,
 }
 
 /// How the dashboard looks, whatever feeds it.
@@ -49,7 +51,7 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
             bail!(Usage("the list of Deployments needs a terminal; name one, as in: rolltop status deploy/api".into()));
         }
         let mut status = status::Args::parse_from(["status"]);
-        status.targets = args.targets;
+        (status.targets, status.record) = (args.targets, args.record);
         return status::run(status, connection).await;
     }
     let wanted = args.targets.parse()?;
@@ -62,9 +64,17 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         named => Start::Rollout(target::follow(&link, &named.resolve_one(&link.client).await?).into()),
     };
     let session = Session { context: identity.context.clone(), mode: Mode::Live, readonly };
-    match dashboard::run(start, Setup { session, theme: looks.theme(), link: Some(link.clone()), captions: None })
-        .await?
-    {
+    let recorder = args.record.always(record::origin(&link))?;
+    let setup = Setup {
+        session,
+        theme: looks.theme(),
+        link: Some(link.clone()),
+        captions: None,
+        recorder: Some(recorder.clone()),
+    };
+    let ending = dashboard::run(start, setup).await;
+    record::finish(&recorder);
+    match ending? {
         Ending::Quit => Ok(Exit::Done),
         Ending::NoRollout(report) => Err(target::no_verdict(&link.client, &report).await),
         Ending::NoList(why) => bail!(why),

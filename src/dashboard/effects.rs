@@ -82,7 +82,13 @@ impl Errands {
             }
             Effect::StopLogs => self.logs = JoinSet::new(),
             // The event loop's own.
-            Effect::Quit | Effect::Suspend | Effect::Bell | Effect::Copy(_) | Effect::Follow(_) => {}
+            Effect::Quit
+            | Effect::Suspend
+            | Effect::Bell
+            | Effect::Copy(_)
+            | Effect::Follow(_)
+            | Effect::Save
+            | Effect::Replay(_) => {}
         }
     }
 }

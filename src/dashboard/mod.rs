@@ -15,6 +15,7 @@ use crate::app::list::List;
 use crate::app::{App, Effect, Message, Session};
 use crate::cluster::{self, Link, TerminalRequest};
 use crate::platform::{self, Signal, Signals};
+use crate::recording::Recorder;
 use crate::rollout::Report;
 use crate::rollout::change::Feed;
 use crate::rollout::fleet::Fleet;
@@ -44,6 +45,8 @@ pub struct Setup {
     /// None for a demo or a replay.
     pub link: Option<Link>,
     pub captions: Option<watch::Receiver<String>>,
+    /// Takes every driver's deliveries. None for a replay.
+    pub recorder: Option<Recorder>,
 }
 
 /// Why the dashboard closed.
@@ -127,7 +130,7 @@ impl Dashboard {
     fn follow(&mut self, mut driver: Driver) {
         driver.pin(Feed::Events);
         driver.pin(Feed::EventsOf(driver.tracker().target.name.as_str().into()));
-        (self.driver, self.fleet) = (Some(driver), None);
+        (self.driver, self.fleet) = (Some(driver.recorded(self.setup.recorder.as_ref())), None);
     }
 
     /// Starts feeding the list, if that is what is in front.
@@ -195,8 +198,13 @@ impl Dashboard {
         {
             list.refresh(fleet.borrow().clone(), link.clock.now());
         }
+        if let Some(recorder) = &self.setup.recorder {
+            self.app.recording(recorder.file().is_some(), recorder.trouble());
+        }
         let Some(driver) = &mut self.driver else { return Vec::new() };
-        let report = (fresh || self.app.board.is_none()).then(|| driver.report());
+        // In a replay a key may have moved the clock.
+        self.app.playback = driver.playback().cloned();
+        let report = (fresh || self.app.board.is_none() || self.app.playback.is_some()).then(|| driver.report());
         self.app.refresh(report, driver.tracker(), extras)
     }
 
@@ -235,6 +243,15 @@ impl Dashboard {
                 (Effect::Follow(_), ..) => {
                     self.driver = None;
                     self.survey();
+                }
+                (Effect::Save, _, driver) => {
+                    driver.iter_mut().for_each(Driver::record_time);
+                    let saved = self.setup.recorder.iter().map(Recorder::save);
+                    saved.for_each(|saved| self.errands.spawn(async { Message::Saved(saved.await) }));
+                }
+                (Effect::Replay(control), _, Some(driver)) => {
+                    driver.control(control);
+                    driver.playback().into_iter().for_each(|playback| self.app.controlled(control, playback));
                 }
                 (effect, _, Some(driver)) => self.errands.run(effect, driver),
                 (_, _, None) => {}

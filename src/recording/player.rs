@@ -28,6 +28,8 @@ pub enum Control {
     NextMoment,
     Slower,
     Faster,
+    ToStart,
+    ToEnd,
     Seek(Time),
 }
 
@@ -43,6 +45,25 @@ pub struct Playback {
 }
 
 impl Playback {
+    /// Stopped at the first moment with something to show.
+    pub fn new(timeline: &Timeline, moments: Vec<Moment>) -> Self {
+        let start = moments.first().map_or(timeline.start, |moment| moment.at);
+        Self { start, end: timeline.end, position: start, playing: false, speed: 1.0, moments: moments.into() }
+    }
+
+    /// Where a time falls on a bar of so many cells.
+    pub fn cell_of(&self, at: Time, cells: usize) -> usize {
+        let share = (at - self.start).as_seconds_f64() / (self.end - self.start).as_seconds_f64();
+        (share * cells.saturating_sub(1) as f64).round() as usize
+    }
+
+    /// The most important moment in that cell, or else its middle.
+    pub fn time_of(&self, cell: usize, cells: usize) -> Time {
+        let marked = self.moments.iter().filter(|moment| self.cell_of(moment.at, cells) == cell);
+        let middle = self.start + (self.end - self.start) * cell as i32 / (cells as i32 - 1).max(1);
+        marked.min_by_key(|moment| moment.kind).map_or(middle, |moment| moment.at)
+    }
+
     /// The latest at or before the position.
     pub fn moment(&self) -> Option<&Moment> {
         self.moments.iter().rfind(|moment| moment.at <= self.position)
@@ -67,9 +88,9 @@ pub struct Player {
 }
 
 impl Player {
-    /// Stopped at the first moment with something to show, to which it brings `tracker`.
+    /// Brings `tracker` to the start.
     pub fn new(timeline: Timeline, tracker: &mut Tracker) -> Self {
-        let moments: Arc<[Moment]> = Survey::of(&timeline).0.moments.into();
+        let playback = Playback::new(&timeline, Survey::of(&timeline).0.moments);
         let stride = STRIDE.max(timeline.steps.len().div_ceil(MOST_CHECKPOINTS));
         let mut state = Tracker::new(timeline.target.clone());
         let mut checkpoints = vec![state.clone()];
@@ -77,20 +98,13 @@ impl Player {
             steps.iter().for_each(|step| step.apply(&mut state));
             checkpoints.push(state.clone());
         }
-        let start = moments.first().map_or(timeline.start, |moment| moment.at);
-        let playback = Playback { start, end: timeline.end, position: start, playing: false, speed: 1.0, moments };
         let mut player = Self { timeline, playback, checkpoints, stride, applied: 0, moved: Instant::now() };
-        player.seek(start, tracker);
+        player.seek(player.playback.start, tracker);
         player
     }
 
     pub fn playback(&self) -> &Playback {
         &self.playback
-    }
-
-    /// When the next change after the position is due.
-    pub fn next_change(&self) -> Option<Time> {
-        self.timeline.steps.get(self.applied).map(|step| step.due)
     }
 
     /// Waits until there is something new to show. Safe to cancel.
@@ -99,7 +113,9 @@ impl Player {
         if !playing {
             std::future::pending::<()>().await;
         }
-        let ahead = (self.next_change().unwrap_or(end) - position).to_std().unwrap_or_default();
+        let ahead = (self.timeline.steps.get(self.applied).map_or(end, |step| step.due) - position)
+            .to_std()
+            .unwrap_or_default();
         sleep(ahead.div_f64(speed).min(FRAME).saturating_sub(self.moved.elapsed())).await;
     }
 
@@ -134,6 +150,8 @@ impl Player {
                 playback.speed = SPEEDS.into_iter().find(|faster| *faster > speed).unwrap_or(speed);
                 position
             }
+            Control::ToStart => start,
+            Control::ToEnd => end,
             Control::Seek(to) => to,
         };
         self.seek(to, tracker);

@@ -3,17 +3,17 @@
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock, mpsc};
+use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use tokio::sync::oneshot;
 
 use super::buffer::{self, Buffer, Contents};
-use super::format::{Bare, Entry, Header, Origin, Track};
+use super::format::{Bare, Entry, Header, Op, Origin, Track};
 use super::writer::Writer;
-use crate::rollout::{Target, Time};
+use crate::rollout::Time;
 
 /// Entries gather for this long, so that a burst costs one wake-up and one write.
 const GATHER: Duration = Duration::from_millis(20);
@@ -37,9 +37,11 @@ pub struct Saved {
     pub since: Option<Time>,
 }
 
+type Reply = oneshot::Sender<Result<Saved, String>>;
+
 enum Job {
     Entry(Entry<Bare>),
-    Save { stem: String, now: Time, reply: oneshot::Sender<Result<Saved>> },
+    Save(Reply),
     Finish(mpsc::Sender<()>),
 }
 
@@ -49,6 +51,7 @@ struct Shared {
     backlog: AtomicUsize,
     stalled: AtomicBool,
     trouble: OnceLock<String>,
+    saved: Mutex<Vec<PathBuf>>,
 }
 
 #[derive(Clone)]
@@ -72,7 +75,16 @@ impl Recorder {
         let theirs = shared.clone();
         let work = move || {
             let buffer = buffered.then(|| Buffer::new(buffer::CAPACITY));
-            Worker { header, writer, buffer, shared: theirs, latest: Time::default(), saves: Vec::new() }.run(&inbox);
+            Worker {
+                header,
+                writer,
+                buffer,
+                shared: theirs,
+                latest: Time::default(),
+                subject: None,
+                saves: Vec::new(),
+            }
+            .run(&inbox);
         };
         thread::Builder::new().name("recorder".into()).spawn(work).context("cannot start recording")?;
         Ok(Self { jobs, shared, file })
@@ -88,16 +100,18 @@ impl Recorder {
         self.shared.trouble.get().map(String::as_str)
     }
 
-    /// Writes all that is in memory to a new file named after `target` and `now`, in the background.
-    pub fn save(&self, target: &Target, now: Time) -> impl Future<Output = Result<Saved>> + Send + use<> {
-        let plain = |name: &str| name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(63).collect();
-        let (namespace, name): (String, String) = (plain(&target.namespace), plain(&target.name));
-        let stem = format!("rolltop-{namespace}-{name}-{}", now.format("%Y%m%d-%H%M%S"));
+    /// Writes all that is in memory to a new file, in the background.
+    pub fn save(&self) -> impl Future<Output = Result<Saved, String>> + Send + use<> {
         let (reply, saved) = oneshot::channel();
         if !self.shared.stalled.load(Relaxed) {
-            let _ = self.jobs.send(Job::Save { stem, now, reply });
+            let _ = self.jobs.send(Job::Save(reply));
         }
-        async { saved.await.unwrap_or_else(|_| Err(anyhow!("the recording has stopped, so there is nothing to save"))) }
+        async { saved.await.unwrap_or_else(|_| Err("the recording has stopped".into())) }
+    }
+
+    /// The files that [`Self::save`] has written.
+    pub fn saved(&self) -> Vec<PathBuf> {
+        self.shared.saved.lock().map(|saved| saved.clone()).unwrap_or_default()
     }
 
     /// Ends the file, and waits for saves that are under way.
@@ -138,6 +152,8 @@ struct Worker {
     buffer: Option<Buffer>,
     shared: Arc<Shared>,
     latest: Time,
+    /// The Deployment that was opened last, as part of a file's name.
+    subject: Option<String>,
     saves: Vec<JoinHandle<()>>,
 }
 
@@ -148,7 +164,7 @@ impl Worker {
             for job in std::iter::once(first).chain(inbox.try_iter()) {
                 match job {
                     Job::Entry(entry) => self.keep(&entry, &mut line),
-                    Job::Save { stem, now, reply } => self.save(stem, now, reply),
+                    Job::Save(reply) => self.save(reply),
                     Job::Finish(reply) => {
                         self.finish();
                         let _ = reply.send(());
@@ -164,6 +180,10 @@ impl Worker {
     fn keep(&mut self, entry: &Entry<Bare>, line: &mut Vec<u8>) {
         self.shared.backlog.fetch_sub(1, Relaxed);
         self.latest = entry.at.0;
+        if entry.op == Op::Follow {
+            let name = format!("{}-{}", entry.namespace, entry.name);
+            self.subject = Some(name.chars().filter(|c| c.is_ascii_alphanumeric() || *c == '-').take(100).collect());
+        }
         line.clear();
         if serde_json::to_writer(&mut *line, entry).is_ok() {
             self.to_file(|writer| writer.write(line, None));
@@ -184,10 +204,21 @@ impl Worker {
         let _ = self.shared.trouble.set(trouble);
     }
 
-    fn save(&mut self, stem: String, now: Time, reply: oneshot::Sender<Result<Saved>>) {
+    fn save(&mut self, reply: Reply) {
+        let Some(subject) = &self.subject else {
+            return drop(reply.send(Err("nothing is recorded until a Deployment is opened".into())));
+        };
+        let (now, shared) = (self.latest, self.shared.clone());
+        let stem = format!("rolltop-{subject}-{}", now.format("%Y%m%d-%H%M%S"));
         let Some(Ok(contents)) = self.buffer.as_mut().map(Buffer::contents) else { return };
         let header = Header { start_dropped: contents.base.is_some(), ..self.header.clone() };
-        let save = move || drop(reply.send(save_anywhere(&stem, &header, &contents, now)));
+        let save = move || {
+            let result = save_anywhere(&stem, &header, &contents, now).map_err(|error| format!("{error:#}"));
+            if let (Ok(saved), Ok(mut all)) = (&result, shared.saved.lock()) {
+                all.push(saved.path.clone());
+            }
+            let _ = reply.send(result);
+        };
         self.saves.retain(|save| !save.is_finished());
         self.saves.extend(thread::Builder::new().name("save".into()).spawn(save));
     }

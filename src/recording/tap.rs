@@ -68,8 +68,12 @@ impl Tap {
     }
 
     pub fn tick(&mut self, now: Time) {
+        self.mark(now, Op::Tick);
+    }
+
+    pub fn tick_if_quiet(&mut self, now: Time) {
         if self.latest.is_some_and(|latest| now - latest >= TICK) {
-            self.mark(now, Op::Tick);
+            self.tick(now);
         }
     }
 

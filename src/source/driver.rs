@@ -68,6 +68,13 @@ impl Driver {
         }
     }
 
+    /// Brings the recording up to this moment, however long ago the last change was.
+    pub fn record_time(&mut self) {
+        if let Input::Live(source, Some(tap)) = &mut self.input {
+            tap.tick(source.clock.now());
+        }
+    }
+
     /// Where a replay is.
     pub fn playback(&self) -> Option<&Playback> {
         if let Input::Replay(player) = &self.input { Some(player.playback()) } else { None }
@@ -123,7 +130,7 @@ impl Driver {
     pub fn report(&mut self) -> Report {
         let report = Report::new(&self.tracker, self.now());
         if let Input::Live(_, Some(tap)) = &mut self.input {
-            tap.tick(report.now);
+            tap.tick_if_quiet(report.now);
         }
         let wanted = &report.needs | &self.pinned;
         if wanted != self.wanted {

@@ -1,6 +1,7 @@
 //! The top line: where this is, and whether it is live.
 
 use crate::app::line::{Ink, Line, line};
+use crate::app::replay::Taping;
 use crate::app::{App, Mode};
 use crate::rollout::Time;
 use crate::rollout::tracker::Freshness;
@@ -22,7 +23,12 @@ pub fn header(app: &App, width: usize) -> Line {
         _ => (Vec::new(), Freshness::Loading, Time::default()),
     };
     let readonly = line(Ink::Faint, if app.session.readonly { "read-only  " } else { "" });
-    let status = readonly.then(status(app.session.mode, &freshness, now));
+    let taping = match app.taping {
+        Taping::Off => Line::default(),
+        Taping::On => line(Ink::Faint, "recording  "),
+        Taping::Stopped => line(Ink::Bad, "not recording  "),
+    };
+    let status = readonly.then(taping).then(status(app.session.mode, &freshness, now));
     let parts: Vec<_> = [app.session.context.clone()].into_iter().chain(place).collect();
     let full = path(&parts, usize::MAX).width();
     // The name and the clock give way before the place does.

@@ -21,6 +21,7 @@ mod page;
 mod pending;
 mod pods;
 mod revisions;
+mod scrubber;
 mod terminating;
 mod theme;
 mod verdict;
@@ -45,6 +46,9 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
     if area.height > 5 {
         let footer = footer::footer(app, width);
         put(buffer, padded(take_bottom(&mut area, footer.len())), footer);
+    }
+    if let Some(playback) = app.playback.as_ref().filter(|_| area.height > 5) {
+        drawn.scrubber = Some(scrubber::draw(buffer, padded(take_bottom(&mut area, 1)), playback));
     }
     if !app.caption.is_empty() && area.height > 16 {
         let caption = line(Ink::Accent, "┃ ").hang().and(Ink::Plain, &app.caption).wrap_to(width, 2);

@@ -1,10 +1,13 @@
 //! `rolltop export`: a recording as an incident report, a terminal cast or the lines of `status`.
 
+mod cast;
 mod markdown;
 
 use anyhow::Result;
+use ratatui::layout::Size;
 
 use super::report::json::StatusLine;
+use super::watch::Looks;
 use super::{Exit, output, replay};
 use crate::recording::timeline::Timeline;
 
@@ -16,6 +19,9 @@ pub struct Args {
     /// What to write to standard output
     #[arg(long, short = 'o', alias = "output", value_enum, default_value = "markdown")]
     format: Format,
+    /// The size of a cast's screen
+    #[arg(long, value_name = "COLUMNSxROWS", default_value = "80x24", value_parser = cast::size)]
+    size: Size,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -23,17 +29,23 @@ enum Format {
     /// An incident report
     #[value(alias = "md")]
     Markdown,
+    /// The dashboard as asciicast v2, with idle stretches shortened
+    Cast,
     /// The lines of status -o json
     Json,
 }
 
-pub fn run(args: &Args) -> Result<Exit> {
-    let recording = args.file.open()?;
+pub fn run(args: &Args, looks: Looks) -> Result<Exit> {
+    let mut recording = args.file.open()?;
     recording.caveats().iter().for_each(|caveat| output::note(caveat));
     match args.format {
         Format::Markdown => {
             let reports = recording.timelines.iter().map(|timeline| markdown::report(&recording, timeline));
             output::print(&reports.collect::<Vec<_>>().join("\n\n"))?;
+        }
+        Format::Cast => {
+            let timeline = replay::take_one(&mut recording)?;
+            cast::write(&recording, &timeline, args.size, looks.theme())?;
         }
         Format::Json => recording.timelines.iter().try_for_each(json)?,
     }

@@ -53,7 +53,7 @@ pub struct Args {
     #[command(flatten)]
     output: Output,
     #[command(flatten)]
-    record: record::Args,
+    pub record: record::Args,
 }
 
 fn duration(text: &str) -> Result<Duration, String> {

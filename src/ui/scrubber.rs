@@ -1,0 +1,50 @@
+//! A replay's line: whether it plays, where it is, and the moments that matter.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::canvas::put;
+use crate::app::drawn::DrawnBar;
+use crate::app::line::{Ink, Line, line};
+use crate::recording::player::Playback;
+use crate::recording::survey::Kind;
+use crate::text::span;
+
+pub fn draw(buffer: &mut Buffer, area: Rect, playback: &Playback) -> DrawnBar {
+    let Playback { start, end, position, playing, speed, .. } = *playback;
+    let state = match playing {
+        true => line(Ink::Accent, "► playing"),
+        false => line(Ink::Warn, if position == end { "‖ the end" } else { "‖ stopped" }),
+    };
+    let left = state.and(Ink::Plain, format!(" {speed}×")).pad(16);
+    // As wide as it will ever be, so that the bar keeps still.
+    let right = line(Ink::Plain, format!(" {:>6}", span(position - start)));
+    let right = right.and(Ink::Faint, format!(" / {}", span(end - start)));
+    let cells = usize::from(area.width).saturating_sub(left.width() + right.width());
+    let drawn =
+        DrawnBar { row: area.y, left: area.x + left.width() as u16, cells: cells as u16, room: area.width.into() };
+    put(buffer, area, [left.then(bar(playback, cells)).then(right)]);
+    drawn
+}
+
+fn bar(playback: &Playback, cells: usize) -> Line {
+    let mut marks = vec![None; cells];
+    for moment in playback.moments.iter() {
+        if let Some(mark) = marks.get_mut(playback.cell_of(moment.at, cells)) {
+            *mark = Some(moment.kind.min(mark.unwrap_or(Kind::Other)));
+        }
+    }
+    let here = playback.cell_of(playback.position, cells);
+    marks.into_iter().enumerate().fold(Line::default(), |bar, (cell, mark)| {
+        let (ink, symbol) = match mark {
+            _ if cell == here => (Ink::Strong, "█"),
+            Some(Kind::Trouble) => (Ink::Bad, "✗"),
+            Some(Kind::Release) => (Ink::Accent, "◆"),
+            Some(Kind::Finished) => (Ink::Good, "✓"),
+            Some(Kind::Other) => (Ink::Plain, "○"),
+            None if cell < here => (Ink::Accent, "━"),
+            None => (Ink::Faint, "─"),
+        };
+        bar.and(ink, symbol)
+    })
+}
