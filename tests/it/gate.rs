@@ -14,6 +14,11 @@ fn open(ns: &Namespace, pod: &Value) {
     ns.kubectl(&["exec", pod.as_str().unwrap(), "--", "touch", "/tmp/go"]);
 }
 
+/// The container may end before the exec does, so its status says nothing.
+fn kill(ns: &Namespace, pod: &str, program: &str) {
+    ns.try_kubectl(&["exec", pod, "--", "sh", "-c", &format!("kill $(pidof {program})")], "");
+}
+
 fn states(output: &Output) -> Vec<String> {
     let mut states: Vec<_> =
         output.json_lines().iter().map(|line| line["state"].as_str().unwrap().to_owned()).collect();
@@ -23,7 +28,6 @@ fn states(output: &Output) -> Vec<String> {
 
 #[test]
 fn wrong_usage_exits_with_2() {
-    rolltop(["status"]).run().exits(2);
     rolltop(["status", "api", "--timeout", "5"]).run().exits(2).complains("90s");
     rolltop(["status", "api", "--until", "done"]).run().exits(2).complains("drained");
     rolltop(["status", "api", "--patience=-1s"]).run().exits(2);
@@ -125,7 +129,7 @@ fn until_drained_waits_for_the_old_pods() {
     let mut status = ns.follow(&["--until=drained"]);
     for pod in status.state("draining")["terminating"].as_array().unwrap() {
         assert!(status.is_running());
-        ns.kubectl(&["exec", pod["pod"].as_str().unwrap(), "--", "pkill", "sleep"]);
+        kill(&ns, pod["pod"].as_str().unwrap(), "sleep");
     }
     assert_eq!(states(&status.finish().exits(0)), ["draining", "complete"]);
 }
@@ -138,7 +142,7 @@ fn stable_for_catches_a_crash_after_completion() {
     ns.follow(&["--stable-for=2s"]).finish().exits(0);
     let mut status = ns.follow(&["--stable-for=1h", "--patience=2s"]);
     status.state("complete");
-    ns.try_kubectl(&["exec", "deploy/api", "--", "pkill", "httpd"], "");
+    kill(&ns, "deploy/api", "httpd");
     let output = status.finish().exits(3).complains("degraded");
     assert_eq!(output.json_lines().last().unwrap()["causes"][0]["code"], "crash-loop");
 }

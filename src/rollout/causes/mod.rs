@@ -69,6 +69,17 @@ codes! {
     }
 }
 
+impl CauseCode {
+    /// The way out of a deadlock that stops no pod, where there is one.
+    pub fn more_room(self) -> Option<&'static str> {
+        match self {
+            Self::Quota => Some("raise the quota"),
+            Self::VolumeClaim | Self::VolumeMount => None,
+            _ => Some("add a node"),
+        }
+    }
+}
+
 /// How firmly a cause holds the rollout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Grip {

@@ -70,8 +70,11 @@ pub fn lost(scene: &Scene, group: &Group) -> Option<Cause> {
     let conditions = conditions.filter_map(|node| Some(format!("{}: {}", node.name, node.ready.as_ref()?.message)));
     let (noun, verb) = if nodes.len() == 1 { ("Node", "has") } else { ("Nodes", "have") };
     let guess = if known { "" } else { " probably" };
-    let summary =
-        format!("{noun} {} {verb}{guess} stopped reporting Ready, with {}.", some_of(&nodes), subject(scene, &group));
+    let summary = format!(
+        "{noun} {} {verb}{guess} stopped reporting Ready, which takes {} out of service.",
+        some_of(&nodes),
+        subject(scene, &group)
+    );
     let fix = "Repair or delete the node. Its pods are replaced after their toleration, by default 5 minutes.";
     Some(Cause::of(&group, CauseCode::NodeLost, summary, fix).noting(conditions).lacking(scene, &[Feed::Nodes]))
 }

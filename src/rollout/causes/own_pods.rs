@@ -20,7 +20,10 @@ pub fn templates<'a>(scene: &'a Scene) -> impl Iterator<Item = &'a Template> {
 /// Settles a cause that would clear if an old pod gave up `held`.
 pub fn in_the_way(scene: &Scene, cause: Cause, held: &str) -> Cause {
     let old = || scene.old().flat_map(|crew| &crew.pods).filter(|pod| !pod.finished());
-    let waiting = |cause: Cause, fix: String| Cause { fix, ..cause }.grip(Grip::Waiting);
+    let waiting = |cause: Cause, fix: String| {
+        Cause { summary: format!("Waiting for an old pod to make way. {}", cause.summary), fix, ..cause }
+            .grip(Grip::Waiting)
+    };
     if let Some((leaves, pod)) = old().filter_map(|pod| Some((pod.deletion?.deadline, &pod.name))).min() {
         let cause = cause.noting([format!("the terminating pod {pod} still holds {held}")]);
         return match patience::of_departure(scene, leaves) {
@@ -48,7 +51,8 @@ pub fn in_the_way(scene: &Scene, cause: Cause, held: &str) -> Cause {
         return waiting(cause, format!("Wait: an old pod will stop and give up {held}."));
     }
     let more = scene.budget.limits.max_unavailable + 1;
-    let fix = format!("Let an old pod stop first: set maxUnavailable to {more}. Waiting will not help.");
+    let or = cause.code.more_room().map(|way| format!(", or {way}")).unwrap_or_default();
+    let fix = format!("Waiting will not help. Set maxUnavailable to {more} so that an old pod stops first{or}.");
     // An undo ends this deadlock only because the old pods are still there. The next release meets it again.
     Cause { fix, undo_helps: UndoHelps::Maybe, deadlock: Some(held.into()), ..cause }.grip(Grip::Holds)
 }

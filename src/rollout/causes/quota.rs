@@ -73,11 +73,7 @@ pub fn refusal(scene: &Scene, what: &str, reason: &str, since: Time) -> Option<C
     }
     let makes_way = |spec: &PodSpec| full.iter().all(|line| line.fits_with(charge(scene, spec, line)));
     if !full.is_empty() && own_pods::templates(scene).any(|template| makes_way(&template.spec)) {
-        let mut cause = own_pods::in_the_way(scene, cause, &format!("the last of quota {name}"));
-        if cause.deadlock.is_some() {
-            cause.fix = format!("Raise the quota by one pod's worth. Or: {}", cause.fix);
-        }
-        return Some(cause);
+        return Some(own_pods::in_the_way(scene, cause, &format!("the last of quota {name}")));
     }
     // Going back stops the asking, though it repairs nothing.
     let relief = cause.undo_helps == UndoHelps::No && !scene.finished;

@@ -93,7 +93,8 @@ fn settle(scene: &Scene, cause: Cause, wanted: &Resources, short: &[&str], rooms
                 (format!("Add a node, or see to the terminating pod that has the room on {node}: {why}."), Grip::Holds)
             }
         };
-        return Cause { fix, grip, ..cause };
+        let lead = if grip == Grip::Waiting { "Waiting for terminating pods' room. " } else { "" };
+        return Cause { summary: format!("{lead}{}", cause.summary), fix, grip, ..cause };
     }
     if rooms.iter().any(|room| room.fits(wanted, &[])) {
         // The scheduler has yet to try again, or counts something that is not seen here.

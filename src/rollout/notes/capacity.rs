@@ -45,12 +45,13 @@ pub fn mixed_versions(scene: &Scene) -> Option<Note> {
 }
 
 pub fn self_deadlock(scene: &Scene, causes: &[Cause]) -> Option<Note> {
-    let held = causes.iter().find_map(|cause| cause.deadlock.as_ref())?;
+    let (held, code) = causes.iter().find_map(|cause| Some((cause.deadlock.as_ref()?, cause.code)))?;
+    let free = code.more_room().map(|way| format!("{way} (no loss), ")).unwrap_or_default();
     let limits = scene.budget.limits;
     let (more, replicas, left) = (limits.max_unavailable + 1, limits.replicas, (limits.floor() - 1).max(0));
     let cost = if left == 0 { "a short outage".into() } else { format!("{left} of {replicas} stay available") };
     Some(NoteCode::SelfDeadlock.saying(format!(
-        "Deadlock: its own old pod holds {held} and may not stop first. Ways out: maxUnavailable {more} ({cost}) \
-         or Recreate (an outage on every release)."
+        "Deadlock: its own old pod holds {held} and may not stop first. Ways out: {free}maxUnavailable {more} \
+         ({cost}) or Recreate (an outage on every release)."
     )))
 }

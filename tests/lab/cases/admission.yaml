@@ -88,7 +88,7 @@ webhook-down:
   names: [pods.policy.example.com]
   signal: failed calling webhook
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - objects:
         - apiVersion: admissionregistration.k8s.io/v1
           kind: ValidatingWebhookConfiguration
@@ -110,7 +110,7 @@ no-service-account:
   names: [billing]
   signal: serviceaccount \\"billing\\" not found
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {serviceAccountName: billing}
 
 no-priority-class:
@@ -120,5 +120,5 @@ no-priority-class:
   names: [urgent]
   signal: no PriorityClass
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {priorityClassName: urgent}

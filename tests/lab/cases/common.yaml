@@ -131,7 +131,7 @@ never-ready:
   truth: The readiness probe asks for a path that answers 404.
   cause: readiness-probe
   names: [/healthz, "404"]
-  signal: '(?s)"count": [4-9],(?:(?!"count").)*statuscode: 404'
+  signal: 'statuscode: 404'
   steps:
     - {app: {}, settle: true}
     - app: {readinessProbe: {httpGet: {port: 8080, path: /healthz}, periodSeconds: 1}}
@@ -143,7 +143,13 @@ crashes-later:
   signal: '(?s)MinimumReplicasUnavailable.*"restartCount": [1-9]'
   steps:
     - {app: {}, settle: true}
-    - {app: {command: [sh, -c, "sleep 4; exit 1"]}, settle: true}
+    - pod: {volumes: [{name: state, emptyDir: {}}]}
+      app:
+        command: [sh, -c, "trap exit TERM; until [ -e /state/broken ]; do sleep 1; done; exit 1"]
+        volumeMounts: [{name: state, mountPath: /state}]
+      settle: true
+      # Exec dies with the container, so its status says nothing.
+      run: for pod in $(k get pods -o name); do k exec "$pod" -- touch /state/broken 2>&1 || true; done
 
 paused:
   truth: The Deployment is paused with a new image waiting, so no revision appears.

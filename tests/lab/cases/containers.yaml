@@ -7,7 +7,7 @@ never-pull:
   names: ["app:v9", Never]
   signal: ErrImageNeverPull
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {image: "lab.invalid/app:v9", imagePullPolicy: Never}
 
 invalid-image:
@@ -17,7 +17,7 @@ invalid-image:
   names: ["${TAG}", not a valid]
   signal: InvalidImageName
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {image: "lab.invalid/app:${TAG}"}
 
 missing-key:
@@ -37,7 +37,7 @@ missing-volume-config:
   names: [routes]
   signal: FailedMount
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {volumes: [{name: conf, configMap: {name: routes}}]}
       app: {volumeMounts: [{name: conf, mountPath: /conf}]}
 
@@ -48,7 +48,7 @@ bad-mount:
   names: [certs, /run/no-such-dir]
   signal: FailedMount
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {volumes: [{name: certs, hostPath: {path: /run/no-such-dir, type: Directory}}]}
       app: {volumeMounts: [{name: certs, mountPath: /certs}]}
 
@@ -82,7 +82,7 @@ init-fails:
   names: [migrate, table is locked]
   signal: '"restartCount": [1-9]'
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {initContainers: [{name: migrate, image: "lab.invalid/app:v1", command: [sh, -c, "echo table is $(echo locked); exit 2"]}]}
 
 bad-command:
@@ -92,7 +92,7 @@ bad-command:
   names: [/app/server]
   signal: '"restartCount": [1-9]'
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {command: [/app/server]}
 
 bad-shell-command:
@@ -112,7 +112,7 @@ runs-as-root:
   names: [runAsNonRoot]
   signal: CreateContainerConfigError
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {securityContext: {runAsNonRoot: true}}
 
 post-start:
@@ -122,7 +122,7 @@ post-start:
   names: [postStart]
   signal: '"restartCount": [1-9]'
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {terminationGracePeriodSeconds: 1}
       app: {lifecycle: {postStart: {exec: {command: [sh, -c, "exit 4"]}}}}
 
@@ -144,10 +144,10 @@ slow-starter:
   truth: The app needs a minute to start, and the liveness probe kills it after three seconds.
   state: stuck
   cause: liveness-probe
-  names: [startupProbe]
+  names: [startupProbe, connection refused]
   signal: '"restartCount": [2-9]'
   steps:
-    - {app: *probed, settle: true}
+    - {spec: {replicas: 1}, app: *probed, settle: true}
     - app:
         command: &slow [sh, -c, "trap exit TERM; echo warming up; sleep 60 & wait; httpd -f -p 8080 -h /www & wait"]
         livenessProbe: {httpGet: {port: 8080}, periodSeconds: 1, failureThreshold: 3}
@@ -156,10 +156,10 @@ short-startup-probe:
   truth: The app needs a minute to start, and the startup probe allows three seconds.
   state: stuck
   cause: startup-probe
-  names: [3s]
+  names: [3s, connection refused]
   signal: '"restartCount": [2-9]'
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {command: *slow, startupProbe: {httpGet: {port: 8080}, periodSeconds: 1, failureThreshold: 3}}
 
 exits-cleanly:
@@ -169,7 +169,7 @@ exits-cleanly:
   names: [exits with 0]
   signal: '"restartCount": [1-9]'
   steps:
-    - {app: *probed, settle: true}
+    - {spec: {replicas: 1}, app: *probed, settle: true}
     - app: {command: [echo, done]}
 
 sidecar-crash:
@@ -179,7 +179,7 @@ sidecar-crash:
   names: [proxy, no upstream]
   signal: '"restartCount": [1-9]'
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod:
         initContainers:
           - {name: proxy, image: "lab.invalid/app:v1", restartPolicy: Always, command: [sh, -c, "echo no $(echo upstream); exit 1"], readinessProbe: {httpGet: {port: 9901}}}
@@ -191,5 +191,5 @@ readiness-gate:
   names: [example.com/in-rotation]
   signal: '(?s)ReadinessGatesNotReady.*"ready": true'
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {readinessGates: [{conditionType: example.com/in-rotation}]}

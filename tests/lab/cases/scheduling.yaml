@@ -8,7 +8,7 @@ limit-as-request:
   never: [self-deadlock]
   signal: Insufficient cpu
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {resources: {limits: {cpu: "64"}}}
 
 greedy-init:
@@ -28,7 +28,7 @@ no-gpu:
   names: [example.com/gpu]
   signal: Insufficient example.com/gpu
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {resources: {limits: {example.com/gpu: 1}}}
 
 host-port:
@@ -66,7 +66,7 @@ affinity:
   names: [app=cache]
   signal: pod affinity rules
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {affinity: {podAffinity: {requiredDuringSchedulingIgnoredDuringExecution: [{topologyKey: kubernetes.io/hostname, labelSelector: {matchLabels: {app: cache}}}]}}}
 
 node-affinity:
@@ -76,7 +76,7 @@ node-affinity:
   names: [kubernetes.io/arch, s390x]
   signal: node affinity/selector
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/arch, operator: In, values: [s390x]}]}]}}}}
 
 spread-unlabelled:
@@ -86,7 +86,7 @@ spread-unlabelled:
   names: [example.com/rack]
   signal: missing required label
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {topologySpreadConstraints: [{maxSkew: 1, topologyKey: example.com/rack, whenUnsatisfiable: DoNotSchedule, labelSelector: {matchLabels: {app: api}}}]}
 
 missing-claim:
@@ -96,7 +96,7 @@ missing-claim:
   names: [uploads, does not exist]
   signal: persistentvolumeclaim \\"uploads\\" not found
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - pod: {volumes: [{name: store, persistentVolumeClaim: {claimName: uploads}}]}
 
 volume-elsewhere:
@@ -153,7 +153,7 @@ node-coming:
   cause: waiting-for-node
   signal: TriggeredScaleUp
   steps:
-    - {app: {}, settle: true}
+    - {spec: {replicas: 1}, settle: true}
     - app: {resources: {requests: {cpu: "64"}}}
       until: Insufficient cpu
       run: |
