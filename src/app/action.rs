@@ -40,6 +40,12 @@ pub enum Action {
     Confirm,
     Save,
     Replay(Control),
+    WhatIf,
+    NextSetting,
+    PreviousSetting,
+    More,
+    Less,
+    Unit,
     Help,
     Quit,
     Suspend,
@@ -53,6 +59,7 @@ pub enum Scope {
     Page,
     Logs,
     Preview,
+    WhatIf,
 }
 
 pub struct Binding {
@@ -72,13 +79,14 @@ impl Action {
     }
 }
 
-const ALL: &[Scope] = &[Scope::List, Scope::Board, Scope::Page, Scope::Logs, Scope::Preview];
+const ALL: &[Scope] = &[Scope::List, Scope::Board, Scope::Page, Scope::Logs, Scope::Preview, Scope::WhatIf];
 const BOARD: &[Scope] = &[Scope::Board];
 const LISTS: &[Scope] = &[Scope::List, Scope::Board];
 const TEXT: &[Scope] = &[Scope::Page, Scope::Logs];
 const ROLLOUT: &[Scope] = &[Scope::Board, Scope::Page, Scope::Logs];
 const DETAILS: &[Scope] = &[Scope::Board, Scope::Page];
 const PREVIEW: &[Scope] = &[Scope::Preview];
+const WHAT_IF: &[Scope] = &[Scope::WhatIf];
 const NO_HINT: (&str, &[Scope]) = ("", &[]);
 
 const fn bind(
@@ -149,8 +157,16 @@ pub const SECTIONS: &[(&str, &[Binding])] = &[
         bind(Action::Left, &["←"], TEXT, NO_HINT, "on an unwrapped page, left"),
         bind(Action::Right, &["→"], TEXT, NO_HINT, "on an unwrapped page, right"),
     ]),
+    ("What if", &[
+        bind(Action::WhatIf, &["w"], BOARD, ("what-if", BOARD), "how a rollout would go with other settings"),
+        bind(Action::NextSetting, &["→", "tab"], WHAT_IF, ("next setting", WHAT_IF), "there, the next setting"),
+        bind(Action::PreviousSetting, &["←", "shift-tab"], WHAT_IF, NO_HINT, "the previous setting"),
+        bind(Action::More, &["+", "="], WHAT_IF, ("more", WHAT_IF), "raise the setting"),
+        bind(Action::Less, &["-"], WHAT_IF, ("less", WHAT_IF), "lower the setting"),
+        bind(Action::Unit, &["%"], WHAT_IF, ("pods or percent", WHAT_IF), "a budget as pods, or as a percentage"),
+    ]),
     ("Leave", &[
-        bind(Action::Back, &["esc"], ALL, ("back", &[Scope::Page, Scope::Logs, Scope::Preview]), "back, or clear the filter"),
+        bind(Action::Back, &["esc"], ALL, ("back", &[Scope::WhatIf, Scope::Page, Scope::Logs, Scope::Preview]), "back, or clear the filter"),
         bind(Action::Help, &["?"], ALL, ("help", ALL), "this page"),
         bind(Action::Quit, &["q", "ctrl-c"], ALL, ("quit", LISTS), "quit"),
         bind(Action::Suspend, &["ctrl-z"], ALL, NO_HINT, "suspend"),

@@ -205,6 +205,7 @@ impl App {
         if self.scope() == Scope::Logs {
             self.effects.push(Effect::StopLogs);
         }
+        self.leave_what_if();
         let alone = self.drawn.lists.len() == 1;
         match (self.pages.pop(), &mut self.board) {
             (None, Some(board)) if board.zoomed => board.zoomed = false,

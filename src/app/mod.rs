@@ -12,6 +12,7 @@ pub mod pager;
 pub mod pages;
 pub mod preview;
 pub mod replay;
+mod what_if;
 
 use crossterm::event::Event;
 
@@ -71,6 +72,7 @@ pub enum Effect {
     /// Follow this Deployment, or with `None` go back to the list.
     Follow(Option<Target>),
     Pin(Feed),
+    Unpin(Feed),
     Check(Ticket, Write),
     Write(Ticket, Write),
     FollowLog(Ticket, LogRequest),
@@ -85,6 +87,7 @@ pub enum Page {
     Text(TextPage),
     Logs(Logs),
     Preview(Box<Preview>),
+    WhatIf(Box<what_if::WhatIf>),
 }
 
 impl Page {
@@ -93,6 +96,7 @@ impl Page {
             Self::Text(page) => &page.pager,
             Self::Logs(logs) => &logs.pager,
             Self::Preview(preview) => &preview.pager,
+            Self::WhatIf(page) => &page.pager,
         }
     }
 
@@ -101,6 +105,7 @@ impl Page {
             Self::Text(page) => &mut page.pager,
             Self::Logs(logs) => &mut logs.pager,
             Self::Preview(preview) => &mut preview.pager,
+            Self::WhatIf(page) => &mut page.pager,
         }
     }
 }
@@ -192,6 +197,7 @@ impl App {
         match (self.pages.last_mut(), &report.rollout) {
             (Some(Page::Text(page)), _) => page.refresh(report, tracker),
             (Some(Page::Logs(logs)), Some(rollout)) => self.effects.extend(logs.follow(rollout)),
+            (Some(Page::WhatIf(page)), Some(rollout)) => page.refresh(rollout, tracker),
             (Some(Page::Preview(preview)), Some(rollout)) => {
                 preview.refresh(rollout);
                 preview.pager.lines = pages::preview::lines(preview, rollout, &self.session.context).into();
@@ -206,6 +212,7 @@ impl App {
             Some(Page::Text(_)) => Scope::Page,
             Some(Page::Logs(_)) => Scope::Logs,
             Some(Page::Preview(_)) => Scope::Preview,
+            Some(Page::WhatIf(_)) => Scope::WhatIf,
             None if self.board.is_some() || self.list.is_none() => Scope::Board,
             None => Scope::List,
         }

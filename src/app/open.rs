@@ -43,6 +43,8 @@ impl App {
                     self.logs(logs.next_container(rollout), logs.previous);
                 }
             }
+            Action::WhatIf | Action::NextSetting | Action::PreviousSetting => self.what_if(action),
+            Action::More | Action::Less | Action::Unit => self.what_if(action),
             Action::Yaml => self.yaml(),
             Action::Diff => self.diff(),
             Action::Mark => self.mark(),

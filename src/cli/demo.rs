@@ -6,14 +6,23 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use chrono::TimeDelta;
 use serde::Serialize;
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};
 
 use super::exit::{Exit, Usage};
 use super::output::{self, Format};
+use super::record;
 use super::status::Printer;
-use crate::demo::{Audience, Playback, SCENARIOS, Scenario, Simulation};
+use super::watch::{Looks, has_terminal};
+use crate::app::{Mode, Session};
+use crate::dashboard::{self, Setup, Start};
+use crate::demo::{Audience, Playback, SCENARIOS, Scenario, Simulation, live};
+use crate::recording::{Origin, Recorder, Tap};
+use crate::rollout::change::Feed;
+use crate::source::{Clock, Driver};
 use crate::{input, text};
 
+const CONTEXT: &str = "demo";
 /// How much simulated time an `until` step may take when nobody is there to quit.
 const PATIENCE: TimeDelta = TimeDelta::hours(2);
 
@@ -38,6 +47,8 @@ pub struct Args {
     /// Print lines in this format, even on a terminal
     #[arg(short = 'o', long = "output", value_enum, value_name = "FORMAT")]
     format: Option<Format>,
+    #[command(flatten)]
+    record: record::Args,
 }
 
 fn speed(text: &str) -> Result<f64, &'static str> {
@@ -45,7 +56,7 @@ fn speed(text: &str) -> Result<f64, &'static str> {
     speed.ok_or("write a number from 0.1 to 1000, such as 2")
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
+pub async fn run(args: Args, looks: Looks, readonly: bool) -> Result<Exit> {
     let format = args.format.unwrap_or_default();
     if args.list {
         return list(format);
@@ -56,7 +67,26 @@ pub async fn run(args: Args) -> Result<Exit> {
         output::print(&text)?;
         return Ok(Exit::Done);
     }
-    narrate(Simulation::new(scenario, Audience::Nobody)?, args.speed, format).await
+    let origin = Origin { context: CONTEXT.into(), simulated: true };
+    if args.format.is_some() || !has_terminal() {
+        let simulation = Simulation::new(scenario, Audience::Nobody)?;
+        let recorder = args.record.if_asked(origin)?;
+        return record::during(recorder.as_ref(), narrate(simulation, args.speed, format, recorder.as_ref())).await;
+    }
+    // Someone who may not write could never take up an invitation.
+    let simulation = Simulation::new(scenario, if readonly { Audience::Nobody } else { Audience::Viewer })?;
+    let (target, recorder) = (simulation.target(), args.record.always(origin)?);
+    let (source, captions) = live::start(simulation, args.speed);
+    let setup = Setup {
+        session: Session { context: CONTEXT.into(), mode: Mode::Simulated, readonly },
+        theme: looks.theme(),
+        link: None,
+        captions: Some(captions),
+        recorder: Some(recorder.clone()),
+    };
+    let ending = dashboard::run(Start::Rollout(Driver::new(target, source).into()), setup).await;
+    record::finish(&recorder);
+    ending.map(|_| Exit::Done)
 }
 
 /// A scenario's text, and how errors name it.
@@ -95,12 +125,25 @@ fn list(format: Format) -> Result<Exit> {
 }
 
 /// Looks once in each simulated second, however fast they pass, so that every run prints the same.
-async fn narrate(simulation: Simulation, speed: f64, format: Format) -> Result<Exit> {
+async fn narrate(simulation: Simulation, speed: f64, format: Format, recorder: Option<&Recorder>) -> Result<Exit> {
     output::note(&format!("Simulated: {}", text::clean(simulation.title())));
     let (mut playback, mut printer, began) = (Playback::new(simulation), Printer::new(format), Instant::now());
+    let (time, clock) = watch::channel(playback.simulation.now());
+    let clock = Clock::new(move || *clock.borrow());
+    let mut tap = recorder.map(|recorder| Tap::new(recorder, playback.simulation.target(), clock));
+    playback.simulation.want(&[Feed::Events, Feed::EventBacklog].into());
     for second in 0..u32::MAX {
         sleep_until(began + Duration::from_secs(second.into()).div_f64(speed)).await;
-        printer.print(&playback.step_to(second.into(), |_| ()))?;
+        let mut delivered = Vec::new();
+        let report =
+            playback.step_to(second.into(), |delivery| delivered.extend(tap.is_some().then(|| delivery.clone())));
+        let printed = printer.print(&report)?;
+        if let Some(tap) = &mut tap {
+            time.send_replace(report.now);
+            tap.room().await;
+            delivered.into_iter().for_each(|delivery| tap.deliver(delivery, &playback.tracker));
+            if printed { tap.printed(report.now) } else { tap.tick(report.now) }
+        }
         let simulation = &mut playback.simulation;
         simulation.take_captions().iter().for_each(|caption| output::note(&format!("» {}", text::clean(caption))));
         let Some(place) = simulation.place() else { break };

@@ -7,6 +7,7 @@ mod exit;
 mod export;
 mod history;
 mod output;
+mod plan;
 mod record;
 mod replay;
 mod report;
@@ -47,6 +48,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Status(status::Args),
+    Plan(plan::Args),
     Demo(demo::Args),
     Values(Box<values::Args>),
     Deprecations(deprecations::Args),
@@ -81,7 +83,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let Some(command) = cli.command else { return watch::run(cli.watch, connection, cli.looks, cli.readonly).await };
     match command {
         Command::Status(args) => status::run(args, connection).await,
-        Command::Demo(args) => demo::run(args).await,
+        Command::Plan(args) => plan::run(args, connection).await,
+        Command::Demo(args) => demo::run(args, cli.looks, cli.readonly).await,
         Command::Values(args) => values::run(*args, connection).await,
         Command::Deprecations(args) => deprecations::run(args, connection).await,
         Command::History(args) => history::run(args, connection).await,

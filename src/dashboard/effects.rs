@@ -44,6 +44,7 @@ impl Errands {
     pub fn run(&mut self, effect: Effect, driver: &mut Driver) {
         match effect {
             Effect::Pin(feed) => driver.pin(feed),
+            Effect::Unpin(feed) => driver.unpin(&feed),
             Effect::Check(ticket, write) => {
                 let refused = || Checked { refused: Some(UNAVAILABLE.into()), ..Checked::default() };
                 self.ask(

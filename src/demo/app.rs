@@ -102,7 +102,7 @@ impl App {
                 "requests": {"cpu": written(&self.cpu), "memory": written(&self.memory)},
                 "limits": written(&self.memory).map(|memory| json!({"memory": memory})),
             },
-            "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 1},
+            "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080}, "periodSeconds": 5},
             "lifecycle": (!self.pre_stop.is_zero()).then_some(hook),
         });
         let whole = json!({

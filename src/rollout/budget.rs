@@ -102,6 +102,16 @@ pub enum Invalid {
 }
 
 impl Strategy {
+    pub const DEFAULT: Self = Self::Rolling { surge: Amount::DEFAULT, unavailable: Amount::DEFAULT };
+
+    /// maxSurge and maxUnavailable; for Recreate, what a change to RollingUpdate would give.
+    pub fn amounts(self) -> (Amount, Amount) {
+        match self {
+            Self::Rolling { surge, unavailable } => (surge, unavailable),
+            Self::Recreate => (Amount::DEFAULT, Amount::DEFAULT),
+        }
+    }
+
     pub fn validate(self) -> Result<(), Invalid> {
         match self {
             Self::Rolling { surge, unavailable } if surge.is_zero() && unavailable.is_zero() => Err(Invalid::BothZero),

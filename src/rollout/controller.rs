@@ -2,6 +2,7 @@
 
 use super::Count;
 use super::budget::{Limits, Strategy};
+use super::facts::ReplicaSet;
 
 /// A ReplicaSet as the controller sees it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -11,6 +12,17 @@ pub struct Set {
     /// The `desired-replicas` and `max-replicas` annotations, which each resize rewrites.
     pub sized_for: Option<Count>,
     pub sized_within: Option<Count>,
+}
+
+impl From<&ReplicaSet> for Set {
+    fn from(set: &ReplicaSet) -> Self {
+        Self {
+            size: set.size,
+            available: set.counts.available,
+            sized_for: set.sized_for,
+            sized_within: set.sized_within,
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

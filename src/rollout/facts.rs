@@ -190,6 +190,8 @@ pub struct Quota {
     pub name: Name,
     pub hard: Resources,
     pub used: Resources,
+    /// It counts only some of the pods.
+    pub scoped: bool,
 }
 
 #[derive(Clone, Debug)]

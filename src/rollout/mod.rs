@@ -13,6 +13,7 @@ pub mod history;
 pub mod last_good;
 pub mod notes;
 pub mod pending;
+pub mod plan;
 pub mod pod;
 pub mod quantity;
 pub mod report;

@@ -33,17 +33,11 @@ pub struct Scene<'a> {
 impl<'a> Scene<'a> {
     pub fn new(tracker: &'a Tracker, deployment: &'a Deployment, now: Time) -> Self {
         let crews = census::take(tracker, now);
-        let set = |Crew { set, .. }: &Crew| Set {
-            size: set.size,
-            available: set.counts.available,
-            sized_for: set.sized_for,
-            sized_within: set.sized_within,
-        };
         let world = World {
             replicas: deployment.replicas,
             strategy: deployment.strategy,
             paused: deployment.paused,
-            sets: crews.iter().map(set).collect(),
+            sets: crews.iter().map(|crew| Set::from(&*crew.set)).collect(),
             new: crews.iter().position(|crew| crew.current),
             old_pods: census::total(&crews, |crew| if crew.current { 0 } else { crew.tally.footprint() }),
         };

@@ -171,6 +171,10 @@ impl Driver {
         self.pinned.insert(feed);
     }
 
+    pub fn unpin(&mut self, feed: &Feed) {
+        self.pinned.remove(feed);
+    }
+
     pub fn send(&self, command: Command) {
         // A source that has ended drops the command, and with it the reply channel.
         if let Input::Live(source, _) = &self.input {

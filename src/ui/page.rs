@@ -17,6 +17,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
     let title = match page {
         Page::Text(page) => page.title.clone(),
         Page::Logs(logs) => logs.title(),
+        Page::WhatIf(_) => pages::what_if::TITLE.into(),
         Page::Preview(preview) => pages::preview::title(preview, app.rollout()),
     };
     let pager = page.pager();

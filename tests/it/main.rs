@@ -5,9 +5,11 @@ pub mod support;
 
 mod causes;
 mod connect;
+mod demo;
 mod deprecations;
 mod faults;
 mod gate;
 mod helm;
 mod lab;
 mod liveness;
+mod plan;

@@ -6,6 +6,7 @@ pub mod help;
 pub mod pod;
 pub mod preview;
 pub mod revision;
+pub mod what_if;
 
 use std::collections::HashSet;
 use std::sync::Arc;

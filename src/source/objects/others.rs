@@ -2,7 +2,7 @@
 
 use super::meta::{self, Condition, ManagedFields, Meta, Stamp};
 use crate::rollout::quantity::Resources;
-use crate::rollout::shape::api_shape;
+use crate::rollout::shape::{Present, api_shape};
 use crate::rollout::spec::{ConfigKind, ConfigRef, Labels, Taint};
 use crate::rollout::{Name, Uid, facts};
 
@@ -27,7 +27,8 @@ api_shape! {
     struct NodeSpec { taints: Vec<Taint>, unschedulable: bool }
     struct NodeStatus { allocatable: Resources, conditions: Vec<Condition> }
 
-    struct Quota { metadata: Meta, status: QuotaStatus }
+    struct Quota { metadata: Meta, spec: QuotaSpec, status: QuotaStatus }
+    struct QuotaSpec { scopes: Vec<Name>, scope_selector: Option<Present> }
     struct QuotaStatus { hard: Resources, used: Resources }
 
     struct Claim { metadata: Meta, spec: ClaimSpec, status: ClaimStatus }
@@ -87,7 +88,8 @@ impl Node {
 impl Quota {
     pub fn fact(&self) -> facts::Quota {
         let QuotaStatus { hard, used } = self.status.clone();
-        facts::Quota { uid: self.metadata.uid.clone(), name: self.metadata.name.clone(), hard, used }
+        let scoped = !self.spec.scopes.is_empty() || self.spec.scope_selector.is_some();
+        facts::Quota { uid: self.metadata.uid.clone(), name: self.metadata.name.clone(), hard, used, scoped }
     }
 }
 

@@ -1,0 +1,91 @@
+//! The settings being tried, and what they come to.
+
+use crate::app::line::{Ink, Line, line};
+use crate::app::what_if::{Knob, Settings, WhatIf};
+use crate::rollout::Count;
+use crate::rollout::budget::Strategy;
+use crate::rollout::plan::{Plan, Refusal, Wave};
+use crate::text::span;
+
+pub const TITLE: &str = "What if (this changes nothing)";
+/// Above this many pods, a symbol stands for several.
+const WIDEST_BAR: Count = 40;
+/// Of a longer list, the middle is left out.
+const MOST_WAVES: usize = 200;
+
+pub fn lines(page: &WhatIf, answer: &Result<Plan, Refusal>) -> Vec<Line> {
+    let budgets = if page.settings.recreate { &[][..] } else { &[Knob::Surge, Knob::Unavailable] };
+    let numbers = [&[Knob::Replicas], budgets, &[Knob::Startup, Knob::Shutdown]].concat();
+    let mut lines = vec![knobs(page, &numbers), knobs(page, &[Knob::Strategy, Knob::Play]), Line::default()];
+    match answer {
+        Ok(plan) => lines.extend(outcome(plan)),
+        Err(refusal) => lines.push(line(Ink::Bad, "✗ ").hang().and(Ink::Bad, format!("Refused: {refusal}."))),
+    }
+    lines
+}
+
+fn setting(knob: Knob, settings: &Settings) -> (&'static str, String) {
+    match knob {
+        Knob::Replicas => ("replicas", settings.replicas.to_string()),
+        Knob::Surge => ("surge", settings.surge.to_string()),
+        Knob::Unavailable => ("unavailable", settings.unavailable.to_string()),
+        Knob::Startup => ("start-up", span(settings.startup.0)),
+        Knob::Shutdown => ("shutdown", span(settings.shutdown.0)),
+        Knob::Strategy => ("strategy", if settings.recreate { "Recreate" } else { "RollingUpdate" }.into()),
+        Knob::Play => ("play", settings.play.describe().into()),
+    }
+}
+
+/// A star marks what differs from the Deployment.
+fn knobs(page: &WhatIf, knobs: &[Knob]) -> Line {
+    knobs.iter().fold(Line::default(), |row, &knob| {
+        let (label, value) = setting(knob, &page.settings);
+        let changed = knob != Knob::Play && value != setting(knob, &page.actual).1;
+        let row = row.and(Ink::Faint, label);
+        let row = match knob == page.knob {
+            true => row.and_marked(Ink::Accent, format!("[{value}]")),
+            false => row.and(if changed { Ink::Warn } else { Ink::Strong }, format!(" {value} ")),
+        };
+        row.and(Ink::Warn, if changed { "* " } else { "  " })
+    })
+}
+
+fn outcome(plan: &Plan) -> Vec<Line> {
+    let field = |label: &str| line(Ink::Faint, format!("{label:<9} ")).hang();
+    let (strategy, limits) = (plan.question.strategy, plan.course.budget.limits);
+    let [surge, unavailable] = strategy.explain(limits.replicas);
+    let budgets =
+        format!("surge {} ({surge}), unavailable {} ({unavailable})", limits.max_surge, limits.max_unavailable);
+    let mut lines = Vec::from_iter((strategy != Strategy::Recreate).then(|| field("budgets").and(Ink::Plain, budgets)));
+    lines.extend(plan.outcome().into_iter().map(|(label, text)| field(label).and(Ink::Plain, text)));
+    lines.extend(plan.warnings().into_iter().map(|warning| {
+        let (ink, mark) = if warning.is_grave() { (Ink::Bad, "✗ ") } else { (Ink::Warn, "! ") };
+        line(ink, mark).hang().and(ink, warning.summary)
+    }));
+    lines.push(Line::default());
+    let waves = &plan.course.waves;
+    let each = (plan.course.budget.footprint + WIDEST_BAR - 1) / WIDEST_BAR;
+    for (at, wave) in waves.iter().enumerate() {
+        if at < MOST_WAVES / 2 || waves.len() - at <= MOST_WAVES / 2 {
+            lines.push(row(wave, each.max(1)));
+        } else if at == MOST_WAVES / 2 {
+            lines.push(line(Ink::Faint, format!("… {} more", waves.len() - MOST_WAVES)));
+        }
+    }
+    lines.extend([Line::default(), line(Ink::Faint, plan.assumptions())]);
+    lines
+}
+
+/// `each` is how many pods one symbol stands for.
+fn row(wave: &Wave, each: Count) -> Line {
+    let bar = |symbol: &str, pods: Count| symbol.repeat(((pods.max(0) + each - 1) / each) as usize);
+    let starting = wave.sizes.new + wave.sizes.old - wave.available;
+    line(Ink::Faint, span(wave.at))
+        .pad(10)
+        .and(Ink::Plain, format!("new {}, old {} ", wave.sizes.new, wave.sizes.old))
+        .pad(30)
+        .and(Ink::Good, bar("●", wave.available))
+        .and(Ink::Accent, bar("○", starting))
+        .and(Ink::Warn, bar("◌", wave.terminating))
+        .and(Ink::Faint, format!(" {}", wave.pods()))
+}

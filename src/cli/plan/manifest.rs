@@ -1,0 +1,142 @@
+//! Reads the settings of a Deployment that no API server has checked or given its defaults.
+
+use anyhow::{Context, Result, bail};
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::rollout::budget::{Amount, Strategy};
+use crate::rollout::plan::Question;
+use crate::rollout::spec::PodSpec;
+use crate::rollout::template::Template;
+use crate::rollout::{Count, seconds};
+use crate::text::clip;
+
+pub struct Manifest {
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+    /// Left out where an autoscaler sets it.
+    pub replicas: Option<Count>,
+    pub question: Question,
+}
+
+fn field<'a>(object: &'a Value, path: &str) -> Option<&'a Value> {
+    path.split('.').try_fold(object, |value, key| value.get(key)).filter(|value| !value.is_null())
+}
+
+fn wrong<T>(path: &str, value: &Value, wanted: &str) -> Result<T> {
+    bail!("{path} is {}, and must be {wanted}", clip(&value.to_string(), 40))
+}
+
+fn whole(value: &Value) -> Option<u32> {
+    value.as_i64().and_then(|n| i32::try_from(n).ok()?.try_into().ok())
+}
+
+fn number(object: &Value, path: &str) -> Result<Option<Count>> {
+    let read = |value| whole(value).map_or_else(|| wrong(path, value, "a whole number from 0"), |n| Ok(n.into()));
+    field(object, path).map(read).transpose()
+}
+
+fn amount(object: &Value, path: &str) -> Result<Amount> {
+    let Some(value) = field(object, path) else { return Ok(Amount::DEFAULT) };
+    let percent = value.as_str().filter(|text| text.ends_with('%')).and_then(|text| text.parse().ok());
+    let amount = percent.or(whole(value).map(Amount::Pods));
+    amount.map_or_else(|| wrong(path, value, "a number without quotes, or a whole percentage such as 25%"), Ok)
+}
+
+fn strategy(object: &Value) -> Result<Strategy> {
+    const ROLLING: &str = "spec.strategy.rollingUpdate";
+    for path in ["spec.strategy", ROLLING] {
+        if let Some(value) = field(object, path).filter(|value| !value.is_object()) {
+            return wrong(path, value, "a map");
+        }
+    }
+    match field(object, "spec.strategy.type") {
+        Some(kind) if kind == "Recreate" && field(object, ROLLING).is_some() => {
+            bail!("{ROLLING} may not be given with the type Recreate; remove one of them")
+        }
+        Some(kind) if kind == "Recreate" => Ok(Strategy::Recreate),
+        Some(kind) if kind != "RollingUpdate" && kind != "" => {
+            wrong("spec.strategy.type", kind, "RollingUpdate or Recreate")
+        }
+        _ => Ok(Strategy::Rolling {
+            surge: amount(object, &format!("{ROLLING}.maxSurge"))?,
+            unavailable: amount(object, &format!("{ROLLING}.maxUnavailable"))?,
+        }),
+    }
+}
+
+fn question(object: &Value, replicas: Count) -> Result<Question> {
+    if !object["spec"].is_object() {
+        bail!("it has no spec; check the indentation, and that the file is whole");
+    }
+    let template = Template::new(object["spec"]["template"].clone());
+    let spec = template.plain.get("spec").map(PodSpec::deserialize).transpose().context("in spec.template.spec")?;
+    let mut question = Question::new(replicas, strategy(object)?, spec.unwrap_or_default());
+    question.min_ready = seconds(number(object, "spec.minReadySeconds")?.unwrap_or(0));
+    question.deadline = number(object, "spec.progressDeadlineSeconds")?.map(seconds).or(question.deadline);
+    question.paused = object["spec"]["paused"] == true;
+    Ok(question)
+}
+
+impl Manifest {
+    pub fn read(object: &Value) -> Result<Self> {
+        let text = |path| field(object, path).and_then(Value::as_str).map(String::from);
+        let (namespace, name) = (text("metadata.namespace"), text("metadata.name"));
+        let read = || {
+            let replicas = number(object, "spec.replicas")?;
+            anyhow::Ok((replicas, question(object, replicas.unwrap_or(1))?))
+        };
+        let (replicas, question) =
+            read().with_context(|| format!("Deployment {}", name.as_deref().unwrap_or("with no name")))?;
+        Ok(Self { namespace, name, replicas, question })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::{prop_assert, proptest};
+    use serde_json::json;
+
+    use super::*;
+
+    fn mistake(spec: Value) -> String {
+        format!("{:#}", Manifest::read(&json!({"metadata": {"name": "api"}, "spec": spec})).err().unwrap())
+    }
+
+    #[test]
+    fn what_the_api_would_refuse_is_never_read_as_a_default() {
+        let rolling = |surge| json!({"strategy": {"rollingUpdate": {"maxSurge": surge}}});
+        let cpu = json!({"template": {"spec": {"containers": [{"resources": {"requests": {"cpu": "lots"}}}]}}});
+        let cases = [
+            (json!({"replicas": "3"}), "Deployment api: spec.replicas is \"3\""),
+            (json!({"replicas": -1}), "spec.replicas is -1"),
+            (rolling(json!("1")), "maxSurge is \"1\""),
+            (rolling(json!("12.5%")), "maxSurge is \"12.5%\""),
+            (json!({"strategy": "Recreate"}), "spec.strategy is \"Recreate\", and must be a map"),
+            (json!({"strategy": {"type": "recreate"}}), "must be RollingUpdate or Recreate"),
+            (json!({"strategy": {"type": "Recreate", "rollingUpdate": {}}}), "may not be given"),
+            (cpu, "\"lots\", expected a quantity"),
+            (json!(null), "it has no spec"),
+        ];
+        for (spec, want) in cases {
+            assert!(mistake(spec.clone()).contains(want), "{}", mistake(spec));
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn any_numbers_give_a_plan_or_an_error(values in proptest::array::uniform5("[0-9]{1,2}%?|-?[0-9]{9,20}%?|null|\\[\\]")) {
+            let [replicas, surge, unavailable, seconds, cpu] = values;
+            let text = format!(
+                "spec: {{replicas: {replicas}, minReadySeconds: {seconds},
+                  strategy: {{rollingUpdate: {{maxSurge: {surge}, maxUnavailable: {unavailable}}}}},
+                  template: {{spec: {{terminationGracePeriodSeconds: {seconds}, overhead: {{cpu: {cpu}}}}}}}}}"
+            );
+            let read = Manifest::read(&crate::yaml::document(&text, "f").unwrap());
+            if let Some(plan) = read.ok().and_then(|manifest| manifest.question.answer(None).ok()) {
+                prop_assert!(plan.course.drained >= plan.course.rolled_out && !plan.outcome().is_empty());
+            }
+        }
+    }
+}

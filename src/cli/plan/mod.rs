@@ -1,0 +1,173 @@
+//! `rolltop plan`: how a rollout would go, for a live Deployment, a manifest or bare numbers.
+
+mod manifest;
+mod print;
+
+use anyhow::{Context, Result, bail};
+use chrono::TimeDelta;
+
+use super::exit::{Exit, Usage};
+use super::output::{self, Format, Output};
+use super::target::{self, Target, Targets, Wanted};
+use crate::cluster::{self, ConnectOptions, Link};
+use crate::rollout::budget::{Amount, Strategy};
+use crate::rollout::plan::{Basis, Fit, MOST_REPLICAS, Plan, Play, Question};
+use crate::rollout::quantity::Quantity;
+use crate::rollout::{Count, Tracker, report::Rollout, seconds};
+use manifest::Manifest;
+use print::{Json, Subject};
+
+/// Show how a rollout would go: its waves, lowest availability, peak and duration
+///
+/// It changes nothing. Give it a live Deployment, a manifest with -f, or only --replicas. Flags replace what the
+/// Deployment or the manifest says.
+#[derive(clap::Parser)]
+pub struct Args {
+    #[command(flatten)]
+    targets: Targets,
+    /// The number of replicas
+    #[arg(long, value_name = "N", value_parser = 0..=MOST_REPLICAS, allow_negative_numbers = true)]
+    replicas: Option<Count>,
+    /// A number of pods, or a percentage of the replicas
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    max_surge: Option<Amount>,
+    /// A number of pods, or a percentage of the replicas
+    #[arg(long, value_name = "X", allow_negative_numbers = true)]
+    max_unavailable: Option<Amount>,
+    /// Use the Recreate strategy
+    #[arg(long, conflicts_with_all = ["max_surge", "max_unavailable"])]
+    recreate: bool,
+    /// The CPU that each new pod requests
+    #[arg(long, value_name = "QUANTITY", value_parser = quantity)]
+    cpu: Option<Quantity>,
+    /// The memory that each new pod requests
+    #[arg(long, value_name = "QUANTITY", value_parser = quantity)]
+    memory: Option<Quantity>,
+    /// How long a new pod takes to be Ready [default: as the live pods did, or a guess]
+    #[arg(long, value_name = "D", value_parser = duration)]
+    startup: Option<TimeDelta>,
+    /// How long an old pod takes to stop [default: its whole grace period]
+    #[arg(long, value_name = "D", value_parser = duration)]
+    shutdown: Option<TimeDelta>,
+    /// With -f, compare with the live Deployment, and check the nodes and quotas
+    #[arg(long, requires = "files")]
+    live: bool,
+    /// Which rollout of a live Deployment to play out
+    #[arg(long, value_enum, default_value_t)]
+    play: Play,
+    #[command(flatten)]
+    output: Output,
+}
+
+fn quantity(text: &str) -> Result<Quantity, &'static str> {
+    Quantity::parse(text).filter(|quantity| quantity.0 >= 0).ok_or("write a quantity such as 500m, 2 or 1Gi")
+}
+
+fn duration(text: &str) -> Result<TimeDelta, &'static str> {
+    let duration = humantime::parse_duration(text).map_err(|_| "write a number with its unit, such as 45s or 2m")?;
+    Ok(seconds(duration.as_secs_f64().ceil() as i64))
+}
+
+pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let plans = if args.targets.files.is_empty() {
+        match args.targets.parse()? {
+            Wanted::Nothing => vec![args.of_numbers()?],
+            wanted => args.of_deployments(&wanted, connection).await?,
+        }
+    } else {
+        let manifests = args.targets.manifests()?.iter().map(Manifest::read).collect::<Result<Vec<_>>>()?;
+        if args.live { args.of_releases(manifests, connection).await? } else { args.of_manifests(manifests)? }
+    };
+    match args.output.format {
+        Format::Json => plans.iter().try_for_each(|(subject, plan)| output::json(&Json::new(subject, plan)))?,
+        Format::Text => {
+            let texts: Vec<_> = plans.iter().map(|(subject, plan)| print::text(subject, plan)).collect();
+            output::print(&texts.join("\n\n"))?;
+        }
+    }
+    Ok(Exit::Done)
+}
+
+type Answer = (Subject, Plan);
+
+impl Args {
+    fn of_numbers(&self) -> Result<Answer> {
+        let advice =
+            "name a Deployment, give a manifest with -f, or give numbers such as --replicas 10 --max-surge 25%";
+        let replicas = self.replicas.ok_or(Usage(advice.into()))?;
+        self.answer(Subject::default(), Question::new(replicas, Strategy::DEFAULT, Default::default()), None)
+    }
+
+    fn of_manifests(&self, manifests: Vec<Manifest>) -> Result<Vec<Answer>> {
+        let answer = |Manifest { namespace, name, replicas, question }| {
+            if replicas.or(self.replicas).is_none() {
+                let name = name.as_ref().map_or("The Deployment", String::as_str);
+                output::note(&format!("{name} sets no replicas, so this assumes 1. Give --replicas, or --live."));
+            }
+            self.answer(Subject { namespace, name }, question, None)
+        };
+        manifests.into_iter().map(answer).collect()
+    }
+
+    async fn of_deployments(&self, wanted: &Wanted, connection: &ConnectOptions) -> Result<Vec<Answer>> {
+        let link = Link::new(cluster::connect(connection).await?);
+        let mut answers = Vec::new();
+        for target in wanted.resolve(&link.client).await? {
+            answers.push(self.in_cluster(&link, target, Question::about).await?);
+        }
+        Ok(answers)
+    }
+
+    async fn of_releases(&self, manifests: Vec<Manifest>, connection: &ConnectOptions) -> Result<Vec<Answer>> {
+        let link = Link::new(cluster::connect(connection).await?);
+        let mut answers = Vec::new();
+        for Manifest { namespace, name, replicas, mut question } in manifests {
+            let namespace = namespace.unwrap_or_else(|| link.client.identity().namespace.clone());
+            let target = Target { namespace, name: name.context("a Deployment in the manifest has no name")? };
+            let ask = |rollout: &Rollout| {
+                question.replicas = replicas.unwrap_or(rollout.deployment.replicas);
+                question.replacing(rollout)
+            };
+            answers.push(self.in_cluster(&link, target, ask).await?);
+        }
+        Ok(answers)
+    }
+
+    async fn in_cluster(&self, link: &Link, target: Target, ask: impl FnOnce(&Rollout) -> Question) -> Result<Answer> {
+        let mut driver = target::follow(link, &target);
+        Fit::FEEDS.into_iter().for_each(|feed| driver.pin(feed));
+        let report = driver.settled().await;
+        let Some(rollout) = report.sure() else { return Err(target::no_verdict(&link.client, &report).await) };
+        let subject = Subject { namespace: Some(target.namespace), name: Some(target.name) };
+        self.answer(subject, ask(rollout), Some((driver.tracker(), rollout)))
+    }
+
+    /// With the flags in place of what the question says.
+    fn answer(
+        &self,
+        subject: Subject,
+        mut question: Question,
+        cluster: Option<(&Tracker, &Rollout)>,
+    ) -> Result<Answer> {
+        if self.play != Play::Release && cluster.is_none() {
+            bail!(Usage("--play starts from a live Deployment; name one, or add --live to -f".into()));
+        }
+        let tuned = self.max_surge.or(self.max_unavailable).is_some();
+        if self.recreate {
+            question.strategy = Strategy::Recreate;
+        } else if tuned {
+            let (surge, unavailable) = question.strategy.amounts();
+            let (surge, unavailable) = (self.max_surge.unwrap_or(surge), self.max_unavailable.unwrap_or(unavailable));
+            question.strategy = Strategy::Rolling { surge, unavailable };
+            question.strategy.validate().map_err(|mistake| Usage(mistake.to_string()))?;
+        }
+        question.play = self.play;
+        question.replicas = self.replicas.unwrap_or(question.replicas);
+        question.startup = self.startup.map_or(question.startup, |startup| (startup, Basis::Given));
+        question.shutdown = self.shutdown.map_or(question.shutdown, |shutdown| (shutdown, Basis::Given));
+        let requests = [("cpu", self.cpu), ("memory", self.memory)];
+        question.pod.requests.0.extend(requests.into_iter().filter_map(|(name, amount)| Some((name.into(), amount?))));
+        let name = format!("Deployment {}", subject.name.as_deref().unwrap_or("with no name"));
+        Ok((subject, question.answer(cluster).context(name)?))
+    }
+}

@@ -1,0 +1,156 @@
+//! A plan as text and as JSON. The JSON fields are a contract: add to them, rename nothing.
+
+use serde::Serialize;
+
+use crate::cli::output;
+use crate::rollout::budget::{Budget, Strategy};
+use crate::rollout::plan::{Plan, Play, Sizes, Space, Warning, Wave};
+use crate::rollout::{Count, Name};
+use crate::text::{clean, count, span};
+
+/// Of a longer list, the middle is left out.
+const MOST_WAVES: usize = 12;
+
+/// Which Deployment a plan is for, as far as that is known.
+#[derive(Default, Serialize)]
+pub struct Subject {
+    pub namespace: Option<String>,
+    pub name: Option<String>,
+}
+
+pub fn text(subject: &Subject, plan: &Plan) -> String {
+    let (question, limits) = (&plan.question, plan.course.budget.limits);
+    let names: Vec<_> = subject.namespace.iter().chain(&subject.name).map(String::as_str).collect();
+    let name = if names.is_empty() { String::new() } else { format!("{}: ", names.join("/")) };
+    let title =
+        format!("{name}{}, {}: {}", count(limits.replicas, "replica"), question.strategy, question.play.describe());
+    let [surge, unavailable] = question.strategy.explain(limits.replicas);
+    let budgets = [
+        ("surge", format!("{} ({surge})", limits.max_surge)),
+        ("unavailable", format!("{} ({unavailable})", limits.max_unavailable)),
+    ];
+    let budgets = budgets.into_iter().filter(|_| question.strategy != Strategy::Recreate);
+    let rows: Vec<_> = budgets.chain(plan.outcome()).map(|(label, text)| vec![format!("  {label}"), text]).collect();
+    let warnings =
+        plan.warnings().into_iter().map(|w| clean(&format!("Warning ({}): {}", w.code, w.summary)).into_owned());
+    let parts = [
+        format!("{}\n{}", clean(&title), output::table(&rows)),
+        waves(&plan.course.waves),
+        plan.assumptions(),
+        warnings.collect::<Vec<_>>().join("\n"),
+    ];
+    parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n\n")
+}
+
+fn waves(waves: &[Wave]) -> String {
+    let row = |(wave, number): (&Wave, usize)| {
+        let Wave { started, stopped, sizes, available, terminating, .. } = *wave;
+        let counts = [started, stopped, sizes.new, sizes.old, available, terminating, wave.pods()];
+        [format!("  {number}"), span(wave.at)].into_iter().chain(counts.map(|n| n.to_string())).collect()
+    };
+    let mut rows: Vec<Vec<_>> = waves.iter().zip(1..).map(row).collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    if rows.len() > MOST_WAVES {
+        rows.splice(MOST_WAVES - 4..rows.len() - 3, [vec!["  …".into()]]);
+    }
+    let head = ["  WAVE", "AT", "START", "STOP", "NEW", "OLD", "AVAILABLE", "TERMINATING", "PODS"];
+    rows.insert(0, head.map(String::from).into());
+    output::table(&rows)
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Json<'a> {
+    schema: u8,
+    #[serde(flatten)]
+    subject: &'a Subject,
+    strategy: &'static str,
+    play: Play,
+    budget: Budget,
+    steps: &'a [Sizes],
+    waves: Vec<WaveLine>,
+    peak: Peak,
+    duration_seconds: i64,
+    drained_seconds: i64,
+    outage_seconds: i64,
+    startup_seconds: i64,
+    min_ready_seconds: i64,
+    shutdown_seconds: i64,
+    fit: Option<Vec<SpaceLine<'a>>>,
+    warnings: Vec<Warning>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct WaveLine {
+    at_seconds: i64,
+    started: Count,
+    stopped: Count,
+    #[serde(flatten)]
+    sizes: Sizes,
+    available: Count,
+    terminating: Count,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Peak {
+    pods: Count,
+    cpu_millis: i128,
+    memory_bytes: i128,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct SpaceLine<'a> {
+    quota: Option<&'a Name>,
+    fits: bool,
+    room: Count,
+    wanted: Count,
+    wanted_at_peak: Count,
+}
+
+impl<'a> Json<'a> {
+    pub fn new(subject: &'a Subject, plan: &'a Plan) -> Self {
+        let Plan { question, course, fit } = plan;
+        let wave = |&Wave { at, started, stopped, sizes, available, terminating }| WaveLine {
+            at_seconds: at.num_seconds(),
+            started,
+            stopped,
+            sizes,
+            available,
+            terminating,
+        };
+        let space = |space: &'a Space| SpaceLine {
+            quota: space.quota.as_ref().map(|(name, _)| name),
+            fits: space.room >= space.wanted && space.emptied >= question.replicas,
+            room: space.room,
+            wanted: space.wanted,
+            wanted_at_peak: space.wanted_at_peak,
+        };
+        Self {
+            schema: 1,
+            subject,
+            strategy: if question.strategy == Strategy::Recreate { "Recreate" } else { "RollingUpdate" },
+            play: question.play,
+            budget: course.budget,
+            steps: &course.steps,
+            waves: course.waves.iter().map(wave).collect(),
+            peak: Peak {
+                pods: course.budget.footprint,
+                cpu_millis: course.peak.get("cpu").0,
+                memory_bytes: course.peak.get("memory").0 / 1000,
+            },
+            duration_seconds: course.rolled_out.num_seconds(),
+            drained_seconds: course.drained.num_seconds(),
+            outage_seconds: course.outage.num_seconds(),
+            startup_seconds: question.startup.0.num_seconds(),
+            min_ready_seconds: question.min_ready.num_seconds(),
+            shutdown_seconds: question.shutdown.0.num_seconds(),
+            fit: fit.as_ref().map(|fit| fit.spaces.iter().map(space).collect()),
+            warnings: plan.warnings(),
+        }
+    }
+}

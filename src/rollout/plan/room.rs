@@ -1,0 +1,123 @@
+//! Whether a plan's pods fit the nodes and the quotas.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use super::{Course, Question, Weight};
+use crate::rollout::change::Feed;
+use crate::rollout::facts::Quota;
+use crate::rollout::fit::{Placement, Room};
+use crate::rollout::pod::Pod;
+use crate::rollout::quantity::Resources;
+use crate::rollout::report::Rollout;
+use crate::rollout::tracker::Health;
+use crate::rollout::{Count, Name, Tracker};
+
+/// The nodes together, or one quota. Everything is in new pods.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Space {
+    /// The quota, and its line that runs out first.
+    pub quota: Option<(Name, Name)>,
+    /// How many more fit now.
+    pub room: Count,
+    /// How many fit once all of the Deployment's pods have gone.
+    pub emptied: Count,
+    /// How many more than it holds now the ReplicaSets would ask for, and the same with terminating pods.
+    pub wanted: Count,
+    pub wanted_at_peak: Count,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Fit {
+    pub spaces: Vec<Space>,
+    /// What was left out, and why.
+    pub unchecked: Vec<String>,
+}
+
+impl Fit {
+    pub const FEEDS: [Feed; 3] = [Feed::Nodes, Feed::Neighbours, Feed::Quotas];
+
+    pub(super) fn new(question: &Question, course: &Course, tracker: &Tracker, rollout: &Rollout) -> Self {
+        let lack = |feed: &Feed| match tracker.feeds.health(feed) {
+            Health::Live => None,
+            Health::Denied(_) => Some(format!("you may not list {}", feed.noun())),
+            Health::Loading | Health::Broken(_) => Some(format!("the list of {} has not come", feed.noun())),
+        };
+        let own: Vec<_> = rollout.pods().map(|(_, pod)| pod).filter(|pod| !pod.finished()).collect();
+        let space = |quota, room, emptied, holds: fn(&Pod) -> bool| {
+            let held = |counted: fn(&Pod) -> bool| own.iter().filter(|pod| holds(pod) && counted(pod)).count() as Count;
+            let wanted = (course.counted - held(Pod::active)).max(0);
+            Space { quota, room, emptied, wanted, wanted_at_peak: wanted.max(course.budget.footprint - held(|_| true)) }
+        };
+        let mut fit = Self::default();
+        if let Some(why) = lack(&Feed::Nodes).or(lack(&Feed::Neighbours)) {
+            fit.unchecked.push(format!("Room on the nodes is unknown: {why}."));
+        } else {
+            let (room, emptied) = on_nodes(question, tracker, &own);
+            fit.spaces.push(space(None, room, emptied, |pod| pod.node.is_some()));
+            fit.unchecked
+                .extend(other_filters(question).map(|what| format!("Fewer pods may fit: {what} not counted.")));
+        }
+        fit.unchecked.extend(lack(&Feed::Quotas).map(|why| format!("Room in the quotas is unknown: {why}.")));
+        let mut quotas: Vec<_> = tracker.quotas.values().collect();
+        quotas.sort_by_key(|quota| &quota.name);
+        for quota in quotas {
+            match in_quota(&question.pod, quota, &own) {
+                Some(_) if quota.scoped => {
+                    fit.unchecked.push(format!("The quota {} has scopes, and is not counted.", quota.name));
+                }
+                Some((line, room, emptied)) => {
+                    fit.spaces.push(space(Some((quota.name.clone(), line)), room, emptied, |_| true));
+                }
+                None => {}
+            }
+        }
+        fit
+    }
+}
+
+fn on_nodes(question: &Question, tracker: &Tracker, own: &[&Arc<Pod>]) -> (Count, Count) {
+    let (nodes, neighbours) = (tracker.nodes.values().map(Arc::as_ref), tracker.neighbours.values().map(Arc::as_ref));
+    let mut rooms = Placement::from(&question.spec).rooms(nodes, neighbours);
+    rooms.retain(|room| question.spec.node_name.is_empty() || question.spec.node_name == room.node.name);
+    let mut ours = HashMap::<_, Vec<&Resources>>::new();
+    own.iter().for_each(|pod| ours.entry(pod.node.as_ref()).or_default().push(&pod.build.requests));
+    let wanted = &question.pod.requests;
+    let emptied = |room: &Room| room.capacity(wanted, ours.get(&Some(&room.node.name)).map_or(&[], Vec::as_slice));
+    (rooms.iter().map(|room| room.capacity(wanted, &[])).sum(), rooms.iter().map(emptied).sum())
+}
+
+/// The first of the scheduler's other filters that this pod calls on.
+fn other_filters(question: &Question) -> Option<&'static str> {
+    let spec = &question.spec;
+    let mut ports = spec.all_containers().flat_map(|(_, container)| &container.ports);
+    let filters = [
+        (!spec.affinity.pod_anti_affinity.required.is_empty(), "anti-affinity is"),
+        (!spec.affinity.pod_affinity.required.is_empty(), "pod affinity is"),
+        (spec.topology_spread_constraints.iter().any(|s| s.when_unsatisfiable != "ScheduleAnyway"), "spread is"),
+        (ports.any(|port| port.host_port > 0 || spec.host_network), "host ports are"),
+        (spec.claims().next().is_some(), "volume claims are"),
+    ];
+    filters.into_iter().find_map(|(used, what)| used.then_some(what))
+}
+
+/// What a pod counts for against one line of a quota, in thousandths.
+fn charge(pod: &Weight, line: &str) -> i128 {
+    match (line, line.strip_prefix("limits.")) {
+        ("pods" | "count/pods", _) => 1000,
+        (_, Some(resource)) => pod.limits.get(resource).0,
+        _ => pod.requests.get(line.strip_prefix("requests.").unwrap_or(line)).0,
+    }
+}
+
+/// The tightest line, the room under it, and the room in the quota once the Deployment's own pods have gone.
+fn in_quota(pod: &Weight, quota: &Quota, own: &[&Arc<Pod>]) -> Option<(Name, Count, Count)> {
+    let own: Vec<_> = own.iter().map(|pod| Weight::of_build(&pod.build)).collect();
+    let lines = quota.hard.0.iter().filter(|(line, _)| charge(pod, line) > 0).map(|(line, hard)| {
+        let pods = |free: i128| (free / charge(pod, line)).clamp(0, i32::MAX.into()) as Count;
+        let free = hard.0 - quota.used.get(line).0;
+        (line, pods(free), pods(own.iter().fold(free, |free, own| free.saturating_add(charge(own, line)))))
+    });
+    let (line, room, _) = lines.clone().min_by_key(|(_, room, _)| *room)?;
+    Some((line.clone(), room, lines.map(|(.., emptied)| emptied).min()?))
+}
