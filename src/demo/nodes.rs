@@ -21,7 +21,11 @@ struct Node {
     pods: usize,
 }
 
-pub struct Nodes(Vec<Node>);
+pub struct Nodes {
+    nodes: Vec<Node>,
+    /// The scheduler's message for each size of pod that has found no room since the nodes last changed.
+    refusals: BTreeMap<[i128; 2], String>,
+}
 
 fn amounts(requests: &Resources) -> [i128; 2] {
     RESOURCES.map(|resource| requests.get(resource).0)
@@ -57,32 +61,38 @@ impl Nodes {
             let taint = taint.map(|(key, value)| (key.into(), value.into()));
             Node { name, taint, free: [pool.cpu.0.0, pool.memory.0.0], pods: 0 }
         };
-        Self(pools.zip(1..).map(node).collect())
+        Self { nodes: pools.zip(1..).map(node).collect(), refusals: BTreeMap::new() }
     }
 
     /// Takes room on the emptiest node that fits, or gives the scheduler's message.
     pub fn place(&mut self, requests: &Resources) -> Result<String, String> {
         let wanted = amounts(requests);
-        let fitting = self.0.iter_mut().filter(|node| node.objections(wanted).is_empty());
+        if let Some(message) = self.refusals.get(&wanted) {
+            return Err(message.clone());
+        }
+        let fitting = self.nodes.iter_mut().filter(|node| node.objections(wanted).is_empty());
         if let Some(node) = fitting.min_by_key(|node| (node.free.map(std::cmp::Reverse), node.pods)) {
             node.free.iter_mut().zip(wanted).for_each(|(free, wanted)| *free -= wanted);
             node.pods += 1;
+            self.refusals.clear();
             return Ok(node.name.clone());
         }
-        if self.0.is_empty() {
+        if self.nodes.is_empty() {
             return Err("no nodes available to schedule pods".into());
         }
         let mut tally = BTreeMap::<String, usize>::new();
-        self.0.iter().flat_map(|node| node.objections(wanted)).for_each(|why| *tally.entry(why).or_default() += 1);
+        self.nodes.iter().flat_map(|node| node.objections(wanted)).for_each(|why| *tally.entry(why).or_default() += 1);
         let mut reasons: Vec<_> = tally.iter().map(|(why, nodes)| format!("{nodes} {why}")).collect();
         reasons.sort();
-        Err(format!("0/{} nodes are available: {}.", self.0.len(), reasons.join(", ")))
+        let message = format!("0/{} nodes are available: {}.", self.nodes.len(), reasons.join(", "));
+        Err(self.refusals.entry(wanted).or_insert(message).clone())
     }
 
     pub fn release(&mut self, name: &str, requests: &Resources) {
-        if let Some(node) = self.0.iter_mut().find(|node| node.name == name) {
+        if let Some(node) = self.nodes.iter_mut().find(|node| node.name == name) {
             node.free.iter_mut().zip(amounts(requests)).for_each(|(free, held)| *free += held);
             node.pods -= 1;
+            self.refusals.clear();
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::yaml::{self, Kind, Node};
 
 const VERSION: u32 = 1;
 const MOST_BYTES: usize = 256 << 10;
+/// Every pod carries a copy, and aliases could multiply it.
+const MOST_RELEASE_TEXT: usize = 32 << 10;
 const MOST_STEPS: usize = 200;
 const MOST_NODES: Count = 200;
 const MOST_PODS: u32 = 500;
@@ -235,6 +237,13 @@ fn roomy_nodes() -> Vec<Pool> {
     vec![Pool { count: Number(3), ..Pool::default() }]
 }
 
+impl Release {
+    fn text_size(&self) -> usize {
+        let env = self.env.iter().flat_map(|(name, value)| [name].into_iter().chain(value));
+        self.image.iter().chain(&self.cause).chain(&self.log).chain(env).map(|text| text.len() + 1).sum()
+    }
+}
+
 impl Settings {
     pub fn name(&self) -> &str {
         self.name.as_ref().map_or("api", |name| &name.0)
@@ -316,6 +325,12 @@ impl Scenario {
         if self.pod.image.is_none() {
             return Err((line(&["pod"]), "the pod needs an `image`".into()));
         }
+        let steps = self.before.iter().chain(&self.story);
+        let releases = steps.filter_map(|step| if let Step::Release(release) = step { Some(&**release) } else { None });
+        if releases.chain([&self.pod]).map(Release::text_size).sum::<usize>() > MOST_RELEASE_TEXT {
+            let mistake = format!("the pod and its releases hold over {} KiB of text", MOST_RELEASE_TEXT >> 10);
+            return Err((line(&["pod"]), mistake));
+        }
         self.check_steps(root)
     }
 
@@ -384,6 +399,12 @@ mod tests {
         assert!(
             mistake(&format!("story:\n{}", "- pause\n".repeat(201))).starts_with("f:205: there are over 200 steps")
         );
+    }
+
+    #[test]
+    fn aliases_cannot_swell_the_pods() {
+        let story = format!("story: [release: {{log: [&a {}{}]}}]", "x".repeat(1000), ", *a".repeat(40));
+        assert_eq!(mistake(&story), "f:3: the pod and its releases hold over 32 KiB of text");
     }
 
     #[test]

@@ -85,7 +85,7 @@ fn row(wave: &Wave, each: Count) -> Line {
         .and(Ink::Plain, format!("new {}, old {} ", wave.sizes.new, wave.sizes.old))
         .pad(30)
         .and(Ink::Good, bar("●", wave.available))
-        .and(Ink::Accent, bar("○", starting))
-        .and(Ink::Warn, bar("◌", wave.terminating))
+        .and(Ink::Warn, bar("○", starting))
+        .and(Ink::Faint, bar("◌", wave.terminating))
         .and(Ink::Faint, format!(" {}", wave.pods()))
 }

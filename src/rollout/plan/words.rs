@@ -44,8 +44,8 @@ impl Play {
 }
 
 impl Space {
-    fn name(&self) -> String {
-        self.quota.as_ref().map_or("the nodes".into(), |(name, line)| format!("the quota {name} ({line})"))
+    fn place(&self) -> String {
+        self.quota.as_ref().map_or("on the nodes".into(), |(name, line)| format!("in the quota {name} ({line})"))
     }
 }
 
@@ -148,19 +148,19 @@ impl Plan {
     }
 
     fn shortage(&self, space: &Space) -> Option<String> {
-        let (limits, name) = (self.course.budget.limits, space.name());
+        let (limits, place) = (self.course.budget.limits, space.place());
         let stuck = space.room == 0 && limits.max_unavailable == 0 && self.question.strategy != Strategy::Recreate;
         Some(match () {
             () if space.emptied < limits.replicas => format!(
-                "It cannot finish: with every old pod gone, there is room for {} of {} new ones in {name}.",
+                "It cannot finish: with every old pod gone, there is room for {} of {} new ones {place}.",
                 space.emptied, limits.replicas
             ),
             () if space.room >= space.wanted => return None,
             () if stuck => {
-                format!("It would be stuck: there is no room for a new pod in {name}, and no old one may stop.")
+                format!("It would be stuck: there is no room for a new pod {place}, and no old one may stop.")
             }
             () => {
-                format!("It would be slower: {} must wait for room in {name}.", count(space.wanted - space.room, "pod"))
+                format!("It would be slower: {} must wait for room {place}.", count(space.wanted - space.room, "pod"))
             }
         })
     }
