@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
-use similar::{ChangeTag, TextDiff};
+use similar::{ChangeTag, DiffTag, TextDiff};
 
 use crate::rollout::template::Template;
 use crate::yaml;
@@ -18,7 +18,7 @@ pub enum Kind {
     Same,
     Removed,
     Added,
-    /// Stands for unchanged lines. Its text says where the next ones are: `spec › containers › env`.
+    /// Stands for unchanged lines. Its text says where the next change is: `spec › containers › env`.
     Gap,
 }
 
@@ -51,11 +51,15 @@ impl fmt::Display for Line {
 pub fn templates(from: &Template, to: &Template) -> Vec<Line> {
     let (old, new) = (yaml::to_string(&from.plain), yaml::to_string(&to.plain));
     let diff = TextDiff::configure().timeout(EFFORT).diff_lines(&old, &new);
-    let old_lines: Vec<_> = old.lines().collect();
+    let (old_lines, new_lines): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
     let mut lines = Vec::new();
     for hunk in diff.grouped_ops(CONTEXT) {
-        let start = hunk.first().map_or(0, |op| op.old_range().start);
-        lines.extend(place(&old_lines, start).map(|text| Line { kind: Kind::Gap, text, changed: Vec::new() }));
+        let place = hunk.iter().find_map(|op| match op.as_tag_tuple() {
+            (DiffTag::Equal, ..) => None,
+            (DiffTag::Insert, _, added) => place(&new_lines, added.start),
+            (_, removed, _) => place(&old_lines, removed.start),
+        });
+        lines.extend(place.map(|text| Line { kind: Kind::Gap, text, changed: Vec::new() }));
         for change in hunk.iter().flat_map(|op| diff.iter_inline_changes(op)) {
             let kind = match change.tag() {
                 ChangeTag::Equal => Kind::Same,
@@ -84,7 +88,7 @@ fn place(lines: &[&str], at: usize) -> Option<String> {
             keys.insert(0, line.trim_start_matches([' ', '-']).split(':').next().unwrap_or_default());
         }
     }
-    (at > 0).then(|| keys.join(" › "))
+    (!keys.is_empty()).then(|| keys.join(" › "))
 }
 
 #[cfg(test)]
@@ -100,7 +104,7 @@ mod tests {
             Template::new(json!({"spec": {"containers": [container]}}))
         };
         let lines = templates(&template("api:1"), &template("api:2"));
-        assert_eq!(lines[0].to_string(), "@ spec › containers › command");
+        assert_eq!(lines[0].to_string(), "@ spec › containers");
         let added = lines.iter().find(|line| line.kind == Kind::Added).unwrap();
         assert_eq!(&added.text[added.changed[0].clone()], "api:2");
         assert_eq!(templates(&template("a"), &template("a")), []);

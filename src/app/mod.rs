@@ -12,6 +12,8 @@ pub mod pager;
 pub mod pages;
 pub mod preview;
 pub mod replay;
+#[cfg(test)]
+pub mod tests;
 mod what_if;
 
 use crossterm::event::Event;

@@ -8,16 +8,23 @@ use super::output;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
-    /// Could not do it: no connection, not found, forbidden, bad file.
     Error = 1,
     Usage = 2,
-    /// Stuck, failed or degraded; an undo refused for a blocker; a removed API in use.
     Trouble = 3,
     Unfinished = 4,
     Replaced = 5,
 }
 
 impl Exit {
+    pub const MEANINGS: [(Self, &str); 6] = [
+        (Self::Done, "done"),
+        (Self::Error, "could not do it: no connection, not found, forbidden, bad file"),
+        (Self::Usage, "wrong usage"),
+        (Self::Trouble, "stuck, failed or degraded; an undo refused for a blocker; a removed API in use"),
+        (Self::Unfinished, "not finished: timed out, paused, or still going"),
+        (Self::Replaced, "the revision being followed has been replaced"),
+    ];
+
     /// The status for several targets.
     pub fn worst(all: &[Self]) -> Self {
         let order = [Self::Error, Self::Trouble, Self::Replaced, Self::Unfinished];

@@ -1,11 +1,13 @@
 //! The command line: a file per subcommand.
 
+mod completions;
 mod demo;
 mod deprecations;
 mod diff;
 mod exit;
 mod export;
 mod history;
+mod man;
 mod output;
 mod plan;
 mod record;
@@ -21,7 +23,7 @@ mod writes;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster::ConnectOptions;
 use exit::Exit;
@@ -63,10 +65,31 @@ enum Command {
     Resume(writes::Args),
     /// Replace every pod, by the Deployment's strategy
     Restart(writes::Args),
+    Completions(completions::Args),
+    /// Print the man page
+    Man,
+}
+
+/// The command line, under the name by which it was called: as `kubectl-rolltop` it is a kubectl plugin.
+fn command() -> clap::Command {
+    let called = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let plugin = called.file_stem().is_some_and(|name| name == "kubectl-rolltop");
+    let name = if plugin { "kubectl rolltop" } else { "rolltop" };
+    Cli::command()
+        .bin_name(name)
+        .override_usage(format!("{name} [OPTIONS] [TARGET]\n       {name} [OPTIONS] <COMMAND>"))
+        .after_help(format!(
+            "Examples:\n  \
+             {name} demo                       a rollout worth watching, with no cluster\n  \
+             {name} -A                         every Deployment, troubled ones first\n  \
+             {name} deploy/api -n shop         one rollout; ? lists the keys, u undoes\n  \
+             {name} status deploy/api -n shop  a CI gate that names the cause"
+        ))
 }
 
 pub fn run() -> ExitCode {
-    let mut cli = Cli::parse();
+    completions::answer_shell();
+    let mut cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
     cli.connection.on_warning = Some(|warning| output::note(&format!("Warning: {warning}")));
     let runtime = match tokio::runtime::Builder::new_current_thread().enable_all().build() {
         Ok(runtime) => runtime,
@@ -94,6 +117,8 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) if cli.readonly => {
             anyhow::bail!("read-only mode forbids every write; drop --readonly, or unset ROLLTOP_READONLY")
         }
+        Command::Completions(args) => completions::run(&args),
+        Command::Man => man::run(),
         Command::Undo(args) => undo::run(args, connection).await,
         Command::Pause(args) => writes::run(Verb::Pause, args, connection).await,
         Command::Resume(args) => writes::run(Verb::Resume, args, connection).await,

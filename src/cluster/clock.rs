@@ -63,7 +63,8 @@ mod tests {
         ) {
             let clock = ServerClock::default();
             let mut error = exchange(&clock, skew, 400, 20, 20).abs();
-            prop_assert!(error <= if skew == 0 { 0 } else { 1000 });
+            let allowed = if skew == 0 { 0 } else { 1000 };
+            prop_assert!(error <= allowed);
             for (at, there, back) in replies {
                 let before = std::mem::replace(&mut error, exchange(&clock, skew, at, there, back).abs());
                 prop_assert!(error <= before);

@@ -34,6 +34,10 @@ pub async fn deployments(client: &Client, namespace: Option<&str>, labels: &str)
     names(client, Resource::DEPLOYMENTS, namespace, labels).await
 }
 
+pub async fn namespaces(client: &Client) -> Result<Vec<String>, ApiError> {
+    Ok(names(client, Resource("/api/v1", "namespaces"), None, "").await?.into_iter().map(|found| found.name).collect())
+}
+
 /// What the user may have meant by a Deployment that does not exist. Whatever may not be read is passed over.
 pub async fn hint(client: &Client, wanted: &Target) -> String {
     let Target { namespace, name } = wanted;

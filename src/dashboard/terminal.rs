@@ -106,3 +106,37 @@ impl Drop for Terminal {
         restore();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use portable_pty::{CommandBuilder, PtySize, native_pty_system};
+
+    use super::*;
+
+    /// Runs itself again in a pseudo-terminal, where it panics.
+    #[test]
+    fn a_panic_is_printed_on_a_restored_terminal() {
+        const INSIDE: &str = "ROLLTOP_TEST_PANIC";
+        if std::env::var_os(INSIDE).is_some() {
+            guard_against_panics();
+            let _terminal = Terminal::take().unwrap();
+            panic!("on purpose");
+        }
+        let pty = native_pty_system().openpty(PtySize::default()).unwrap();
+        let mut command = CommandBuilder::new(std::env::current_exe().unwrap());
+        command.args(["--nocapture", "a_panic_is_printed_on_a_restored_terminal"]);
+        command.env(INSIDE, "1");
+        let mut child = pty.slave.spawn_command(command).unwrap();
+        drop(pty.slave);
+        let mut output = Vec::new();
+        let _ = pty.master.try_clone_reader().unwrap().read_to_end(&mut output);
+        assert_eq!(child.wait().unwrap().exit_code(), 1);
+        let output = String::from_utf8(output).unwrap();
+        let (before, after) = output.split_once("\x1b[?1049l").unwrap();
+        assert!(before.contains("\x1b[?1049h") && after.contains("\x1b[?25h"));
+        // Only outside raw mode does a line feed gain its carriage return.
+        assert!(after.contains("on purpose\r\n"), "{after:?}");
+    }
+}

@@ -47,6 +47,7 @@ pub struct Uid(pub Arc<str>);
 /// Which Deployment.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Target {
+    #[serde(default)]
     pub namespace: String,
     pub name: String,
 }

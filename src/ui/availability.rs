@@ -9,7 +9,7 @@ use crate::rollout::tracker::Sample;
 use crate::text::age;
 
 const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-const SHORTEST: TimeDelta = TimeDelta::seconds(30);
+const SHORTEST: TimeDelta = TimeDelta::seconds(1);
 
 /// One row is a sparkline; more make a chart under a caption.
 pub fn chart(View { board, rollout, width, .. }: View, height: usize) -> Vec<Line> {
@@ -48,24 +48,16 @@ pub fn chart(View { board, rollout, width, .. }: View, height: usize) -> Vec<Lin
     [caption.spread(past, width)].into_iter().chain(body).collect()
 }
 
-/// Row `at`, from the bottom, of a chart `rows` high.
+/// Row `at`, from the bottom, of a chart `rows` high: a solid edge over a light fill, through which the floor shows.
 fn row(columns: &[Option<Sample>], top: Count, at: usize, rows: usize, is_floor: bool) -> Line {
     columns.iter().fold(Line::default(), |row, column| {
         let eighths = column.map_or(0, |sample| (sample.available * 8 * rows as Count / top).max(1) - 8 * at as Count);
-        match (column, EIGHTHS.get(eighths.clamp(0, 8) as usize)) {
-            (Some(sample), Some(cell)) if eighths > 0 => {
-                row.and(if sample.available < sample.floor { Ink::Bad } else { Ink::Good }, cell)
-            }
-            _ => row.and(
-                Ink::Faint,
-                if is_floor {
-                    "┄"
-                } else if at == 0 && column.is_none() {
-                    "·"
-                } else {
-                    " "
-                },
-            ),
+        let ink = if column.is_some_and(|sample| sample.available < sample.floor) { Ink::Bad } else { Ink::Good };
+        match usize::try_from(eighths).map(|eighths| EIGHTHS.get(eighths)) {
+            Ok(Some(edge)) if eighths > 0 => row.and(ink, edge),
+            _ if is_floor => row.and(Ink::Faint, "┄"),
+            Ok(None) => row.and(ink, "░"),
+            _ => row.and(Ink::Plain, " "),
         }
     })
 }

@@ -80,7 +80,7 @@ fn arrange(mut area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) ->
         (height.saturating_sub(timeline), timeline)
     };
     let mut right = take_top(&mut area, top);
-    let split = if right.width < 100 { right.width * 55 / 100 } else { (right.width * 45 / 100).max(55) };
+    let split = if right.width < 100 { right.width * 58 / 100 } else { (right.width * 45 / 100).max(55) };
     let left = take_left(&mut right, split);
     // Each gets what it needs, and where both need more than there is, Pending gets the larger half.
     let (waiting, leaving) = (wants(Pane::Pending, right), wants(Pane::Terminating, right));

@@ -23,6 +23,8 @@ mod pods;
 mod revisions;
 mod scrubber;
 mod terminating;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod verdict;
 

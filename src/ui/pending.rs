@@ -50,17 +50,17 @@ fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Lin
         .and_then(|crew| crew.next_available)
         .filter(|_| group.stage == Stage::Warming);
     let clock = next.map_or_else(|| span(rollout.at - group.since), |at| format!("in {}", span(at - rollout.at)));
-    let mut lines =
-        vec![line(ink, format!("{}× {}", group.count, group.reason)).spread(line(Ink::Faint, clock), width)];
+    let reason = if next.is_some() { "Ready, counts" } else { &group.reason };
+    let mut lines = vec![line(ink, format!("{}× {reason}", group.count)).spread(line(Ink::Faint, clock), width)];
 
-    // Groups share the pane; within a share, the advice keeps its place and the details give way.
+    // Groups share the pane; within a share, the details come before the advice, up to a point.
     let share = (height / rollout.pending.len().clamp(1, 3)).max(2) - 1;
-    let advice = cause.map(|cause| fix(cause, width, share / 2)).unwrap_or_default();
+    let details = || group.details.iter().map(|detail| line(Ink::Plain, "  ").hang().and(Ink::Plain, detail));
+    let essential = details().map(|detail| detail.wrap_to(width, 2).len()).sum::<usize>().min(share);
+    let advice = cause.map(|cause| fix(cause, width, (share / 2).min(share - essential))).unwrap_or_default();
     let room = share - advice.len();
-    let each = (room / group.details.len().max(1)).max(1);
-    lines.extend(
-        group.details.iter().flat_map(|detail| line(Ink::Plain, format!("  {detail}")).wrap_to(width, each)).take(room),
-    );
+    let each = if essential < share { 2 } else { 1 }.max(room.div_ceil(group.details.len().max(1)));
+    lines.extend(details().flat_map(|detail| detail.wrap_to(width, each)).take(room));
     if lines.len() + advice.len() <= share && !group.pods.is_empty() && !board.zoomed {
         let names: Vec<_> = group.pods.iter().take(MOST_NAMED).map(|pod| format!("…{}", suffix(&pod.name))).collect();
         lines.push(line(Ink::Faint, format!("  {}", names.join(" "))));

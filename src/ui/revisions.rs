@@ -6,6 +6,7 @@ use super::theme;
 use crate::app::board::{Item, Pane};
 use crate::app::line::{Ink, Line, line};
 use crate::rollout::history::{Entry, Revision};
+use crate::rollout::last_good::Why;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Time, difference};
 use crate::text::age;
@@ -94,6 +95,9 @@ fn standing(revision: &Revision, rollout: &Rollout) -> Line {
         Some(_) if revision.failed() => line(Ink::Bad, "✗ failed"),
         Some(outcome) if revision.undone => line(Ink::Warn, format!("← {outcome}")),
         Some(outcome) if revision.tally.available > 0 => line(Ink::Good, format!("✓ {outcome}")),
+        _ if rollout.last_good.as_ref().is_some_and(|good| good.set == revision.set.uid && good.why != Why::Guess) => {
+            line(Ink::Plain, "✓ last good")
+        }
         outcome => line(Ink::Faint, format!("  {}", outcome.unwrap_or_default())),
     }
 }

@@ -14,6 +14,14 @@ const WIDE: usize = 72;
 /// Beyond this many, a line of totals comes first.
 const MANY: usize = 4;
 
+/// How much is told of a pod.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Detail {
+    Countdown,
+    Facts,
+    Shutdown,
+}
+
 pub fn rows(view: View) -> Rows {
     let View { board, rollout, width, .. } = view;
     let state = board.pane(Pane::Terminating);
@@ -24,11 +32,17 @@ pub fn rows(view: View) -> Rows {
         return Rows::new(usize::from(matches!(first, Item::Pod(_))), move |_| row.clone());
     }
     let mut rows = view.rows(Pane::Terminating, move |at, item| match item {
-        Item::Terminating(index, _) => rollout
-            .terminating
-            .get(*index)
-            .map(|one| leaving(view, one, at == state.cursor || board.zoomed))
-            .unwrap_or_default(),
+        Item::Terminating(index, _) => {
+            // Where they would not all fit, only the pod being looked at takes more than its countdown.
+            let roomy = rollout.terminating.len() * 2 < view.height || rollout.terminating.len() == 1;
+            let detail = match at == state.cursor {
+                _ if board.zoomed => Detail::Shutdown,
+                true if roomy || board.focus == Pane::Terminating => Detail::Shutdown,
+                _ if roomy => Detail::Facts,
+                _ => Detail::Countdown,
+            };
+            rollout.terminating.get(*index).map(|one| leaving(view, one, detail)).unwrap_or_default()
+        }
         Item::Pod(pod) => vec![name(pod, width, Ink::Faint).and(Ink::Faint, " likely next to stop")],
         _ => Vec::new(),
     });
@@ -51,7 +65,7 @@ fn name(pod: &Pod, width: usize, ink: Ink) -> Line {
     if width >= WIDE + pod.name.len() { line(ink, &pod.name) } else { line(ink, format!("…{}", suffix(&pod.name))) }
 }
 
-fn leaving(View { rollout, width, .. }: View, leaving: &Terminating, in_full: bool) -> Vec<Line> {
+fn leaving(View { rollout, width, .. }: View, leaving: &Terminating, detail: Detail) -> Vec<Line> {
     let (pod, now, grace) = (&leaving.pod, rollout.at, leaving.deletion.grace);
     let ink = if leaving.held_by.is_some() { Ink::Bad } else { Ink::Warn };
     let countdown = match leaving.held_by {
@@ -67,14 +81,14 @@ fn leaving(View { rollout, width, .. }: View, leaving: &Terminating, in_full: bo
         .then(bar(ink, elapsed.num_seconds().max(grace.is_zero().into()), grace.num_seconds(), cells))
         .and(Ink::Plain, " ")
         .then(countdown);
-    let mut lines = if width >= WIDE {
-        vec![progress.and(Ink::Faint, format!("  {facts}"))]
-    } else {
-        vec![progress, line(Ink::Faint, format!(" {facts}"))]
+    let mut lines = match detail {
+        _ if width >= WIDE => vec![progress.and(Ink::Faint, format!("  {facts}"))],
+        Detail::Countdown => vec![progress],
+        Detail::Facts | Detail::Shutdown => vec![progress, line(Ink::Faint, format!(" {facts}"))],
     };
     if let Some(holder) = &leaving.held_by {
         lines.extend(line(Ink::Bad, format!(" held by {holder}")).wrap_to(width, 2));
     }
-    lines.extend(in_full.then(|| line(Ink::Plain, " ").then(shutdown(leaving))));
+    lines.extend((detail == Detail::Shutdown).then(|| line(Ink::Plain, " ").then(shutdown(leaving))));
     lines
 }

@@ -5,11 +5,16 @@ pub mod support;
 
 mod causes;
 mod connect;
+mod dashboard;
 mod demo;
 mod deprecations;
 mod faults;
 mod gate;
 mod helm;
+mod install;
 mod lab;
+mod light;
 mod liveness;
+mod panes;
 mod plan;
+mod terminal;

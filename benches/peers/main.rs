@@ -1,0 +1,243 @@
+//! Measures rolltop beside k9s and sofka, each as its real binary in a pseudo-terminal, on a cluster of its own.
+//!
+//! `cargo bench --bench peers [-- WORD...]`. Words choose among the parts and the tools by name.
+
+mod lab;
+mod tool;
+
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, ensure};
+use regex::Regex;
+use serde_json::json;
+
+use lab::Lab;
+use tool::{POD_NAME, Tool};
+
+const RUNS: usize = 5;
+/// Each namespace, and the replicas of its `api`.
+const SIZES: [(&str, u32); 3] = [("small", 4), ("medium", 500), ("large", 5000)];
+
+type Part = fn(&Lab, &Tool) -> Result<()>;
+/// Each with whether the peers take part.
+const PARTS: [(&str, Part, bool); 7] = [
+    ("latency", latency, true),
+    ("start", start, true),
+    ("rest", rest, true),
+    ("status", status, false),
+    ("rollout", rollout, true),
+    ("repeat", repeat, false),
+    ("requests", requests, false),
+];
+
+fn main() -> Result<()> {
+    let words: Vec<_> = std::env::args().skip(1).collect();
+    let chosen = |name: &str, among: &[&str]| {
+        words.iter().any(|word| word == name) || !words.iter().any(|word| among.contains(&word.as_str()))
+    };
+    let mut tools = vec![Tool {
+        name: "rolltop",
+        path: env!("CARGO_BIN_EXE_rolltop").into(),
+        args: &["deploy/api"],
+        first_data: "surge",
+    }];
+    for (name, args) in [("k9s", &["--splashless", "-c", "pods"][..]), ("sofka", &["pods"])] {
+        let folders = std::env::var_os("PATH").unwrap_or_default();
+        match std::env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file()) {
+            Some(path) => tools.push(Tool { name, path, args, first_data: POD_NAME }),
+            None => println!("{name} is not on PATH, so it is left out"),
+        }
+    }
+    tools.retain(|tool| chosen(tool.name, &["rolltop", "k9s", "sofka"]));
+    let lab = Lab::start()?;
+    for (namespace, replicas) in SIZES {
+        lab.create(namespace, "api", replicas)?;
+        lab.settle(namespace, "api")?;
+    }
+    for (_, part, peers) in PARTS.into_iter().filter(|(name, ..)| chosen(name, &PARTS.map(|(name, ..)| name))) {
+        for tool in tools.iter().filter(|tool| peers || tool.name == "rolltop") {
+            part(&lab, tool)?;
+        }
+    }
+    Ok(())
+}
+
+fn tell(tool: &Tool, what: &str, figure: f64, unit: &str) {
+    println!("{:<8} {what:<58} {figure:>9.1} {unit}", tool.name);
+}
+
+fn milliseconds(from: Instant, to: Instant) -> f64 {
+    to.saturating_duration_since(from).as_secs_f64() * 1000.0
+}
+
+fn quantile(mut figures: Vec<f64>, share: f64) -> f64 {
+    figures.sort_by(f64::total_cmp);
+    figures.get((figures.len() as f64 * share) as usize).or(figures.last()).copied().unwrap_or(f64::NAN)
+}
+
+fn median(runs: usize, measure: impl FnMut(usize) -> Result<f64>) -> Result<f64> {
+    Ok(quantile((0..runs).map(measure).collect::<Result<_>>()?, 0.5))
+}
+
+fn start(lab: &Lab, tool: &Tool) -> Result<()> {
+    let marks = [("first data", tool.first_data), ("every pod counted", "● live")];
+    for (namespace, replicas) in SIZES {
+        for (what, pattern) in marks.iter().take(if tool.name == "rolltop" { 2 } else { 1 }) {
+            let pattern = Regex::new(pattern)?;
+            let time = median(RUNS, |_| {
+                // Lets the API server finish with the run before.
+                std::thread::sleep(Duration::from_millis(500));
+                let mut running = tool.open(lab, namespace)?;
+                Ok(milliseconds(running.started, running.shows(&pattern)?))
+            })?;
+            tell(tool, &format!("start to {what}, {replicas} pods"), time, "ms");
+        }
+    }
+    Ok(())
+}
+
+/// From sending a pod's new restart count to that number showing.
+fn latency(lab: &Lab, tool: &Tool) -> Result<()> {
+    let pod = lab.run(&["-n", "small", "get", "pods", "-o", "jsonpath={.items[0].metadata.name}"])?;
+    let mut running = tool.open(lab, "small")?;
+    running.shows(&Regex::new(POD_NAME)?)?;
+    let (mut rng, first) = (fastrand::Rng::with_seed(1), fastrand::usize(100..900));
+    let time = median(21, |run| {
+        // At uneven moments, so as not to fall in step with a tool's refresh.
+        running.idle(Duration::from_millis(rng.u64(300..1300)));
+        let shown = Regex::new(&format!(r"{pod}.* {}\b", first + run))?;
+        let patch =
+            json!([{"op": "replace", "path": "/status/containerStatuses/0/restartCount", "value": first + run}]);
+        let sent = Instant::now();
+        lab.send("PATCH", &format!("/api/v1/namespaces/small/pods/{pod}/status"), &patch)?;
+        Ok(milliseconds(sent, running.shows(&shown)?))
+    })?;
+    tell(tool, "a pod's status written, to its showing", time, "ms");
+    Ok(())
+}
+
+fn rest(lab: &Lab, tool: &Tool) -> Result<()> {
+    const REST: Duration = Duration::from_secs(10);
+    for (namespace, replicas) in SIZES.into_iter().skip(1) {
+        let mut running = tool.open(lab, namespace)?;
+        running.shows(&Regex::new(POD_NAME)?)?;
+        running.idle(REST / 2);
+        let before = running.cpu_seconds()?;
+        running.idle(REST);
+        tell(
+            tool,
+            &format!("CPU at rest, {replicas} pods"),
+            (running.cpu_seconds()? - before) / REST.as_secs_f64() * 100.0,
+            "%",
+        );
+        tell(tool, &format!("peak memory, {replicas} pods"), running.mebibytes("VmHWM")?, "MiB");
+    }
+    Ok(())
+}
+
+fn status(lab: &Lab, tool: &Tool) -> Result<()> {
+    let timed = |command: &mut Command| {
+        let began = Instant::now();
+        ensure!(command.stdout(Stdio::null()).status()?.success(), "{command:?} failed");
+        Ok(milliseconds(began, Instant::now()))
+    };
+    for (namespace, replicas) in SIZES.into_iter().skip(1) {
+        let mut ours = Command::new(&tool.path);
+        ours.env("KUBECONFIG", &lab.kubeconfig).args(["status", "api", "--watch=false", "-n", namespace]);
+        let mut raw =
+            lab.kubectl(&["get", "--raw", &format!("/api/v1/namespaces/{namespace}/pods?labelSelector=app%3Dapi")]);
+        tell(tool, &format!("status --watch=false, {replicas} pods"), median(9, |_| timed(&mut ours))?, "ms");
+        tell(tool, "  against kubectl get --raw of those pods", median(9, |_| timed(&mut raw))?, "ms");
+    }
+    Ok(())
+}
+
+fn rollout(lab: &Lab, tool: &Tool) -> Result<()> {
+    let mut running = tool.open(lab, "large")?;
+    running.shows(&Regex::new(POD_NAME)?)?;
+    running.idle(Duration::from_secs(5));
+    let (before, began, mut presses) = (running.cpu_seconds()?, Instant::now(), Vec::new());
+    lab.release("large")?;
+    let mut settling = lab.settling("large", "api")?;
+    let panes = [("1", Regex::new("┏ 1 Budgets")?), ("5", Regex::new("┏ 5 Pods")?)];
+    for (key, focused) in panes.iter().cycle() {
+        running.idle(Duration::from_secs(1));
+        if settling.try_wait()?.is_some() {
+            break;
+        }
+        if tool.name == "rolltop" {
+            let pressed = Instant::now();
+            running.press(key)?;
+            presses.push(milliseconds(pressed, running.shows(focused)?));
+        }
+    }
+    tell(tool, "the 5000-pod rollout took", began.elapsed().as_secs_f64(), "s");
+    tell(tool, "CPU through it", running.cpu_seconds()? - before, "s");
+    tell(tool, "peak memory through it", running.mebibytes("VmHWM")?, "MiB");
+    for (what, share) in
+        [("median", 0.5), ("95th percentile", 0.95), ("slowest", 1.0)].into_iter().filter(|_| !presses.is_empty())
+    {
+        tell(tool, &format!("a key answered during it, {what}"), quantile(presses.clone(), share), "ms");
+    }
+    Ok(())
+}
+
+fn repeat(lab: &Lab, tool: &Tool) -> Result<()> {
+    lab.create("repeat", "api", 4)?;
+    lab.run(&[
+        "-n",
+        "repeat",
+        "patch",
+        "deploy/api",
+        "-p",
+        r#"{"spec": {"strategy": {"rollingUpdate": {"maxSurge": "100%"}}}}"#,
+    ])?;
+    let mut running = tool.open(lab, "repeat")?;
+    for round in 1..=100 {
+        lab.release("repeat")?;
+        lab.settle("repeat", "api")?;
+        running.idle(Duration::from_millis(10));
+        if [10, 50, 100].contains(&round) {
+            tell(tool, &format!("memory after {round} rollouts"), running.mebibytes("VmRSS")?, "MiB");
+        }
+    }
+    Ok(())
+}
+
+fn requests(lab: &Lab, tool: &Tool) -> Result<()> {
+    let count = |what: &str, requests: &[String], test: &dyn Fn(&str) -> bool| {
+        tell(tool, what, requests.iter().filter(|uri| test(uri)).count() as f64, "requests");
+    };
+    lab.create("large", "lone", 4)?;
+    lab.settle("large", "lone")?;
+    let mut running = None;
+    let opening = lab.audited(|| {
+        running.insert(tool.start(lab, "large", &["deploy/lone"])?).idle(Duration::from_secs(2));
+        Ok(())
+    })?;
+    count("opening a Deployment among 5000 other pods", &opening, &|_| true);
+    count("  of which for pods without its selector", &opening, &|uri| {
+        uri.contains("/pods") && !uri.contains("app%3Dlone")
+    });
+    let resting = lab.audited(|| {
+        running.take().iter_mut().for_each(|running| running.idle(Duration::from_secs(60)));
+        Ok(())
+    })?;
+    count("a minute at rest: watches renewed", &resting, &|uri| uri.contains("watch=true"));
+    count("  liveness checks", &resting, &|uri| uri.starts_with("/version"));
+    count("  anything else", &resting, &|uri| !uri.contains("watch=true") && !uri.starts_with("/version"));
+    lab.run(&["-n", "large", "delete", "deploy/lone"])?;
+
+    (0..1000).try_for_each(|n| lab.create("fleet", &format!("app-{n}"), 0))?;
+    lab.settle("fleet", "app-999")?;
+    let listing = lab.audited(|| {
+        let mut running = tool.start(lab, "fleet", &[])?;
+        running.shows(&Regex::new(r"Deployments \(1000\)")?)?;
+        running.idle(Duration::from_secs(2));
+        Ok(())
+    })?;
+    count("listing 1000 Deployments: watches", &listing, &|uri| uri.contains("watch=true"));
+    count("  other requests", &listing, &|uri| !uri.contains("watch=true"));
+    Ok(())
+}

@@ -1,0 +1,168 @@
+//! Drives the app with keys, on a simulated cluster.
+
+use crossterm::event::{Event, KeyCode, KeyEvent};
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::*;
+use crate::demo::{Audience, Playback};
+use crate::ui::{self, Theme};
+
+pub struct Rig {
+    pub app: App,
+    pub playback: Playback,
+    pub size: (u16, u16),
+    pub theme: Theme,
+}
+
+impl Rig {
+    pub fn new(scenario: &str, second: i64) -> Self {
+        Self::of(Playback::watched(scenario, Audience::Viewer, second))
+    }
+
+    pub fn of(playback: Playback) -> Self {
+        let session = Session { context: "prod-eu".into(), mode: Mode::Simulated, readonly: false };
+        let mut rig = Self { app: App::new(session), playback, size: (80, 24), theme: Theme::default() };
+        rig.frame();
+        rig
+    }
+
+    pub fn frame(&mut self) -> Buffer {
+        let mut buffer = Buffer::empty(Rect::new(0, 0, self.size.0, self.size.1));
+        let report = self.playback.report();
+        self.app.refresh(Some(report), &self.playback.tracker, ui::has_extras(buffer.area.as_size()));
+        self.app.drawn = ui::draw(&mut buffer, &self.app, self.theme);
+        buffer
+    }
+
+    pub fn screen(&mut self) -> String {
+        let buffer = self.frame();
+        let row = |cells: &[ratatui::buffer::Cell]| {
+            cells.iter().map(|cell| cell.symbol()).collect::<String>().trim_end().to_owned()
+        };
+        buffer.content.chunks(self.size.0.into()).map(row).collect::<Vec<_>>().join("\n")
+    }
+
+    /// A line feed is Enter.
+    pub fn press(&mut self, keys: &str) -> Vec<Effect> {
+        let code = |key| match key {
+            '\n' => KeyCode::Enter,
+            '\t' => KeyCode::Tab,
+            '\x1b' => KeyCode::Esc,
+            key => KeyCode::Char(key),
+        };
+        let mut effects = Vec::new();
+        for key in keys.chars() {
+            effects.extend(self.app.update(Message::Input(Event::Key(KeyEvent::from(code(key))))));
+            self.frame();
+        }
+        effects
+    }
+
+    /// Presses keys that ask for a check, and answers the last one.
+    pub fn preview(&mut self, keys: &str, checked: Checked) -> Write {
+        let Some(Effect::Check(ticket, write)) = self.press(keys).pop() else { panic!("{}", self.screen()) };
+        self.app.update(Message::Checked(ticket, checked));
+        write
+    }
+}
+
+fn writes(effects: &[Effect]) -> usize {
+    effects.iter().filter(|effect| matches!(effect, Effect::Write(..))).count()
+}
+
+fn undone_to(write: Write) -> i64 {
+    let Write::Undo(plan) = write else { panic!("{write:?}") };
+    plan.target.number()
+}
+
+#[test]
+fn enter_does_nothing_until_the_checks_are_in_and_then_writes_once() {
+    let mut rig = Rig::new("tour", 14);
+    assert_eq!(writes(&rig.press("u\n\x1b")), 0);
+    assert_eq!(undone_to(rig.preview("u", Checked::default())), 3);
+    assert_eq!(writes(&rig.app.update(Message::Input(Event::Paste("\r\n".into())))), 0);
+    assert_eq!(writes(&rig.press("\n\n")), 1);
+}
+
+#[test]
+fn a_late_check_of_another_revision_does_not_arm_the_preview() {
+    let mut rig = Rig::new("tour", 14);
+    let Some(Effect::Check(first, _)) = rig.press("u").pop() else { panic!() };
+    rig.press("j");
+    rig.app.update(Message::Checked(first, Checked::default()));
+    assert_eq!(writes(&rig.press("\n")), 0);
+}
+
+#[test]
+fn u_takes_the_revision_that_was_moved_to() {
+    let mut rig = Rig::new("tour", 14);
+    assert_eq!(undone_to(rig.preview("4Gu", Checked::default())), 1);
+    assert_eq!(undone_to(rig.preview("k", Checked::default())), 2);
+}
+
+#[test]
+fn readonly_removes_every_write_from_keys_footer_and_help() {
+    let mut rig = Rig::new("tour", 14);
+    (rig.app.session.readonly, rig.size) = (true, (120, 100));
+    assert!(rig.press("uPr").is_empty() && rig.app.pages.is_empty());
+    rig.press("1");
+    assert!(!rig.screen().contains("u undo"));
+    rig.press("?");
+    assert!(!rig.screen().contains("Change the rollout"));
+}
+
+#[test]
+fn a_filter_narrows_a_pane_and_esc_clears_it() {
+    let mut rig = Rig::new("tour", 14);
+    rig.press("4/LOG_lev\n");
+    assert!(rig.screen().contains("release 2.4.0") && !rig.screen().contains("release 2.3.1"));
+    rig.press("\x1b");
+    assert!(rig.screen().contains("release 2.3.1"));
+}
+
+#[test]
+fn the_bell_rings_once_for_each_change_of_verdict() {
+    let mut rig = Rig::new("tour", 0);
+    let (mut states, mut bells) = (vec![rig.playback.report().state()], 0);
+    for second in 1..20 {
+        let report = rig.playback.step_to(second, |_| ());
+        states.push(report.state());
+        bells += rig
+            .app
+            .refresh(Some(report), &rig.playback.tracker, false)
+            .iter()
+            .filter(|e| matches!(e, Effect::Bell))
+            .count();
+    }
+    states.dedup();
+    assert_eq!((bells, states.last()), (states.len() - 1, Some(&State::Stuck)));
+    assert_eq!(rig.app.title(), "stuck: shop/api - rolltop");
+}
+
+#[test]
+fn the_log_buffer_is_bounded_and_merges_pods_by_time() {
+    let mut rig = Rig::new("healthy", 0);
+    rig.press("l");
+    let Some(Page::Logs(logs)) = rig.app.pages.last_mut() else { panic!() };
+    for second in (1..=10_500).chain([10_000]) {
+        let at = Some(crate::demo::START + crate::rollout::seconds(second));
+        logs.add(LogLine { pod: "api-x".into(), at, text: format!("n{second}") });
+    }
+    let text = |at: usize| logs.pager.lines[at].text().rsplit(' ').next().unwrap().to_owned();
+    assert_eq!((logs.pager.lines.len(), text(9_499), text(9_999)), (10_000, "n10000".into(), "n10500".into()));
+}
+
+#[test]
+fn the_manual_lists_every_key() {
+    let manual = include_str!("../../docs/dashboard.md");
+    let table = manual.split("## Keys").nth(1).unwrap().split("\n## ").next().unwrap();
+    let cells = table.lines().filter_map(|row| row.split('|').nth(1));
+    let mut documented: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
+    let mut bound: Vec<_> = action::bindings().flat_map(|binding| binding.keys).copied().collect();
+    for keys in [&mut documented, &mut bound] {
+        keys.sort_unstable();
+        keys.dedup();
+    }
+    assert_eq!(documented, bound);
+}

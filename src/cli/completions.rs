@@ -1,0 +1,78 @@
+//! `rolltop completions`, and the answers to the shell's questions as someone types.
+
+use std::ffi::OsStr;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use clap::{CommandFactory, FromArgMatches};
+use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
+use clap_complete::env::{CompleteEnv, Shells};
+
+use super::{Cli, Exit};
+use crate::cluster::{self, ApiError, Client, ConnectOptions};
+use crate::text;
+
+/// Set by the script when it calls back.
+const VARIABLE: &str = "ROLLTOP_COMPLETE";
+/// A shell that hangs on Tab is worse than one that offers nothing.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+/// Print a script that completes commands, flags, contexts, namespaces and Deployments
+///
+/// Load it from your shell's start-up file, as in: source <(rolltop completions bash)
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(value_name = "SHELL", value_parser = ["bash", "elvish", "fish", "powershell", "zsh"])]
+    shell: String,
+}
+
+pub fn run(args: &Args) -> Result<Exit> {
+    let shells = Shells::builtins();
+    let shell = shells.completer(&args.shell).context("that shell is not supported")?;
+    shell.write_registration(VARIABLE, "rolltop", "rolltop", "rolltop", &mut std::io::stdout())?;
+    Ok(Exit::Done)
+}
+
+/// If this is the script calling back, answers it and exits.
+pub fn answer_shell() {
+    CompleteEnv::with_factory(|| with_completers(Cli::command())).var(VARIABLE).complete();
+}
+
+fn with_completers(command: clap::Command) -> clap::Command {
+    let attach = |arg: clap::Arg| {
+        let names: fn(&str) -> Vec<String> = match arg.get_id().as_str() {
+            "context" => |_| cluster::context_names(&connection()),
+            "namespace" => |_| ask(async |client| cluster::find::namespaces(client).await),
+            _ if arg.get_value_names().is_some_and(|names| names == ["TARGET"]) => deployments,
+            _ => return arg,
+        };
+        arg.add(ArgValueCompleter::new(move |typed: &OsStr| {
+            let typed = typed.to_string_lossy();
+            let fitting =
+                names(&typed).into_iter().filter(|name| name.starts_with(&*typed) && !name.contains(text::is_unsafe));
+            fitting.map(CompletionCandidate::new).collect()
+        }))
+    };
+    command.mut_args(attach).mut_subcommands(with_completers)
+}
+
+fn deployments(typed: &str) -> Vec<String> {
+    let kind = typed.rfind('/').map_or("", |slash| &typed[..=slash]);
+    let found = ask(async |client| cluster::find::deployments(client, Some(&client.identity().namespace), "").await);
+    found.into_iter().map(|target| format!("{kind}{}", target.name)).collect()
+}
+
+/// The connection flags on the line so far, which the script passes after `--`.
+fn connection() -> ConnectOptions {
+    let line = std::env::args_os().skip_while(|word| word != "--").skip(1);
+    let matches = Cli::command().ignore_errors(true).try_get_matches_from(line).ok();
+    matches.and_then(|matches| ConnectOptions::from_arg_matches(&matches).ok()).unwrap_or_default()
+}
+
+fn ask<T>(question: impl AsyncFnOnce(&Client) -> Result<Vec<T>, ApiError>) -> Vec<T> {
+    let answer = async { question(&cluster::connect(&connection()).await.ok()?).await.ok() };
+    let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else { return Vec::new() };
+    let answer = runtime.block_on(async { tokio::time::timeout(PATIENCE, answer).await.ok()? });
+    runtime.shutdown_background();
+    answer.unwrap_or_default()
+}

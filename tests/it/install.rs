@@ -1,0 +1,107 @@
+//! rolltop among its neighbours: kubectl, shells, k9s, man, and its own manual.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use regex::Regex;
+
+use crate::support::{Namespace, Rolltop, rolltop};
+
+const BINARY: &str = env!("CARGO_BIN_EXE_rolltop");
+
+fn path_with(folder: &Path) -> String {
+    format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())
+}
+
+fn read(file: &str) -> String {
+    std::fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(file)).unwrap()
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn it_works_as_a_kubectl_plugin() {
+    let ns = Namespace::new("plugin");
+    ns.deploy(0);
+    let kubectl = Rolltop::program("kubectl").kubeconfig(ns.cluster.kubeconfig());
+    std::os::unix::fs::symlink(BINARY, kubectl.home().join("kubectl-rolltop")).unwrap();
+    let kubectl = kubectl.clone().env("PATH", path_with(kubectl.home())).arg("rolltop");
+    kubectl.clone().args(["status", "--help"]).run().exits(0).prints("Usage: kubectl rolltop status");
+    kubectl.args(["deploy/api", "-n", &ns.name]).terminal(80, 24).wait_for("COMPLETE");
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn bash_completes_contexts_namespaces_and_deployments() {
+    let ns = Namespace::new("complete");
+    ns.deploy(0);
+    let bash = Rolltop::program("bash").args(["--norc", "-i"]).kubeconfig(ns.cluster.kubeconfig());
+    let terminal = bash.env("PATH", path_with(Path::new(BINARY).parent().unwrap())).terminal(200, 24);
+    terminal.press("source <(rolltop completions bash); PS1=rea\\dy; echo set$((1 + 1))\r");
+    terminal.wait_for("set2");
+    terminal.press(&format!("rolltop hist\t--context l\t-n {}\tdeploy/a\t", &ns.name[..ns.name.len() - 1]));
+    terminal.wait_for(&format!("rolltop history --context lab -n {} deploy/api", ns.name));
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn the_k9s_plugin_opens_the_selected_deployment() {
+    let ns = Namespace::new("k9s");
+    ns.deploy(0);
+    let k9s = Rolltop::program(std::env::var_os("ROLLTOP_TEST_K9S").expect("run tests/run"))
+        .kubeconfig(ns.cluster.kubeconfig());
+    let config = k9s.home().join(".config/k9s");
+    std::fs::create_dir_all(config.join("plugins")).unwrap();
+    std::fs::write(config.join("config.yaml"), "k9s: {skipLatestRevCheck: true}\n").unwrap();
+    std::fs::write(config.join("plugins/rolltop.yaml"), read("assets/k9s-plugin.yaml")).unwrap();
+    let k9s = k9s.env("PATH", path_with(Path::new(BINARY).parent().unwrap())).env("USER", "test");
+    let terminal = k9s.args(["--splashless", "-n", &ns.name, "-c", "deployments"]).terminal(180, 40);
+    terminal.wait_for_all(&["Watch rollout", "0/0"]);
+    terminal.press("W");
+    terminal.wait_for_all(&["deploy/api", "COMPLETE"]);
+    terminal.press("q");
+    terminal.wait_for("Watch rollout");
+}
+
+fn help(command: &[&str]) -> String {
+    rolltop(command).arg("--help").run().exits(0).stdout
+}
+
+fn subcommands() -> Vec<String> {
+    let help = help(&[]);
+    let section = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    let names = Regex::new(r"(?m)^  (\w+)").unwrap();
+    names.captures_iter(section).map(|found| found[1].to_owned()).filter(|name| name != "help").collect()
+}
+
+#[test]
+fn the_man_page_and_the_manual_name_every_command() {
+    let (man, manual) = (rolltop(["man"]).run().exits(0).stdout, read("docs/commands.md"));
+    assert!(subcommands().len() > 10);
+    for name in subcommands() {
+        assert!(man.contains(&format!(".SS \"rolltop {name}\"")), "{name} is not in the man page");
+        assert!(manual.contains(&format!("rolltop {name}")), "{name} is not in docs/commands.md");
+    }
+}
+
+#[test]
+fn every_documented_command_line_uses_flags_that_exist() {
+    let docs = std::fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("docs")).unwrap();
+    let pages: Vec<_> =
+        docs.map(|page| format!("docs/{}", page.unwrap().file_name().display())).chain(["README.md".into()]).collect();
+    let (command, flag) =
+        (Regex::new(r"(?m)(?:^|`|\$ |\| )rolltop ([^`#\n]*)").unwrap(), Regex::new(r"--[a-z][a-z-]+").unwrap());
+    let (subcommands, mut checked) = (subcommands(), BTreeSet::new());
+    for page in &pages {
+        for line in command.captures_iter(&read(page)) {
+            let words = line[1].split(" | ").next().unwrap();
+            let subcommand = words.split(' ').next().filter(|word| subcommands.iter().any(|name| name == word));
+            for flag in flag.find_iter(words).map(|flag| flag.as_str()) {
+                if checked.insert(format!("{subcommand:?} {flag}")) {
+                    assert!(help(subcommand.as_slice()).contains(flag), "{page}: rolltop {words}");
+                }
+            }
+        }
+        assert!(page == "README.md" || read("README.md").contains(page), "the README does not list {page}");
+    }
+    assert!(checked.len() > 20);
+}

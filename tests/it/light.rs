@@ -1,0 +1,50 @@
+//! How little rolltop asks of the API server, by its audit log.
+
+use std::collections::BTreeSet;
+
+use serde_json::json;
+
+use crate::support::{Namespace, deployment, until};
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_healthy_deployment_costs_three_narrowed_lists() {
+    let ns = Namespace::new("light");
+    ns.deploy(1);
+    ns.settle();
+    ns.rolltop(&["status", "api", "--watch=false"]).run().exits(0);
+    let kinds = || ns.requests().into_iter().map(|request| request.resource).collect::<BTreeSet<_>>();
+    until("the lists", || format!("{:?}", kinds()), |_| kinds().len() >= 3);
+    assert_eq!(kinds(), ["deployments", "pods", "replicasets"].map(String::from).into());
+    for request in ns.requests() {
+        assert!(
+            request.uri.contains("labelSelector=app%3Dapi") || request.uri.contains("metadata.name%3Dapi"),
+            "{}",
+            request.uri
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_list_of_healthy_deployments_is_one_watch() {
+    let ns = Namespace::new("fleet");
+    let items: Vec<_> = (0..30).map(|n| deployment(&format!("app-{n}"), 0)).collect();
+    ns.apply(json!({"apiVersion": "v1", "kind": "List", "items": items}));
+    let numbered = |all: &serde_json::Value| {
+        all["items"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|one| one["status"]["observedGeneration"] == one["metadata"]["generation"])
+    };
+    ns.wait_for("deployments", numbered);
+    let mut terminal = ns.rolltop(&[]).terminal(80, 24);
+    terminal.wait_for_all(&["Deployments (30)", "● live"]);
+    terminal.press("q");
+    terminal.exits(0);
+    until("the list", || ns.requests().len(), |count| *count > 0);
+    assert!(
+        ns.requests().iter().all(|request| request.resource == "deployments" && !request.uri.contains("fieldSelector"))
+    );
+}
