@@ -145,3 +145,71 @@ impl Room<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::rollout::Uid;
+
+    fn parse<T: serde::de::DeserializeOwned>(json: Value) -> T {
+        serde_json::from_value(json).unwrap()
+    }
+
+    fn node() -> Node {
+        Node {
+            uid: Uid::default(),
+            name: "n1".into(),
+            labels: parse(json!({"zone": "a", "cores": "8"})),
+            taints: parse(json!([
+                {"key": "team", "value": "pay", "effect": "NoSchedule"}, {"key": "old", "effect": "PreferNoSchedule"}])),
+            cordoned: false,
+            ready: None,
+            allocatable: parse(json!({"cpu": "8", "memory": "8Gi", "pods": "4"})),
+        }
+    }
+
+    #[test]
+    fn terms_are_alternatives_and_their_expressions_all_hold() {
+        let chooses = |terms: Value| {
+            let required = json!({"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}});
+            Placement::from(&parse::<PodSpec>(json!({"affinity": {"nodeAffinity": required}}))).chooses(&node())
+        };
+        let rule = |key, operator, value| json!({"key": key, "operator": operator, "values": [value]});
+        let (here, elsewhere) = (rule("zone", "In", "a"), rule("zone", "NotIn", "a"));
+        assert!(chooses(
+            json!([{"matchExpressions": [elsewhere]}, {"matchExpressions": [here, rule("cores", "Gt", "4")]}])
+        ));
+        assert!(chooses(json!([{"matchExpressions": [rule("absent", "NotIn", "a")]}])));
+        assert!(chooses(json!([{"matchFields": [rule("metadata.name", "In", "n1")]}])));
+        assert!(!chooses(json!([{"matchExpressions": [here, elsewhere]}, {}])));
+    }
+
+    #[test]
+    fn a_toleration_must_match_key_value_and_effect() {
+        let allows =
+            |toleration| Placement::from(&parse::<PodSpec>(json!({"tolerations": [toleration]}))).allows(&node());
+        assert!(allows(json!({"operator": "Exists"})) && allows(json!({"key": "team", "value": "pay"})));
+        assert!(!allows(json!({"key": "team", "value": "ads"})));
+        assert!(!allows(json!({"key": "team", "operator": "Exists", "effect": "NoExecute"})));
+    }
+
+    #[test]
+    fn room_is_the_scarcest_resource_and_terminating_pods_still_take_it() {
+        let (node, leaves) = (node(), Some(Time::default()));
+        let requests = parse(json!({"cpu": "5"}));
+        let other = Neighbour { uid: Uid::default(), node: "n1".into(), requests, host_ports: Vec::new(), leaves };
+        let spec: PodSpec = parse(json!({"tolerations": [{"operator": "Exists"}]}));
+        let room = Placement::from(&spec).rooms([&node], [&other]).remove(0);
+        let capacity = |wanted| room.capacity(&parse(wanted), &[]);
+        assert_eq!(
+            [json!({"cpu": "1500m", "memory": "1Gi"}), json!({"cpu": "0"}), json!({"gpu": "1"})].map(capacity),
+            [2, 3, 0]
+        );
+        assert_eq!(
+            [json!({"cpu": "8"}), json!({"cpu": "9"})].map(|wanted| room.fits_by(&parse(wanted))),
+            [leaves, None]
+        );
+    }
+}

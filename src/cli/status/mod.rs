@@ -132,13 +132,15 @@ impl Args {
             if report.answered {
                 answered_at = Instant::now();
             }
-            let mut outcome = gate.judge(&report);
+            let informed = report.answered || answered_at.elapsed() > LOOKUPS;
+            // A lookup may yet show that the trouble is only a wait, or say what it is.
+            let mut outcome = gate.judge(&report).filter(|outcome| informed || outcome.exit != Exit::Trouble);
             // A success that came by waiting could be the silence of a dead connection, so it takes a fresh look.
             if (by_the_clock || !self.stable_for.is_zero()) && outcome.as_ref().is_some_and(|o| o.exit == Exit::Done) {
                 report = Driver::new(report.target.clone(), cluster::follow(link, &report.target)).settled().await;
                 outcome = gate.judge(&report);
             }
-            if (report.answered || answered_at.elapsed() > LOOKUPS || outcome.is_some()) && printer.print(&report)? {
+            if (informed || outcome.is_some()) && printer.print(&report)? {
                 driver.printed(&report);
             }
             if let Some(outcome) = outcome {

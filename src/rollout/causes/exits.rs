@@ -6,7 +6,7 @@ use super::{Cause, CauseCode, Grip, alters, sentence, setup};
 use crate::rollout::change::{Feed, LogRef};
 use crate::rollout::difference::Difference;
 use crate::rollout::facts::Event;
-use crate::rollout::pending::{Group, RECOVERY, Stage};
+use crate::rollout::pending::{Group, RECOVERY};
 use crate::rollout::pod::{ContainerStatus, Exit, Pod};
 use crate::rollout::scene::Scene;
 use crate::rollout::spec::Role;
@@ -21,7 +21,7 @@ const BRIEF: TimeDelta = TimeDelta::seconds(10);
 pub struct Death<'a> {
     scene: &'a Scene<'a>,
     pod: &'a Pod,
-    stage: Stage,
+
     pub status: &'a ContainerStatus,
     pub exit: &'a Exit,
 }
@@ -29,7 +29,7 @@ pub struct Death<'a> {
 impl<'a> Death<'a> {
     pub fn of(scene: &'a Scene<'a>, group: &'a Group) -> Option<Self> {
         let (pod, status) = (group.pods.first()?, group.status()?);
-        let death = Self { scene, pod, stage: group.stage, status, exit: status.last_exit()? };
+        let death = Self { scene, pod, status, exit: status.last_exit()? };
         let outlived =
             death.running_for().is_some_and(|run| run > RECOVERY && run > death.lasted().unwrap_or_default() * 2);
         // It ran well for long, and what keeps it from being Ready now has nothing to do with that old exit.
@@ -58,7 +58,7 @@ impl<'a> Death<'a> {
 
     /// Ended by SIGTERM or SIGKILL.
     pub fn was_signalled(&self) -> bool {
-        matches!(self.exit.code, 137 | 143)
+        matches!(self.exit.code, 137 | 143) && self.exit.reason != "ContainerStatusUnknown"
     }
 
     /// The event, with this reason and these words, that accounts for this end.
@@ -105,11 +105,11 @@ impl<'a> Death<'a> {
         Some(clip(telling_line(&lines)?.trim(), LINE_WIDTH).into())
     }
 
-    /// One restart may cure a first exit. After more, only a run that is available or outlasts the last gives hope.
+    /// One restart may cure a first exit. After more, only a run that outlasts the last gives hope.
     fn grip(&self) -> Grip {
         let exits = self.status.restarts + i64::from(self.running_for().is_none());
         let promising = self.running_for().is_some_and(|run| run > self.lasted().unwrap_or_default() * 2 + BRIEF);
-        if exits < 2 || promising || self.stage == Stage::Restarted { Grip::Failing } else { Grip::Holds }
+        if exits < 2 || promising { Grip::Failing } else { Grip::Holds }
     }
 
     /// Gives a cause this end as its evidence and its grip.
@@ -206,7 +206,10 @@ pub fn crashed(scene: &Scene, group: &Group) -> Option<Cause> {
         0 => "Keep its process in the foreground: a Deployment restarts whatever ends. One-off work is for a Job.",
         _ => "Read the crashed container's log, and fix what it reports or undo.",
     };
-    let cause = death.backing(Cause::of(group, code, sentence(summary), fix));
+    let hooked = scene.deployment.template.spec.container(name).is_some_and(|c| c.lifecycle.post_start.is_some());
+    let hook =
+        (hooked && death.was_signalled()).then(|| "it has a postStart hook, whose failure would look like this".into());
+    let cause = death.backing(Cause::of(group, code, sentence(summary), fix)).noting(hook);
     Some(cause.blaming(scene, |change| alters(change, name)).undo_may_help(scene))
 }
 

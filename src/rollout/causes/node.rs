@@ -6,9 +6,10 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{Cause, CauseCode, Grip, sentence, some_of, subject, touches};
+use crate::rollout::Time;
 use crate::rollout::change::Feed;
 use crate::rollout::difference::Difference;
-use crate::rollout::pending::{Group, Stage};
+use crate::rollout::pending::{Group, RECOVERY, Stage};
 use crate::rollout::pod::Pod;
 use crate::rollout::scene::Scene;
 use crate::text::count;
@@ -17,19 +18,28 @@ use crate::text::count;
 const RECENT: TimeDelta = TimeDelta::minutes(5);
 const KUBELET_SILENCE: TimeDelta = TimeDelta::seconds(30);
 
-/// Rejected pods linger for days, so they count only while nothing has taken their place.
+fn ended(pod: &Pod) -> Time {
+    pod.ready_changed.unwrap_or(pod.created)
+}
+
+/// Rejected pods linger for days, so they count only while nothing has taken their place, or their successors keep
+/// going the same way.
 pub fn rejected(scene: &Scene, group: &Group) -> Option<Cause> {
-    let crew = scene.current().filter(|crew| group.stage == Stage::Rejected && crew.tally.available < crew.set.size)?;
-    let newest =
-        |ready: bool| crew.pods.iter().filter(|pod| pod.active() && (pod.ready || !ready)).map(|pod| pod.created).max();
-    let (newest_ready, newest_active, began) = (newest(true), newest(false), scene.began());
-    let matters = |pod: &&Arc<Pod>| {
-        let ended = pod.ready_changed.unwrap_or(pod.created);
-        let recent = scene.now - ended < RECENT || newest_active < Some(pod.created);
-        // Its replacement is made when the kubelet starts on it, which may be a grace period before its end.
-        recent && newest_ready <= Some(pod.created) && Some(ended) >= began
+    let crew = scene.current().filter(|_| group.stage == Stage::Rejected)?;
+    let newest = |only_ready: bool| {
+        crew.pods.iter().filter(|pod| pod.active() && (pod.ready || !only_ready)).map(|pod| pod.created).max()
     };
-    let pods: Vec<_> = group.pods.iter().filter(matters).collect();
+    let (newest_ready, newest_active, began) = (newest(true), newest(false), scene.began());
+    let recent = |pod: &&Arc<Pod>| scene.now - ended(pod) < RECENT && Some(ended(pod)) >= began;
+    let lately = || group.pods.iter().filter(recent);
+    let first_end = lately().map(|pod| ended(pod)).min();
+    let recurring =
+        lately().count() > 1 && lately().any(|pod| Some(pod.created) >= first_end && scene.now - ended(pod) < RECOVERY);
+    let unreplaced = |pod: &&Arc<Pod>| {
+        let current = recent(pod) || (newest_active < Some(pod.created) && Some(ended(pod)) >= began);
+        crew.tally.available < crew.set.size && current && newest_ready <= Some(pod.created)
+    };
+    let pods: Vec<_> = if recurring { lately().collect() } else { group.pods.iter().filter(unreplaced).collect() };
     let rejection = pods.last()?.rejection.as_ref()?;
     let nodes = some_of(pods.iter().filter_map(|pod| pod.node.as_ref()).collect::<BTreeSet<_>>());
     let why = rejection.message.trim_start_matches("Pod was rejected: ");
@@ -44,7 +54,7 @@ pub fn rejected(scene: &Scene, group: &Group) -> Option<Cause> {
     let cause = cause.blaming(scene, |change| {
         matches!(change, Difference::Resource { .. }) || touches(change, &["securityContext", "nodeName", "volumes"])
     });
-    let since = pods.iter().map(|pod| pod.ready_changed.unwrap_or(pod.created)).min()?;
+    let since = pods.iter().map(|pod| ended(pod)).min()?;
     let grip = if pods.len() > 1 { Grip::Holds } else { Grip::Failing };
     Some(Cause { pods: pods.iter().map(|pod| pod.name.clone()).collect(), since, grip, ..cause }.undo_may_help(scene))
 }

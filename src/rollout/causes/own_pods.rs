@@ -39,8 +39,8 @@ pub fn in_the_way(scene: &Scene, cause: Cause, held: &str) -> Cause {
     }
     let starting = |crew: &Crew| {
         crew.pods.iter().any(|pod| {
-            let itself = cause.pods.contains(&pod.name);
-            pod.active() && pod.node.is_some() && !pod.available(crew.set.min_ready, scene.now) && !itself
+            let itself = || cause.pods.contains(&pod.name);
+            pod.active() && pod.node.is_some() && !pod.available(crew.set.min_ready, scene.now) && !itself()
         })
     };
     let one_will_stop = !matches!(scene.step, Step::Wait(Waiting::Headroom(_)))

@@ -61,7 +61,7 @@ impl Release {
     fn pod(&mut self, set: &str, created: i64, status: Value) {
         let node = if status.to_string().contains("PodScheduled") { "" } else { "node-1" };
         let pod = json!({
-            "metadata": {"uid": format!("{set}-pod"), "name": format!("{set}-abcde"), "creationTimestamp": at(created),
+            "metadata": {"uid": format!("{set}-{created}"), "name": format!("{set}-abcde"), "creationTimestamp": at(created),
                 "ownerReferences": [{"uid": set, "controller": true}]},
             "spec": {"nodeName": node, "containers": [{"name": "app", "image": "app:2"}]}, "status": status});
         self.put(Feed::Pods, Object::Pod(parse(pod)));
@@ -87,7 +87,7 @@ impl Release {
     fn event(mut self, seconds: i64, reason: &str, message: &str) -> Self {
         let event = json!({
             "metadata": {"uid": reason}, "reason": reason, "message": message, "lastTimestamp": at(seconds),
-            "involvedObject": {"kind": "Pod", "uid": "api-new-pod", "name": "api-new-abcde"}});
+            "involvedObject": {"kind": "Pod", "uid": "api-new-0", "name": "api-new-abcde"}});
         self.put(Feed::Events, Object::Event(parse(event)));
         self
     }
@@ -195,6 +195,22 @@ fn a_step_that_never_comes_is_a_silent_controller() {
     release.pod("api-new", 0, json!({"phase": "Running", "conditions": [ready]}));
     assert_eq!(release.after(39).causes, []);
     assert_eq!(release.cause(41).code, CauseCode::ControllerSilent);
+}
+
+#[test]
+fn evictions_are_a_cause_only_while_they_recur() {
+    let mut release = Release::plain();
+    let ready = |status, since| json!([{"type": "Ready", "status": status, "lastTransitionTime": at(since)}]);
+    let mut evict = |created, ended| {
+        let evicted =
+            json!({"phase": "Failed", "reason": "Evicted", "message": "full", "conditions": ready("False", ended)});
+        release.pod("api-new", created, evicted);
+        release.pod("api-new", ended, json!({"phase": "Running", "conditions": ready("True", ended + 2)}));
+        [5, 90]
+            .map(|later| release.after(ended + later).causes.iter().any(|cause| cause.code == CauseCode::NodeRejected))
+    };
+    assert_eq!(evict(0, 40), [false, false]);
+    assert_eq!(evict(40, 80), [true, false]);
 }
 
 #[test]
