@@ -28,7 +28,7 @@ const LONGEST_SPAN: u64 = 366 * 24 * 3600;
 pub struct Scenario {
     /// Checked before anything else is read.
     #[serde(rename = "version")]
-    _version: u32,
+    _version: serde::de::IgnoredAny,
     pub title: String,
     #[serde(default = "roomy_nodes")]
     pub nodes: Vec<Pool>,

@@ -45,9 +45,16 @@ fn amount(object: &Value, path: &str) -> Result<Amount> {
 
 fn strategy(object: &Value) -> Result<Strategy> {
     const ROLLING: &str = "spec.strategy.rollingUpdate";
-    for path in ["spec.strategy", ROLLING] {
-        if let Some(value) = field(object, path).filter(|value| !value.is_object()) {
-            return wrong(path, value, "a map");
+    for (path, known) in [("spec.strategy", ["type", "rollingUpdate"]), (ROLLING, ["maxSurge", "maxUnavailable"])] {
+        let Some(value) = field(object, path) else { continue };
+        let Some(fields) = value.as_object() else { return wrong(path, value, "a map") };
+        // A slip here would otherwise give a plan for the defaults.
+        if let Some(key) = fields.keys().find(|key| !known.contains(&key.as_str())) {
+            bail!(
+                "{path} has no field `{}`, only {}; check its spelling and indentation",
+                clip(key, 40),
+                known.join(" and ")
+            );
         }
     }
     match field(object, "spec.strategy.type") {
@@ -80,7 +87,7 @@ fn question(object: &Value, replicas: Count) -> Result<Question> {
 
 impl Manifest {
     pub fn read(object: &Value) -> Result<Self> {
-        let text = |path| field(object, path).and_then(Value::as_str).map(String::from);
+        let text = |path| field(object, path).and_then(Value::as_str).filter(|text| !text.is_empty()).map(String::from);
         let (namespace, name) = (text("metadata.namespace"), text("metadata.name"));
         let read = || {
             let replicas = number(object, "spec.replicas")?;
@@ -115,6 +122,7 @@ mod tests {
             (json!({"strategy": "Recreate"}), "spec.strategy is \"Recreate\", and must be a map"),
             (json!({"strategy": {"type": "recreate"}}), "must be RollingUpdate or Recreate"),
             (json!({"strategy": {"type": "Recreate", "rollingUpdate": {}}}), "may not be given"),
+            (json!({"strategy": {"maxSurge": 1}}), "spec.strategy has no field `maxSurge`"),
             (cpu, "\"lots\", expected a quantity"),
             (json!(null), "it has no spec"),
         ];
