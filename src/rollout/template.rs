@@ -40,7 +40,7 @@ impl Template {
         self.same_as(applied) || (!same(&result, &base_fields) && overlays(&result, &applied_fields, &base_fields))
     }
 
-    fn without_restart(&self) -> Value {
+    pub fn without_restart(&self) -> Value {
         self.without(&[format!("/metadata/annotations/{}", RESTARTED_AT.replace('/', "~1"))])
     }
 

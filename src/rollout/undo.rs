@@ -1,14 +1,18 @@
 //! The writes that rolltop can make, and the plan and findings of an undo.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::budget::Strategy;
+use super::difference::short_image;
 use super::facts::{CHANGE_CAUSE, Deployment, ReplicaSet, RevisionNumber};
 use super::history::Revision;
+use super::pod::Pod;
 use super::report::Rollout;
 use super::shape::codes;
+use super::spec::has_mutable_tag;
 use super::{Count, Name, Time, Uid, last_good};
 use crate::text::count;
 
@@ -72,8 +76,8 @@ pub struct UndoPlan {
     pub findings: Vec<Finding>,
     /// The other good revisions, newest first.
     pub alternatives: Vec<Arc<ReplicaSet>>,
-    /// The controller may stop other pods before the target's new ones are available, which frees their room.
-    pub frees_room: bool,
+    /// The pods of the other revisions, which all stop in the end.
+    pub rivals: Vec<Arc<Pod>>,
 }
 
 /// Why there is nothing to write.
@@ -107,13 +111,11 @@ impl UndoPlan {
         }
         let others = history.revisions().filter(|revision| revision.set.uid != *set);
         let good = others.clone().filter(|other| !other.current && last_good::objection(history, other).is_none());
-        let frees_room = deployment.strategy == Strategy::Recreate
-            || rollout.budget.limits.max_unavailable > 0
-            || others.clone().any(|other| other.tally.unready + other.tally.terminating > 0);
+        let rivals = rollout.pods().filter(|(crew, pod)| crew.set.uid != *set && !pod.finished());
         Ok(Self {
             findings: known_findings(rollout, &target),
             alternatives: good.map(|revision| revision.set.clone()).collect(),
-            frees_room,
+            rivals: rivals.map(|(_, pod)| pod.clone()).collect(),
             new_revision: others.map(Revision::number).max().map_or(0, |highest| highest + 1).max(target.number()),
             resume: deployment.paused,
             growth: (deployment.replicas - target.tally.active()).max(0),
@@ -124,6 +126,13 @@ impl UndoPlan {
 
     pub fn set(&self) -> &ReplicaSet {
         &self.target.set
+    }
+
+    /// The rivals that may stop before any new pod is available.
+    pub fn stoppable(&self) -> impl Iterator<Item = &Pod> {
+        let Deployment { strategy, replicas, .. } = *self.deployment;
+        let may_dip = strategy == Strategy::Recreate || strategy.resolve(replicas).max_unavailable > 0;
+        self.rivals.iter().map(AsRef::as_ref).filter(move |pod| may_dip || !pod.ready || !pod.active())
     }
 
     /// `revision 6 becomes 8`.
@@ -167,7 +176,13 @@ fn known_findings(rollout: &Rollout, target: &Revision) -> Vec<Finding> {
         let summary = format!("Recreate will not wait for this revision's {}.", count(stopping, "terminating pod"));
         Finding::new(FindingCode::StartsBesideTerminating, summary)
     });
-    failed.into_iter().chain(beside).collect()
+    let images = target.set.template.spec.all_containers().map(|(_, container)| container.image.as_str());
+    let moving: BTreeSet<_> = images.filter(|image| has_mutable_tag(image)).map(short_image).collect();
+    let moved = (!moving.is_empty()).then(|| {
+        let tags = Vec::from_iter(moving).join(", ");
+        Finding::new(FindingCode::MutableTag, format!("{tags} may no longer be the build that revision {number} ran."))
+    });
+    [failed, beside, moved].into_iter().flatten().collect()
 }
 
 codes! {

@@ -1,0 +1,49 @@
+//! Whether admission would take a new pod of the target, by a dry run of creating one.
+
+use serde::de::IgnoredAny;
+use serde_json::json;
+
+use super::{Found, Gap, Probe};
+use crate::cluster::{Failure, Resource};
+use crate::rollout::undo::{Finding, FindingCode, UndoPlan};
+use crate::text::clip;
+
+const WHAT: &str = "admission";
+const LONGEST: usize = 200;
+
+pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
+    if plan.growth == 0 {
+        return Found::default();
+    }
+    let (set, template) = (plan.set(), &plan.set().template.json);
+    let owner =
+        json!({"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": set.name, "uid": set.uid, "controller": true});
+    let metadata = json!({
+        "generateName": format!("{}-", set.name),
+        "labels": template["metadata"]["labels"],
+        "annotations": template["metadata"]["annotations"],
+        "ownerReferences": [owner],
+    });
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"]});
+    let request = Resource::PODS.list(Some(&plan.deployment.target.namespace)).param("dryRun", "All");
+    let Err(error) = probe.json::<IgnoredAny>(request.post(pod.to_string().into_bytes())).await else {
+        return Found::default();
+    };
+    let says = |text| error.message.contains(text);
+    match error.failure {
+        // These refuse the user or the dry run, and say nothing of the controller's pods.
+        _ if says("cannot create resource") || says("cannot set an ownerRef") => Found::gap(Gap::Forbidden, WHAT),
+        _ if says("does not support dry run") => Found::gap(Gap::NoAnswer, WHAT),
+        // The check of references tells of this one.
+        _ if says("error looking up service account") => Found::default(),
+        _ if says("exceeded quota") && plan.stoppable().next().is_some() => Found::default(),
+        Failure::Forbidden | Failure::Refused(_) => refused(&error.message),
+        Failure::Server(_) if says("failed calling webhook") => refused(&error.message),
+        _ => Found::gap(Gap::NoAnswer, WHAT),
+    }
+}
+
+fn refused(message: &str) -> Found {
+    let reason = message.split_once(" is forbidden: ").map_or(message, |(_, reason)| reason);
+    Finding::new(FindingCode::PodsRefused, format!("Its new pods would be refused: {}", clip(reason, LONGEST))).into()
+}

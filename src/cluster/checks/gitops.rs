@@ -1,0 +1,35 @@
+//! What the checks of Argo CD and Flux share.
+
+use crate::rollout::undo::UndoPlan;
+
+/// Whether all that the undo changes in the template is under these JSON pointers into the Deployment.
+pub(super) fn ignored<'a>(plan: &UndoPlan, pointers: impl Iterator<Item = &'a String>) -> bool {
+    let within = |pointer: &String| match pointer.as_str() {
+        "" | "/spec" => Some(String::new()),
+        pointer => pointer.strip_prefix("/spec/template").map(String::from),
+    };
+    plan.set().template.same_outside(&plan.deployment.template, &pointers.filter_map(within).collect::<Vec<_>>())
+}
+
+/// A repository and a path in it. A URL may hold a password or a token, which is left out.
+pub(super) fn place(url: &str, path: &str) -> String {
+    let url = match url.split_once("://") {
+        Some((scheme, rest)) if scheme != "ssh" => {
+            let host = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
+            format!("{scheme}://{}", rest.get(host..).unwrap_or_default())
+        }
+        _ => url.into(),
+    };
+    if ["", ".", "./"].contains(&path) { url } else { format!("{url}, path {path}") }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_place_names_no_credentials() {
+        assert_eq!(place("https://jo:t@k@git.example/a@b", "apps"), "https://git.example/a@b, path apps");
+        assert_eq!(place("git@git.example:shop.git", "."), "git@git.example:shop.git");
+    }
+}

@@ -1,0 +1,166 @@
+//! Whether what the target's pods refer to is still there, and still as it was.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use futures::{StreamExt, future, stream};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::{Found, Gap, Probe};
+use crate::cluster::{ApiError, Failure, Resource};
+use crate::rollout::facts::{Area, RevisionNumber};
+use crate::rollout::spec::{ConfigKind, PodSpec};
+use crate::rollout::undo::{Finding, FindingCode, UndoPlan};
+use crate::rollout::{Name, Time};
+use crate::source::objects::meta::{self, ManagedFields, Stamp};
+
+const AT_ONCE: usize = 16;
+/// How many other revisions are tried for one that would work.
+const ALTERNATIVES: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Kind {
+    ConfigMap,
+    Secret,
+    PersistentVolumeClaim,
+    ServiceAccount,
+}
+
+#[derive(Debug, Default, PartialEq)]
+struct Need {
+    required: bool,
+    keys: BTreeSet<Name>,
+}
+
+/// Values are skipped as they are parsed, and annotations, which on a Secret may hold them, are not read.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Object {
+    metadata: Metadata,
+    data: BTreeMap<Name, IgnoredAny>,
+    binary_data: BTreeMap<Name, IgnoredAny>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metadata {
+    creation_timestamp: Option<Stamp>,
+    deletion_timestamp: Option<Stamp>,
+    managed_fields: Vec<ManagedFields>,
+}
+
+enum Standing {
+    /// With what is wrong, as a sentence.
+    Missing(String),
+    /// With when its data was last written, if it holds any.
+    There(Option<Time>),
+    Unknown(Gap),
+}
+
+fn needs(spec: &PodSpec) -> BTreeMap<(Kind, Name), Need> {
+    let mut needs = BTreeMap::<_, Need>::new();
+    for used in spec.config_uses() {
+        let kind = if used.config.kind == ConfigKind::Secret { Kind::Secret } else { Kind::ConfigMap };
+        let need = needs.entry((kind, used.config.name)).or_default();
+        if !used.optional {
+            need.required = true;
+            need.keys.extend(used.keys);
+        }
+    }
+    // The controller manager keeps `default` in every namespace.
+    let account = Some(&spec.service_account_name).filter(|name| !["", "default"].contains(&name.as_str()));
+    let claims = spec.claims().map(|name| (Kind::PersistentVolumeClaim, name.clone()));
+    for key in claims.chain(account.map(|name| (Kind::ServiceAccount, name.clone()))) {
+        needs.entry(key).or_default().required = true;
+    }
+    needs
+}
+
+fn judge(what: &str, kind: Kind, need: &Need, reply: Result<Object, ApiError>) -> Standing {
+    let object = match reply {
+        Ok(object) => object,
+        Err(_) if !need.required => return Standing::There(None),
+        Err(error) if error.failure == Failure::NotFound => return Standing::Missing(format!("{what} is gone.")),
+        Err(error) => return Standing::Unknown((&error).into()),
+    };
+    // Pods that use it keep the object, but the scheduler places no new one.
+    if kind == Kind::PersistentVolumeClaim && object.metadata.deletion_timestamp.is_some() {
+        return Standing::Missing(format!("{what} is being deleted."));
+    }
+    let lacks = |key: &&Name| !object.data.contains_key(*key) && !object.binary_data.contains_key(*key);
+    let lacking: Vec<_> = need.keys.iter().filter(lacks).map(Name::as_str).collect();
+    if !lacking.is_empty() {
+        return Standing::Missing(format!("{what} has no key {}.", lacking.join(" or ")));
+    }
+    let created = meta::time(object.metadata.creation_timestamp).unwrap_or_default();
+    let writers = meta::writers(&object.metadata.managed_fields, created);
+    Standing::There(writers.iter().filter(|writer| writer.areas.contains(&Area::Data)).map(|writer| writer.at).max())
+}
+
+async fn look(probe: &Probe<'_>, namespace: &str, spec: &PodSpec) -> Vec<(String, Standing)> {
+    let one = |((kind, name), need): ((Kind, Name), Need)| async move {
+        let resource = match kind {
+            Kind::ConfigMap => Resource::CONFIG_MAPS,
+            Kind::Secret => Resource::SECRETS,
+            Kind::PersistentVolumeClaim => Resource("/api/v1", "persistentvolumeclaims"),
+            Kind::ServiceAccount => Resource("/api/v1", "serviceaccounts"),
+        };
+        let request = resource.get(namespace, &name);
+        // The API gives no keys without their values.
+        let reply = probe.json(if need.keys.is_empty() { request.metadata_only() } else { request }).await;
+        let what = format!("{kind:?} {name}");
+        let standing = judge(&what, kind, &need, reply);
+        (what, standing)
+    };
+    let looks: Vec<_> = needs(spec).into_iter().map(one).collect();
+    stream::iter(looks).buffered(AT_ONCE).collect().await
+}
+
+/// The newest other good revision whose references are all there.
+async fn alternative(probe: &Probe<'_>, plan: &UndoPlan) -> Option<RevisionNumber> {
+    let namespace = &plan.deployment.target.namespace;
+    let sets = || plan.alternatives.iter().take(ALTERNATIVES);
+    let looks: Vec<_> = sets().map(|set| look(probe, namespace, &set.template.spec)).collect();
+    let whole = |standings: &Vec<(String, Standing)>| standings.iter().all(|(_, s)| matches!(s, Standing::There(_)));
+    sets().zip(future::join_all(looks).await).find(|(_, standings)| whole(standings)).map(|(set, _)| set.revision)
+}
+
+pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
+    let (set, mut found, mut edited) = (plan.set(), Found::default(), Vec::new());
+    let began = plan.target.began.unwrap_or(set.created);
+    for (what, standing) in look(probe, &plan.deployment.target.namespace, &set.template.spec).await {
+        match standing {
+            Standing::Missing(problem) => found.findings.push(Finding::new(FindingCode::MissingReference, problem)),
+            Standing::There(written) => edited.extend(written.filter(|at| *at > began).map(|_| what)),
+            Standing::Unknown(gap) => found.unchecked.push((gap, what)),
+        }
+    }
+    let them = if found.findings.len() == 1 { "it" } else { "them" };
+    if let Some(last) = found.findings.last_mut() {
+        last.summary += &match alternative(probe, plan).await {
+            Some(number) => format!(" Recreate {them}, or go back to revision {number}."),
+            None => format!(" Recreate {them} first: no new pod could start."),
+        };
+    }
+    if !edited.is_empty() {
+        let summary = format!("{} changed after revision {}; that stays.", edited.join(", "), set.revision);
+        found.findings.push(Finding::new(FindingCode::ConfigNotRestored, summary));
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn optional_uses_ask_for_nothing() {
+        let key = |name, key, optional| json!({"valueFrom": {"secretKeyRef": {"name": name, "key": key, "optional": optional}}});
+        let env = [key("a", "must", false), key("a", "may", true), key("b", "may", true)];
+        let spec = serde_json::from_value(json!({"serviceAccountName": "default", "containers": [{"env": env}]}));
+        let expected = [("a", Need { required: true, keys: ["must".into()].into() }), ("b", Need::default())];
+        assert_eq!(needs(&spec.unwrap()), expected.map(|(name, need)| ((Kind::Secret, name.into()), need)).into());
+    }
+}
