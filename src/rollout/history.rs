@@ -103,12 +103,13 @@ impl History {
         let mut crews: Vec<_> = scene.crews.iter().collect();
         crews.sort_by_key(|crew| std::cmp::Reverse(crew.set.revision));
         let used: BTreeSet<_> = crews.iter().flat_map(|crew| numbers(&crew.set)).collect();
-        let undone = undone_numbers(scene, causes);
+        let failure = current_failure(scene, causes);
+        let undone = undone_numbers(scene, failure.is_some());
         let mut edits = edits(scene);
 
         let mut entries = Vec::new();
         for (at, crew) in crews.iter().enumerate() {
-            let revision = describe(scene, crew, causes, &undone);
+            let revision = describe(scene, crew, failure, &undone);
             while let Some(edit) = edits.pop_if(|edit| revision.began.is_some_and(|began| edit.at >= began)) {
                 entries.push(Entry::Edit(edit));
             }
@@ -174,8 +175,13 @@ fn undated_scaling(scene: &Scene) -> Option<Edit> {
     Some(Edit { at, dated: false, kind, by: writer.map(|writer| writer.manager.clone()) })
 }
 
+fn current_failure(scene: &Scene, causes: &[Cause]) -> Option<Fate> {
+    let cause = causes.iter().find(|cause| cause.is_failure()).map(|cause| cause.code);
+    (cause.is_some() || matches!(state::deadline(scene), Deadline::Passed(_))).then_some(Fate::Failed(cause))
+}
+
 /// The turns that an undo went back past.
-fn undone_numbers(scene: &Scene, causes: &[Cause]) -> Vec<Range<RevisionNumber>> {
+fn undone_numbers(scene: &Scene, failing: bool) -> Vec<Range<RevisionNumber>> {
     let sets = scene.crews.iter().map(|crew| &crew.set);
     let next = sets.clone().map(|set| set.revision).max().unwrap_or(0) + 1;
     let mut returns: Vec<_> = sets.flat_map(|set| numbers(set).zip(numbers(set).skip(1))).collect();
@@ -184,7 +190,7 @@ fn undone_numbers(scene: &Scene, causes: &[Cause]) -> Vec<Range<RevisionNumber>>
         .extend(scene.current().map(|crew| (crew.set.revision, next)).filter(|(was, _)| (1..next - 1).contains(was)));
     returns.sort_by_key(|(_, became)| *became);
     // Bringing an undone revision back is no verdict on the one that it displaces, if it fails again or was a revert.
-    let relapsed = causes.iter().any(Cause::is_failure) || scene.tracker.journal.revert.is_some();
+    let relapsed = failing || scene.tracker.journal.revert.is_some();
     let (mut undos, mut redos) = (Vec::<Range<RevisionNumber>>::new(), Vec::new());
     for (was, became) in returns {
         if !undos.iter().any(|undo| undo.contains(&was)) {
@@ -223,20 +229,13 @@ fn turn(scene: &Scene, set: &ReplicaSet) -> Turn {
     turn
 }
 
-fn describe(scene: &Scene, crew: &Crew, causes: &[Cause], undone: &[Range<RevisionNumber>]) -> Revision {
+fn describe(scene: &Scene, crew: &Crew, failure: Option<Fate>, undone: &[Range<RevisionNumber>]) -> Revision {
     let set = &crew.set;
     let record = scene.tracker.journal.records.get(&set.uid);
     let mut others = scene.crews.iter().map(|crew| &crew.set).filter(|other| other.uid != set.uid);
     let before = others.find(|other| numbers(other).any(|n| n == set.revision - 1));
     let fate = match record.and_then(|record| record.fate) {
-        seen if crew.current => {
-            let failure = causes.iter().find(|cause| cause.is_failure()).map(|cause| Some(cause.code));
-            let overdue = matches!(state::deadline(scene), Deadline::Passed(_)).then_some(None);
-            failure
-                .or(overdue)
-                .map(Fate::Failed)
-                .or(seen.filter(|_| record.is_some_and(|r| r.revision == set.revision)))
-        }
+        seen if crew.current => failure.or(seen.filter(|_| record.is_some_and(|r| r.revision == set.revision))),
         // It may have been replaced a moment before its failure showed.
         seen @ Some(Fate::Superseded) => signs_of_fate(scene, crew).or(seen),
         seen => seen.or_else(|| signs_of_fate(scene, crew)),
@@ -289,3 +288,6 @@ fn signs_of_fate(scene: &Scene, crew: &Crew) -> Option<Fate> {
     }
     unfinished.then_some(Fate::Superseded)
 }
+
+#[cfg(test)]
+mod tests;

@@ -144,6 +144,19 @@ mod tests {
     use super::*;
 
     #[test]
+    fn an_apply_over_an_undo_keeps_what_the_undo_brought_back() {
+        let template = |image, names: &[&str]| {
+            let env: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
+            Template::new(json!({"spec": {"containers": [{"name": "app", "image": image, "env": env}]}}))
+        };
+        let (undone, restored) = (template("v2", &["NEW"]), template("v1", &["OLD"]));
+        assert!(undone.is_applied_over(&undone, &restored));
+        assert!(template("v2", &["OLD", "NEW"]).is_applied_over(&undone, &restored));
+        assert!(!template("v2", &["NEW", "FIX"]).is_applied_over(&undone, &restored));
+        assert!(!template("v3", &["NEW"]).is_applied_over(&undone, &restored));
+    }
+
+    #[test]
     fn equality_ignores_the_hash_and_notation_but_not_unknown_fields() {
         let template = |labels, memory, extra| {
             let container = json!({"name": "app", "resources": {"limits": {"memory": memory}}});

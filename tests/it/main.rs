@@ -18,3 +18,4 @@ mod liveness;
 mod panes;
 mod plan;
 mod terminal;
+mod undo;

@@ -5,7 +5,7 @@ use tokio::time::timeout_at;
 
 use super::{Found, Gap, Probe, flux};
 use crate::cluster::Resource;
-use crate::cluster::helm::{self, Standing};
+use crate::cluster::helm::{self, HelmError, Standing};
 use crate::helm::{ReleaseId, manifest};
 use crate::rollout::template::Template;
 use crate::rollout::undo::{Finding, FindingCode, UndoPlan};
@@ -19,8 +19,14 @@ pub(super) async fn helm(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
         return Found::default();
     };
     let standing = helm::standing(probe.client, &id, &deployment.target.name, &plan.set().template.plain);
-    let standing = timeout_at(probe.deadline, standing).await.ok().and_then(Result::ok);
-    let Some((summary, revision)) = tell(&id.name, standing.as_ref()) else { return Found::default() };
+    let unread = |why: &str| Some((format!("Helm will not know of this. Release {} {why}.", id.name), None));
+    let told = match timeout_at(probe.deadline, standing).await {
+        Ok(Ok(standing)) => tell(&id.name, &standing),
+        Ok(Err(HelmError::Forbidden(_))) => unread("could not be read (forbidden)"),
+        Err(_) | Ok(Err(HelmError::Api(_))) => unread("could not be read (no answer)"),
+        Ok(Err(_)) => unread("has no record that rolltop can read"),
+    };
+    let Some((summary, revision)) = told else { return Found::default() };
     let revision = revision.map(|revision| revision.to_string());
     let words = match &revision {
         Some(revision) => vec!["rollback", &id.name, revision, "-n", &id.namespace],
@@ -31,10 +37,7 @@ pub(super) async fn helm(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
 }
 
 /// What to say, and the release revision to roll back to. Nothing where the undo only restores what Helm installed.
-fn tell(release: &str, standing: Option<&Standing>) -> Option<(String, Option<u32>)> {
-    let Some(standing) = standing else {
-        return Some((format!("Helm will not know of this, and release {release} could not be read."), None));
-    };
+fn tell(release: &str, standing: &Standing) -> Option<(String, Option<u32>)> {
     let origin = standing.origin.filter(|origin| origin.revision != standing.revision);
     let consequence = match (standing.server_side_apply, origin.is_none() && standing.origin.is_some()) {
         (true, _) => "its next upgrade may fail on a conflict",
@@ -111,7 +114,7 @@ mod tests {
     fn going_back_to_what_helm_installed_matters_only_with_server_side_apply() {
         let told = |server_side_apply, revision| {
             let origin = Some(Origin { revision, exact: true });
-            tell("api", Some(&Standing { revision: 5, status: Status::Deployed, server_side_apply, origin }))
+            tell("api", &Standing { revision: 5, status: Status::Deployed, server_side_apply, origin })
         };
         assert_eq!(told(false, 5), None);
         assert!(matches!(told(true, 5), Some((summary, None)) if summary.contains("conflict")));

@@ -108,17 +108,13 @@ async fn installed(probe: &Probe<'_>) -> bool {
 
 pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
     let Some(clue) = clue(&plan.deployment) else { return Found::default() };
-    let why = match find(probe, &clue, &plan.deployment.target).await {
-        Ok(Some(app)) => return judge(probe, plan, &app).await.into(),
-        Err(error) if error.failure != Failure::NotFound && clue.sure => "could not be read",
-        Err(error) if error.failure != Failure::NotFound && installed(probe).await => {
-            return Found::gap(&error, "Argo CD");
-        }
-        _ if clue.sure => "is not in this cluster",
-        _ => return Found::default(),
-    };
-    let app = format!("Application {}", clue.name);
-    Finding::new(FindingCode::GitopsManaged, format!("Argo CD may revert this: its {} {why}.", app.trim_end())).into()
+    let app = if clue.name.is_empty() { "its app".into() } else { format!("app {}", clue.name) };
+    match find(probe, &clue, &plan.deployment.target).await {
+        Ok(Some(app)) => judge(probe, plan, &app).await.into(),
+        unfound if clue.sure => gitops::unread("Argo CD", &app, unfound.err().as_ref()),
+        Err(error) if error.failure != Failure::NotFound && installed(probe).await => Found::gap(&error, "Argo CD"),
+        _ => Found::default(),
+    }
 }
 
 fn ignores(app: &Application, plan: &UndoPlan) -> bool {

@@ -124,10 +124,7 @@ pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
     let warning = |summary| Found::from(Finding::new(FindingCode::GitopsManaged, summary));
     let object: Object = match get(probe, kind, id).await {
         Ok(object) => object,
-        Err(error) => {
-            let why = if error.failure == Failure::NotFound { "is not in this cluster" } else { "could not be read" };
-            return warning(format!("Flux may revert this: its {what} {why}."));
-        }
+        Err(error) => return gitops::unread("Flux", &what, Some(&error)),
     };
     let marked = |controller: &str, key: &str, values: &[&str]| {
         let key = format!("{controller}/{key}");

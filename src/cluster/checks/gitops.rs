@@ -1,6 +1,17 @@
 //! What the checks of Argo CD and Flux share.
 
-use crate::rollout::undo::UndoPlan;
+use super::{Found, Gap};
+use crate::cluster::{ApiError, Failure};
+use crate::rollout::undo::{Finding, FindingCode, UndoPlan};
+
+/// An object that cannot be had is no all-clear. Without an error, it was looked for and is not there.
+pub(super) fn unread(tool: &str, object: &str, error: Option<&ApiError>) -> Found {
+    let why = match error.filter(|error| error.failure != Failure::NotFound) {
+        Some(error) => format!("could not be read ({})", Gap::from(error)),
+        None => "is not in this cluster".into(),
+    };
+    Finding::new(FindingCode::GitopsManaged, format!("{tool} may revert this: {object} {why}.")).into()
+}
 
 /// Whether all that the undo changes in the template is under these JSON pointers into the Deployment.
 pub(super) fn ignored<'a>(plan: &UndoPlan, pointers: impl Iterator<Item = &'a String>) -> bool {

@@ -9,6 +9,7 @@ mod references;
 mod room;
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -32,6 +33,12 @@ enum Gap {
 impl From<&ApiError> for Gap {
     fn from(error: &ApiError) -> Self {
         if error.failure == Failure::Forbidden { Self::Forbidden } else { Self::NoAnswer }
+    }
+}
+
+impl fmt::Display for Gap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Forbidden { "forbidden" } else { "no answer" })
     }
 }
 
@@ -130,10 +137,8 @@ fn merge(found: Vec<Found>) -> Vec<Finding> {
         findings.extend(found.findings);
         found.unchecked.into_iter().for_each(|(gap, what)| gaps.entry(gap).or_default().push(what));
     }
-    findings.extend(gaps.into_iter().map(|(gap, what)| {
-        let why = if gap == Gap::Forbidden { "forbidden" } else { "no answer" };
-        Finding::new(FindingCode::Unchecked, format!("Not checked ({why}): {}.", what.join(", ")))
-    }));
+    let summaries = gaps.into_iter().map(|(gap, what)| format!("Not checked ({gap}): {}.", what.join(", ")));
+    findings.extend(summaries.map(|summary| Finding::new(FindingCode::Unchecked, summary)));
     findings.sort_by_key(|finding| finding.code);
     findings
 }

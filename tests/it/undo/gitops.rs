@@ -1,0 +1,201 @@
+//! Argo CD and Flux, as CRDs with their real names and field paths. Their controllers are played by kubectl.
+
+use std::sync::Once;
+
+use serde_json::{Value, json};
+
+use super::{create, dry_run, findings, mark, observed, paste, released, tag, undo, writes};
+use crate::support::{Answer, Gateway, Namespace, Output, Rule, deployment};
+
+const ARGO: &str = "argoproj.io/v1alpha1";
+const KUSTOMIZE: &str = "kustomize.toolkit.fluxcd.io/v1";
+const HELM: &str = "helm.toolkit.fluxcd.io/v2";
+const SOURCE: &str = "source.toolkit.fluxcd.io/v1";
+const DEPLOYER: &[Rule] = &[("apps", "deployments,replicasets", "get,list,watch,patch")];
+const BLOCKED: [&str; 1] = ["gitops-will-revert"];
+const WARNED: [&str; 1] = ["gitops-managed"];
+
+/// Two revisions, in a cluster that knows the kinds. They stay: other tests may be using them.
+fn with_kinds(prefix: &str) -> Namespace {
+    static INSTALL: Once = Once::new();
+    let ns = released(prefix, &["v2"]);
+    let kinds = [
+        (ARGO, "Application", "applications"),
+        (ARGO, "ApplicationSet", "applicationsets"),
+        (KUSTOMIZE, "Kustomization", "kustomizations"),
+        (HELM, "HelmRelease", "helmreleases"),
+        (SOURCE, "GitRepository", "gitrepositories"),
+    ];
+    INSTALL.call_once(|| {
+        for (api, kind, plural) in kinds {
+            let (group, version) = api.split_once('/').unwrap();
+            let (name, schema) = (format!("{plural}.{group}"), json!({"type": "object", "x-kubernetes-preserve-unknown-fields": true}));
+            ns.apply(json!({
+                "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": name},
+                "spec": {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural},
+                    "versions": [{"name": version, "served": true, "storage": true, "schema": {"openAPIV3Schema": schema}}]},
+            }));
+            crate::support::until("the kind to be served", || ns.try_kubectl(&["get", &name], ""), |it| it.code == Some(0));
+        }
+    });
+    ns
+}
+
+fn object(api: &str, kind: &str, name: &str, spec: Value) -> Value {
+    json!({"apiVersion": api, "kind": kind, "metadata": {"name": name}, "spec": spec})
+}
+
+/// It is named after the namespace, since Applications are looked up across the cluster.
+fn application(ns: &Namespace) -> String {
+    let source = json!({"repoURL": "https://bot:hunter2@git.example/shop.git", "path": "apps/api"});
+    create(
+        ns,
+        object(
+            ARGO,
+            "Application",
+            &ns.name,
+            json!({"source": source, "syncPolicy": {"automated": {"selfHeal": true}}}),
+        ),
+    );
+    format!("applications.argoproj.io/{}", ns.name)
+}
+
+fn track(ns: &Namespace, app: &str, deployment: &str) {
+    let id = format!("{app}:apps/Deployment:{}/{deployment}", ns.name);
+    mark(ns, json!({"annotations": {"argocd.argoproj.io/tracking-id": id}}));
+}
+
+fn merge(ns: &Namespace, what: &str, patch: Value) {
+    ns.kubectl(&["patch", what, "--type=merge", "-p", &patch.to_string()]);
+}
+
+#[track_caller]
+fn expect(ns: &Namespace, codes: &[&str]) -> Output {
+    let output = dry_run(undo(ns, &[]));
+    assert_eq!(findings(&output), codes, "{output}");
+    output.exits(if codes == BLOCKED { 3 } else { 0 })
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn argo_cd_blocks_while_it_would_heal() {
+    let ns = with_kinds("undo-argo");
+    track(&ns, &ns.name, "api");
+    expect(&ns, &WARNED).prints("is not in this cluster");
+    let app = application(&ns);
+    let blocked = expect(&ns, &BLOCKED).prints("Revert in https://git.example/shop.git, path apps/api");
+    let unread = dry_run(undo(&ns, &[]).kubeconfig(ns.account("deployer", DEPLOYER)));
+    assert_eq!(findings(&unread.prints("could not be read (forbidden)")), WARNED);
+
+    let ignore = |pointer| json!({"spec": {"ignoreDifferences": [{"group": "apps", "kind": "Deployment", "jsonPointers": [pointer]}]}});
+    merge(&ns, &app, ignore("/spec/template/spec/containers/0/image"));
+    expect(&ns, &WARNED);
+    merge(&ns, &app, ignore("/spec/replicas"));
+    track(&ns, &format!("{0}_{0}", ns.name), "api");
+    expect(&ns, &BLOCKED);
+    merge(&ns, &app, json!({"spec": {"syncPolicy": {"automated": {"enabled": false}}}}));
+    expect(&ns, &WARNED);
+    merge(&ns, &app, json!({"spec": {"syncPolicy": {"automated": {"enabled": true}}}}));
+    paste(&ns, &blocked.json()["blockers"][0]["command"]);
+    expect(&ns, &WARNED).prints("at its next sync");
+    track(&ns, &ns.name, "original");
+    expect(&ns, &[]);
+    assert_eq!(writes(&ns), 0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_instance_label_counts_only_if_the_application_lists_the_deployment() {
+    let ns = with_kinds("undo-argo-label");
+    let app = application(&ns);
+    mark(&ns, json!({"labels": {"app.kubernetes.io/instance": ns.name}}));
+    expect(&ns, &[]);
+    let resource = json!({"group": "apps", "version": "v1", "kind": "Deployment", "namespace": ns.name, "name": "api"});
+    merge(&ns, &app, json!({"status": {"resources": [resource]}}));
+    expect(&ns, &BLOCKED);
+    let blind = dry_run(undo(&ns, &[]).kubeconfig(ns.account("deployer", DEPLOYER)));
+    assert_eq!(findings(&blind.prints("Not checked (forbidden): Argo CD.")), ["unchecked"]);
+
+    // As a cluster without Argo CD answers someone with few permissions.
+    let gateway = Gateway::start(&ns.cluster);
+    gateway.rule(|asked| match asked.target.split_once(ARGO) {
+        Some((_, rest)) => Answer::status(if rest.is_empty() { 404 } else { 403 }),
+        None => Answer::Pass,
+    });
+    assert_eq!(findings(&dry_run(undo(&ns, &[]).kubeconfig(gateway.kubeconfig(&ns)))), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_application_set_is_told_to_let_go_first() {
+    let ns = with_kinds("undo-argo-set");
+    let (app, set) = (application(&ns), "applicationsets.argoproj.io/fleet");
+    let kept = json!({"jsonPointers": ["/spec/source/targetRevision"]});
+    create(&ns, object(ARGO, "ApplicationSet", "fleet", json!({"ignoreApplicationDifferences": [kept]})));
+    let owner =
+        json!({"apiVersion": ARGO, "kind": "ApplicationSet", "name": "fleet", "uid": ns.get(set)["metadata"]["uid"]});
+    merge(&ns, &app, json!({"metadata": {"ownerReferences": [owner]}}));
+    track(&ns, &ns.name, "api");
+    paste(&ns, &expect(&ns, &BLOCKED).prints("ApplicationSet fleet").json()["blockers"][0]["command"]);
+    let added = json!({"name": ns.name, "jsonPointers": ["/spec/syncPolicy"]});
+    assert_eq!(ns.get(set)["spec"]["ignoreApplicationDifferences"], json!([kept, added]));
+    expect(&ns, &WARNED);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn flux_blocks_while_it_would_correct_drift() {
+    let ns = with_kinds("undo-flux");
+    let labels = |tool, name| json!({"labels": {format!("{tool}.toolkit.fluxcd.io/name"): name, format!("{tool}.toolkit.fluxcd.io/namespace"): ns.name}});
+    mark(&ns, labels("kustomize", "apps"));
+    expect(&ns, &WARNED).prints("Kustomization apps is not in this cluster");
+    create(
+        &ns,
+        object(SOURCE, "GitRepository", "fleet", json!({"url": "ssh://git@git.example/fleet", "ignore": "/docs"})),
+    );
+    let spec = json!({"interval": "10m", "path": "./apps", "sourceRef": {"kind": "GitRepository", "name": "fleet"}});
+    create(&ns, object(KUSTOMIZE, "Kustomization", "apps", spec));
+    let place = "Revert in ssh://git@git.example/fleet, path ./apps";
+    expect(&ns, &BLOCKED)
+        .prints(place)
+        .prints(&format!("flux suspend kustomization apps -n {} --context lab", ns.name));
+    mark(&ns, json!({"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": "disabled"}}));
+    expect(&ns, &WARNED);
+    mark(&ns, json!({"annotations": {"kustomize.toolkit.fluxcd.io/reconcile": null}}));
+    merge(&ns, "kustomizations.kustomize.toolkit.fluxcd.io/apps", json!({"spec": {"suspend": true}}));
+    expect(&ns, &WARNED).prints("once it is resumed");
+
+    let release = "helmreleases.helm.toolkit.fluxcd.io/shop";
+    create(&ns, object(HELM, "HelmRelease", "shop", json!({"interval": "5m"})));
+    merge(&ns, release, json!({"metadata": labels("kustomize", "apps")}));
+    mark(&ns, labels("helm", "shop"));
+    expect(&ns, &WARNED).prints("at its next upgrade");
+    let drift = |path| json!({"spec": {"driftDetection": {"mode": "enabled", "ignore": [{"paths": [path], "target": {"kind": "Deployment"}}]}}});
+    merge(&ns, release, drift("/spec/replicas"));
+    expect(&ns, &BLOCKED).prints(place).prints("flux suspend helmrelease shop");
+    merge(&ns, release, drift("/spec/template"));
+    expect(&ns, &WARNED);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_revert_is_seen_and_its_manager_named() {
+    let ns = Namespace::new("undo-revert");
+    let sync = |image: &str, env: Value| {
+        let mut manifest = deployment("api", 1);
+        // The undo never finishes, so it is still followed when the revert comes.
+        manifest["spec"]["minReadySeconds"] = 500.into();
+        manifest["spec"]["template"]["spec"]["containers"][0] = json!({"name": "app", "image": image, "env": env});
+        let apply = ["apply", "--server-side", "--force-conflicts", "--field-manager=syncer", "-f", "-"];
+        ns.try_kubectl(&apply, &manifest.to_string()).exits(0);
+        observed(&ns);
+    };
+    // The variable outlives the revert, since the undo owns it: the template put back is not quite the same.
+    sync("lab.invalid/app:v1", json!([{"name": "OLD", "value": "1"}]));
+    sync("lab.invalid/app:v2", json!([]));
+    let mut running = undo(&ns, &["--watch"]).spawn();
+    running.line("the undo", |line| line.contains("rolled back"));
+    sync("lab.invalid/app:v2", json!([]));
+    running.finish().exits(5).complains("The undo was reverted: syncer put the template back");
+    assert_eq!(tag(&ns), "v2");
+}
