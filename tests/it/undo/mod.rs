@@ -1,6 +1,7 @@
 //! `undo` and the other writes, `history` and `diff`, against the real cluster.
 
 mod checks;
+mod dashboard;
 mod gitops;
 mod history;
 mod last_good;

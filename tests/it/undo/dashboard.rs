@@ -1,0 +1,162 @@
+//! The writes from the dashboard, in a terminal of 80×24.
+
+use serde_json::{Value, json};
+
+use super::{HURRIED, create, observed, release, released, tag, writes};
+use crate::support::{Answer, Gateway, Namespace, Rolltop, Terminal, deployment, eventually, key};
+
+fn dashboard(ns: &Namespace) -> Rolltop {
+    ns.rolltop(&["deploy/api"])
+}
+
+fn open(dashboard: Rolltop, shows: &str) -> Terminal {
+    let terminal = dashboard.terminal(80, 24);
+    terminal.wait_for(shows);
+    terminal
+}
+
+/// Presses a key, and confirms its preview once that offers this.
+fn confirm(terminal: &Terminal, keys: &str, offer: &str) {
+    terminal.press(keys);
+    terminal.wait_for(&format!("Enter: {offer}"));
+    terminal.press(key::ENTER);
+}
+
+/// Keys are handled in order, so once help has opened and closed, all that came before has had its effect.
+fn catch_up(terminal: &Terminal) {
+    terminal.press("?");
+    terminal.wait_for("Change the rollout");
+    terminal.press(key::ESC);
+    terminal.wait_gone("Change the rollout");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_blocker_needs_the_name_typed_and_no_paste_confirms() {
+    let ns = released("undo-ui-blocked", &[]);
+    ns.patch_container(json!({"envFrom": [{"configMapRef": {"name": "pruned"}}]}));
+    observed(&ns);
+    ns.patch_container(json!({"envFrom": null, "image": "lab.invalid/app:v2"}));
+    observed(&ns);
+    let terminal = open(dashboard(&ns), "undo to 2");
+    eventually("checks that finish in time", || {
+        terminal.press("u");
+        terminal.wait_until("the checks", |text| text.contains("type api") || text.contains("Enter: undo"));
+        catch_up(&terminal);
+        let screen = terminal.wait_for("Undo to revision 2");
+        if !screen.contains(HURRIED) {
+            return Ok(());
+        }
+        terminal.press(key::ESC);
+        terminal.wait_gone("Undo to revision 2");
+        Err(screen)
+    });
+    terminal.wait_for_all(&["Blocked: ConfigMap pruned is gone.", "type api"]);
+    terminal.press(key::ENTER);
+    terminal.paste("api\r");
+    terminal.press(key::ENTER);
+    catch_up(&terminal);
+    terminal.wait_for("type api");
+
+    terminal.press("j");
+    terminal.wait_for("Enter: undo to 1");
+    terminal.paste("\r\n");
+    catch_up(&terminal);
+    terminal.wait_for("Enter: undo to 1");
+    assert_eq!(writes(&ns), 0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_typed_name_overrides_a_blocker() {
+    let ns = released("undo-ui-typed", &[]);
+    ns.patch_pod(json!({"serviceAccountName": "gone"}));
+    observed(&ns);
+    ns.patch_pod(json!({"serviceAccountName": "default"}));
+    observed(&ns);
+    let terminal = open(dashboard(&ns), "undo to 2");
+    terminal.press("u");
+    terminal.wait_until("the checks", |text| text.contains("type api") || text.contains("Enter: undo"));
+    confirm(&terminal, "api", "undo to 2");
+    ns.wait_for("deploy/api", |it| it["spec"]["template"]["spec"]["serviceAccountName"] == "gone");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn pause_a_waiting_change_undo_and_resume_then_restart() {
+    let ns = released("undo-ui-paused", &["v2"]);
+    let terminal = open(dashboard(&ns), "undo to 1");
+    confirm(&terminal, "P", "pause");
+    terminal.wait_for("paused by rolltop");
+    release(&ns, "v3");
+    terminal.wait_for("no revision yet");
+    confirm(&terminal, "u", "undo to 2 and resume");
+    terminal.wait_gone("no revision yet");
+    terminal.wait_gone("Undo to revision");
+    assert_eq!((&observed(&ns)["spec"]["paused"], tag(&ns).as_str()), (&Value::Null, "v2"));
+    assert_eq!(ns.get("rs")["items"].as_array().unwrap().len(), 2);
+    confirm(&terminal, "r", "restart");
+    terminal.wait_for("restart only");
+    assert_eq!(writes(&ns), 3);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_release_between_preview_and_enter_is_left_intact() {
+    let ns = released("undo-ui-landed", &["v2"]);
+    let gateway = Gateway::start(&ns.cluster);
+    let terminal = open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to 1");
+    terminal.press("u");
+    terminal.wait_for("Enter: undo to 1");
+    release(&ns, "v3");
+    terminal.wait_for("another release has landed");
+    terminal.press(key::ENTER);
+    catch_up(&terminal);
+    assert_eq!(writes(&ns), 0);
+
+    // One that lands while the write is on its way can only be caught by the server.
+    terminal.press(key::ESC);
+    terminal.wait_for("undo to 2");
+    let (cluster, namespace) = (ns.cluster.clone(), ns.name.clone());
+    gateway.rule(move |asked| {
+        if asked.is_write() {
+            cluster.kubectl(&["-n", &namespace, "set", "image", "deploy/api", "app=lab.invalid/app:v4"]);
+        }
+        Answer::Pass
+    });
+    confirm(&terminal, "u", "undo to 2");
+    terminal.wait_for("another release has landed");
+    assert_eq!(tag(&ns), "v4");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_revert_leads_the_verdict_and_rings() {
+    let ns = Namespace::new("undo-ui-revert");
+    create(&ns, deployment("api", 0));
+    release(&ns, "v2");
+    let terminal = open(dashboard(&ns), "undo to 1");
+    confirm(&terminal, "u", "undo to 1");
+    terminal.wait_for("3 (was 1)");
+    ns.kubectl(&["set", "image", "deploy/api", "app=lab.invalid/app:v2", "--field-manager=argocd-controller"]);
+    terminal.wait_for_all(&["The undo was reverted: argocd-controller", "4 (was 2)", "undo to 3"]);
+    terminal.wait_until("the bell", |_| terminal.bells() > 0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn read_only_offers_and_sends_nothing() {
+    let ns = released("undo-ui-readonly", &["v2"]);
+    let mut terminal = open(dashboard(&ns).arg("--readonly"), "app:v1 → v2");
+    assert!(!terminal.text().contains("undo to"));
+    for write in ["u", "P", "r"] {
+        terminal.press(write);
+        terminal.wait_for("so it changes nothing");
+        terminal.press(key::ENTER);
+        terminal.wait_gone("so it changes nothing");
+        terminal.press(key::ESC);
+    }
+    terminal.press("q");
+    terminal.exits(0);
+    assert!(ns.requests().iter().all(|request| ["get", "list", "watch"].contains(&request.verb.as_str())));
+}
