@@ -50,7 +50,7 @@ fn agrees_with_kubectl(seed: u64) {
             }
             4 => drop(both(&["scale", "deploy/api", "--replicas", &random.u8(1..3).to_string()], "")),
             _ => {
-                let to = random.u32(..=highest.as_str().unwrap().parse().unwrap()).to_string();
+                let to = random.u32(..=highest.as_str().unwrap().parse::<u32>().unwrap()).to_string();
                 let expected = theirs.try_kubectl(&["rollout", "undo", "deploy/api", "--to-revision", &to], "");
                 let output = undo(&ours, &["--to-revision", &to]).run().exits(expected.code.unwrap());
                 undone += usize::from(output.stdout.contains("rolled back"));
