@@ -24,7 +24,7 @@ use crate::rollout::change::Feed;
 use crate::rollout::report::Doubt;
 use crate::rollout::state::State;
 use crate::rollout::undo::{Checked, Write};
-use crate::rollout::{Report, Target, Tracker};
+use crate::rollout::{Report, Target, Time, Tracker};
 use crate::source::{LogLine, LogRequest, ObjectRef};
 use action::{Action, Scope};
 use board::{Board, Pane};
@@ -130,6 +130,8 @@ pub struct App {
     pub drawn: Drawn,
     /// The last verdict that the bell has rung for.
     announced: Option<State>,
+    /// The last revert of an undo that it has rung for.
+    reverted: Option<Time>,
     tickets: u64,
     effects: Vec<Effect>,
 }
@@ -148,6 +150,7 @@ impl App {
             taping: replay::Taping::Off,
             drawn: Drawn::default(),
             announced: None,
+            reverted: None,
             tickets: 0,
             effects: Vec::new(),
         }
@@ -194,6 +197,12 @@ impl App {
             && self.session.mode != Mode::Replay
             && self.announced.replace(report.state()).is_some_and(|was| was != report.state())
         {
+            self.effects.push(Effect::Bell);
+        }
+        let reverted = tracker.journal.revert.as_ref().map(|revert| revert.at);
+        if std::mem::replace(&mut self.reverted, reverted) != reverted && reverted.is_some() {
+            // The footer may still say that the undo went through.
+            self.flash = None;
             self.effects.push(Effect::Bell);
         }
         match (self.pages.last_mut(), &report.rollout) {

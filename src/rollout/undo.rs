@@ -98,9 +98,6 @@ impl UndoPlan {
     pub fn new(rollout: &Rollout, set: &Uid, resume: bool) -> Result<Self, Refusal> {
         let deployment = rollout.deployment.clone();
         let history = &rollout.history;
-        if history.revisions().all(|revision| revision.current) {
-            return Err(Refusal::NoHistory);
-        }
         let target =
             rollout.history.revisions().find(|revision| revision.set.uid == *set).ok_or(Refusal::Gone)?.clone();
         if target.set.template.same_as(&deployment.template) {

@@ -39,6 +39,9 @@ pub fn lines(preview: &Preview, rollout: &Rollout, context: &str) -> Vec<Line> {
     lines.extend(effect(write, rollout));
     let checked = if let Stage::Ready(_, checked) = &preview.stage { Some(checked) } else { None };
     lines.extend(checked.iter().flat_map(|checked| &checked.findings).flat_map(finding));
+    if let Write::Undo(plan) = write {
+        lines.push(line(Ink::Faint, plan.not_restored()));
+    }
     let current = &write.deployment().template;
     let diff = match write {
         Write::Undo(plan) => Some(diff_lines(current, &plan.set().template)),
@@ -83,7 +86,7 @@ fn effect(write: &Write, rollout: &Rollout) -> Vec<Line> {
         Write::Restart(deployment, _) => {
             let fewest = match deployment.strategy {
                 Strategy::Recreate => "All stop before any starts: this is an outage".into(),
-                _ => format!("At least {} stay available", limits.floor()),
+                _ => format!("Availability stays at {} or more", limits.floor()),
             };
             say(format!("A new revision replaces {} with the same template. {fewest}.", count(limits.replicas, "pod")))
         }

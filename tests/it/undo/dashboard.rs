@@ -59,7 +59,7 @@ fn a_blocker_needs_the_name_typed_and_no_paste_confirms() {
     terminal.wait_for("type api");
 
     terminal.press("j");
-    terminal.wait_for("Enter: undo to 1");
+    terminal.wait_for_all(&["Enter: undo to 1", "Not undone: replicas"]);
     terminal.paste("\r\n");
     catch_up(&terminal);
     terminal.wait_for("Enter: undo to 1");
@@ -131,7 +131,7 @@ fn a_release_between_preview_and_enter_is_left_intact() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn a_revert_leads_the_verdict() {
+fn a_revert_leads_the_verdict_and_rings() {
     let ns = Namespace::new("undo-ui-revert");
     create(&ns, deployment("api", 0));
     release(&ns, "v2");
@@ -140,6 +140,7 @@ fn a_revert_leads_the_verdict() {
     terminal.wait_for("3 (was 1)");
     ns.kubectl(&["set", "image", "deploy/api", "app=lab.invalid/app:v2", "--field-manager=argocd-controller"]);
     terminal.wait_for_all(&["The undo was reverted: argocd-controller", "4 (was 2)", "undo to 3"]);
+    terminal.wait_until("the bell", |_| terminal.bells() > 0);
 }
 
 #[test]

@@ -93,7 +93,9 @@ fn any_field_comes_back_and_ownership_stays() {
         .unwrap()
         .iter()
         .for_each(|(key, value)| assert_eq!(&after["metadata"]["annotations"][key], value));
-    assert!(ns.kubectl(&["get", "deploy/api", "-o", "yaml", "--show-managed-fields"]).contains("manager: pager"));
+    assert!(
+        ns.kubectl(&["get", "deploy/api", "-o", "json", "--show-managed-fields"]).contains(r#""manager": "pager""#)
+    );
 }
 
 #[test]
