@@ -39,9 +39,6 @@ pub fn lines(preview: &Preview, rollout: &Rollout, context: &str) -> Vec<Line> {
     lines.extend(effect(write, rollout));
     let checked = if let Stage::Ready(_, checked) = &preview.stage { Some(checked) } else { None };
     lines.extend(checked.iter().flat_map(|checked| &checked.findings).flat_map(finding));
-    if let Write::Undo(plan) = write {
-        lines.push(line(Ink::Faint, plan.not_restored()));
-    }
     let current = &write.deployment().template;
     let diff = match write {
         Write::Undo(plan) => Some(diff_lines(current, &plan.set().template)),
@@ -51,6 +48,9 @@ pub fn lines(preview: &Preview, rollout: &Rollout, context: &str) -> Vec<Line> {
         _ => None,
     };
     lines.extend(diff.into_iter().flat_map(|diff| [Line::default()].into_iter().chain(diff)));
+    if let Write::Undo(plan) = write {
+        lines.extend([Line::default(), line(Ink::Faint, plan.not_restored())]);
+    }
     if let Some(kubectl) = checked.and_then(|checked| checked.kubectl.as_ref()) {
         lines.extend([Line::default(), line(Ink::Faint, "$ ").hang().and(Ink::Faint, kubectl)]);
     }

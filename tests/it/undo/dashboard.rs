@@ -59,7 +59,9 @@ fn a_blocker_needs_the_name_typed_and_no_paste_confirms() {
     terminal.wait_for("type api");
 
     terminal.press("j");
-    terminal.wait_for_all(&["Enter: undo to 1", "Not undone: replicas"]);
+    terminal.wait_for("Enter: undo to 1");
+    terminal.press("G");
+    terminal.wait_for("Not undone: replicas");
     terminal.paste("\r\n");
     catch_up(&terminal);
     terminal.wait_for("Enter: undo to 1");
