@@ -82,6 +82,8 @@ pub struct Board {
     pub zoomed: bool,
     /// The ReplicaSet to compare another with.
     pub mark: Option<Uid>,
+    pub helm: super::helm::Helm,
+    pub search: Option<super::warnings::Search>,
     panes: [PaneState; 6],
     /// The first verdict chooses the focus, unless the user has.
     placed: bool,
@@ -95,6 +97,8 @@ impl Board {
             focus: Pane::Revisions,
             zoomed: false,
             mark: None,
+            helm: Default::default(),
+            search: None,
             panes: Default::default(),
             placed: false,
         }

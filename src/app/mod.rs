@@ -3,6 +3,7 @@
 pub mod action;
 pub mod board;
 pub mod drawn;
+pub mod helm;
 mod input;
 pub mod line;
 pub mod list;
@@ -14,6 +15,7 @@ pub mod preview;
 pub mod replay;
 #[cfg(test)]
 pub mod tests;
+mod warnings;
 mod what_if;
 
 use crossterm::event::Event;
@@ -33,7 +35,7 @@ use line::{Ink, Line, line};
 use list::List;
 use logs::Logs;
 use pager::Pager;
-use pages::{Content, TextPage};
+use pages::TextPage;
 use preview::{Preview, Stage};
 
 /// Ties a reply to its request, so that a late one is not taken for a newer one.
@@ -61,6 +63,7 @@ pub enum Message {
     Written(Ticket, Write, Result<(), String>),
     Log(Ticket, LogLine),
     Saved(Result<Saved, String>),
+    Helm(helm::Reply),
     /// The text of a page that was waiting for it.
     Loaded(Ticket, Vec<Line>),
 }
@@ -81,6 +84,7 @@ pub enum Effect {
     StopLogs,
     Save,
     Replay(Control),
+    Helm(helm::Request),
     LoadYaml(Ticket, ObjectRef),
 }
 
@@ -164,6 +168,7 @@ impl App {
             }
             Message::Written(ticket, write, result) => self.written(ticket, &write, result),
             Message::Saved(result) => self.saved(result),
+            Message::Helm(reply) => self.helm_replied(reply),
             Message::Log(ticket, entry) => {
                 let logs =
                     self.pages.iter_mut().find_map(|page| if let Page::Logs(logs) = page { Some(logs) } else { None });
@@ -171,15 +176,7 @@ impl App {
                     logs.add(entry);
                 }
             }
-            Message::Loaded(ticket, lines) => {
-                let waiting = self
-                    .pages
-                    .iter_mut()
-                    .find(|page| matches!(page, Page::Text(p) if p.content == Content::Awaited(ticket)));
-                if let Some(page) = waiting {
-                    page.pager_mut().lines = lines.into();
-                }
-            }
+            Message::Loaded(ticket, lines) => self.fill(ticket, lines),
         }
         std::mem::take(&mut self.effects)
     }
@@ -190,6 +187,8 @@ impl App {
             (Some(board), Some(report)) => board.report = report,
             (board, report) => *board = board.take().or(report.map(Board::new)),
         }
+        self.refresh_helm();
+        self.refresh_warnings();
         let Some(board) = &mut self.board else { return Vec::new() };
         board.relist(tracker, extras);
         let report = &board.report;

@@ -47,6 +47,8 @@ impl App {
             Action::More | Action::Less | Action::Unit => self.what_if(action),
             Action::Yaml => self.yaml(),
             Action::Diff => self.diff(),
+            Action::Values => self.open_helm(self.subject()),
+            Action::Warnings => self.open_warnings(),
             Action::Mark => self.mark(),
             _ => {}
         }

@@ -70,20 +70,29 @@ struct List<T> {
     items: Option<Vec<T>>,
 }
 
+/// Selects the records of one release, or of all.
+pub(super) fn selector(name: Option<&str>) -> String {
+    name.map_or_else(|| "owner=helm".into(), |name| format!("owner=helm,name={name}"))
+}
+
+pub(super) fn revision(labels: &BTreeMap<String, String>) -> Option<(u32, Status)> {
+    Some((labels.get("version")?.parse().ok()?, Status::parse(labels.get("status")?)))
+}
+
 async fn labelled(
     client: &Client,
     resource: Resource,
     namespace: Option<&str>,
     name: Option<&str>,
 ) -> Result<Vec<Stored>, ApiError> {
-    let selector = name.map_or_else(|| "owner=helm".into(), |name| format!("owner=helm,name={name}"));
     let list: List<Item> =
-        client.json(resource.list(namespace).param("labelSelector", &selector).metadata_list()).await?;
+        client.json(resource.list(namespace).param("labelSelector", &selector(name)).metadata_list()).await?;
     let stored = list.items.into_iter().flatten().filter_map(|Item { metadata }| {
+        let (revision, status) = revision(&metadata.labels)?;
         Some(Stored {
             release: metadata.labels.get("name")?.clone(),
-            revision: metadata.labels.get("version")?.parse().ok()?,
-            status: Status::parse(metadata.labels.get("status")?),
+            revision,
+            status,
             namespace: metadata.namespace,
             secret: metadata.name,
         })

@@ -13,6 +13,7 @@ pub mod find;
 mod follow;
 mod headers;
 pub mod helm;
+pub mod helm_watch;
 mod lines;
 mod link;
 mod logs;

@@ -13,7 +13,7 @@ use crate::yaml;
 const UNAVAILABLE: &str = "This is not available without a cluster.";
 
 pub struct Errands {
-    messages: mpsc::Sender<Message>,
+    pub messages: mpsc::Sender<Message>,
     /// Dropping these stops them.
     logs: JoinSet<()>,
 }
@@ -88,6 +88,7 @@ impl Errands {
             | Effect::Bell
             | Effect::Copy(_)
             | Effect::Follow(_)
+            | Effect::Helm(_)
             | Effect::Save
             | Effect::Replay(_) => {}
         }

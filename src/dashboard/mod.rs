@@ -1,6 +1,7 @@
 //! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
 
 mod effects;
+mod helm;
 mod pace;
 mod terminal;
 
@@ -71,6 +72,7 @@ struct Dashboard {
     listing: Option<Listing>,
     fleet: Option<watch::Receiver<Fleet>>,
     errands: Errands,
+    helm: helm::HelmErrands,
     replies: mpsc::Receiver<Message>,
     logins: Option<mpsc::Receiver<TerminalRequest>>,
     signals: Signals,
@@ -88,6 +90,7 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         listing: None,
         fleet: None,
         errands,
+        helm: Default::default(),
         replies,
         logins: setup.link.as_ref().map(|link| link.client.terminal_requests()),
         signals: Signals::new()?,
@@ -241,7 +244,7 @@ impl Dashboard {
                     self.follow(Driver::new(target.clone(), cluster::follow(link, &target)))
                 }
                 (Effect::Follow(_), ..) => {
-                    self.driver = None;
+                    (self.driver, self.helm) = (None, Default::default());
                     self.survey();
                 }
                 (Effect::Save, _, driver) => {
@@ -253,6 +256,7 @@ impl Dashboard {
                     driver.control(control);
                     driver.playback().into_iter().for_each(|playback| self.app.controlled(control, playback));
                 }
+                (Effect::Helm(request), Some(link), _) => self.helm.run(request, link, self.errands.messages.clone()),
                 (effect, _, Some(driver)) => self.errands.run(effect, driver),
                 (_, _, None) => {}
             }

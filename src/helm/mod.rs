@@ -15,6 +15,7 @@ mod report;
 mod set;
 mod tree;
 mod usage;
+mod views;
 mod warnings;
 
 pub use chart::Chart;
@@ -25,3 +26,4 @@ pub use mask::Masker;
 pub use release::{DecodeError, Major, Release, ReleaseId, Status};
 pub use report::{Upgrade, Values};
 pub use set::Flag;
+pub use views::{Choice, Views};

@@ -74,7 +74,7 @@ fn ago(time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Option<String> {
 }
 
 /// Sections with a blank line between them.
-pub fn join(sections: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
+fn join(sections: impl IntoIterator<Item = Vec<String>>) -> Vec<String> {
     sections.into_iter().filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join(&String::new())
 }
 
@@ -98,8 +98,8 @@ pub fn values(report: &Values, detail: Detail, now: DateTime<Utc>) -> Vec<String
     head.extend(report.differences.iter().flat_map(change));
     let warnings = report.warnings.iter().filter(|warning| warning.code != Code::ManifestDrift);
     head.extend(warnings.map(|warning| format!("! {}", warning.summary)));
-    let drift = report.drift.iter().flat_map(|found| drift(found, now)).collect();
-    join([head, chains(&report.values, detail), doubts(&report.values), drift])
+    head.extend(report.drift.iter().flat_map(|found| drift(found, now)));
+    join([head, chains(&report.values, detail), doubts(&report.values)])
 }
 
 fn chains(all: &[Row], detail: Detail) -> Vec<String> {
@@ -163,7 +163,7 @@ fn change(change: &KeyChange) -> Vec<String> {
     transition(&change.key, change.from.as_ref(), change.to.as_ref())
 }
 
-pub fn drift(drift: &Drift, now: DateTime<Utc>) -> Vec<String> {
+fn drift(drift: &Drift, now: DateTime<Utc>) -> Vec<String> {
     if drift.fields.is_empty() {
         return vec![format!("✓ The live Deployment is as revision {} rendered it.", drift.revision)];
     }

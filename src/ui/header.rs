@@ -31,6 +31,7 @@ pub fn header(app: &App, width: usize) -> Line {
     let status = readonly.then(taping).then(status(app.session.mode, &freshness, now));
     let parts: Vec<_> = [app.session.context.clone()].into_iter().chain(place).collect();
     let full = path(&parts, usize::MAX).width();
+    let status = app.badges(width.saturating_sub(full + status.width() + 2)).then(status);
     // The name and the clock give way before the place does.
     let spare = width.saturating_sub(full + status.width() + 2);
     let right = if spare >= 14 { status.and(Ink::Faint, format!("  {} UTC", now.format("%T"))) } else { status };

@@ -24,6 +24,7 @@ codes! {
         Unreadable = "unreadable",
         MixedVersions = "mixed-versions",
         ApiWarning = "api-warning",
+        ManifestDrift = "manifest-drift",
         SelectorOverlap = "selector-overlap",
         NotPermitted = "not-permitted",
         ClockSkew = "clock-skew",

@@ -1,6 +1,7 @@
 //! `rolltop values`, held against real Helm 3 and 4.
 
 mod agreement;
+mod dashboard;
 mod offline;
 mod releases;
 

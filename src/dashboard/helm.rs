@@ -1,0 +1,64 @@
+//! Carries out the app's requests about Helm and deprecations. They go straight to the cluster, past any recording.
+
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+
+use crate::app::Message;
+use crate::app::helm::{Reply, Request};
+use crate::cluster::deprecations::{Search, search};
+use crate::cluster::{Client, Link, helm, helm_watch};
+use crate::deprecation::render;
+use crate::helm::{Choice, Views};
+use crate::rollout::Target;
+
+/// Dropping it stops what it started.
+#[derive(Default)]
+pub struct HelmErrands {
+    watch: JoinSet<()>,
+    reads: JoinSet<()>,
+}
+
+impl HelmErrands {
+    pub fn run(&mut self, request: Request, link: &Link, messages: mpsc::Sender<Message>) {
+        let link = link.clone();
+        let send = async move |reply: Reply| drop(messages.send(reply.into()).await);
+        while self.reads.try_join_next().is_some() {}
+        match request {
+            Request::Watch(ticket, id) => {
+                let (sender, mut latest) = watch::channel(None);
+                self.watch = JoinSet::new();
+                self.watch.spawn(async move { helm_watch::latest(&link, &id, sender).await });
+                self.watch.spawn(async move {
+                    while latest.changed().await.is_ok() {
+                        let now = *latest.borrow_and_update();
+                        send(Reply::Latest(ticket, now)).await;
+                    }
+                });
+            }
+            Request::Read(ticket, target, choice) => {
+                self.reads.spawn(async move {
+                    let views = read(&link.client, &target, choice).await;
+                    send(Reply::Read(ticket, views.map_err(|error| format!("{error:#}")))).await;
+                });
+            }
+            Request::Deprecations(ticket, Target { namespace, name }) => {
+                self.reads.spawn(async move {
+                    let lines =
+                        match search(&link.client, Search::Deployment { namespace: &namespace, name: &name }, None)
+                            .await
+                        {
+                            Ok(report) => render::report(&report),
+                            Err(error) => vec![format!("? {error:#}")],
+                        };
+                    send(Reply::Deprecations(ticket, lines)).await;
+                });
+            }
+        }
+    }
+}
+
+async fn read(client: &Client, target: &Target, choice: Choice) -> anyhow::Result<Box<Views>> {
+    let inspection = helm::inspect(client, &target.namespace, &target.name, &[]).await?;
+    // A large chart would hold up the keys.
+    Ok(tokio::task::spawn_blocking(move || Box::new(Views::new(&inspection, choice))).await?)
+}

@@ -1,0 +1,62 @@
+//! What the dashboard shows of a release: lines with the secrets masked, and nothing else of what was read.
+
+use anyhow::{Context, Result};
+
+use super::render::{self, Detail};
+use super::{History, Inspection, Release, Values, ValuesDiff, manifest};
+
+/// Revisions of the Deployment, each standing for the release revision that rendered it.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Choice {
+    /// Without one, the release's latest.
+    pub shown: Option<u64>,
+    /// What to compare it with. Without one, the release revision before it.
+    pub marked: Option<u64>,
+}
+
+pub struct Views {
+    pub values: Vec<String>,
+    pub history: Vec<String>,
+    pub diff: Vec<String>,
+    pub manifest: Vec<String>,
+    /// The note `manifest-drift`.
+    pub drift: Option<String>,
+}
+
+impl Views {
+    pub fn new(inspection: &Inspection, choice: Choice) -> Self {
+        let (masker, now) = (inspection.masker(false), inspection.now);
+        let shown = || rendered(inspection, choice.shown);
+        let or_why = |lines: Result<Vec<String>>| lines.unwrap_or_else(|error| vec![format!("! {error:#}")]);
+        let values =
+            shown().and_then(|release| Values::of_release(inspection, choice.shown.map(|_| release.revision), &masker));
+        let diff = shown().and_then(|to| {
+            let from = match choice.marked {
+                Some(_) => rendered(inspection, choice.marked)?,
+                None => inspection
+                    .before(to)
+                    .with_context(|| format!("no readable revision comes before #{}", to.revision))?,
+            };
+            ValuesDiff::new(from, to, &masker)
+        });
+        Self {
+            values: or_why(values.map(|values| render::values(&values, Detail::All, now))),
+            history: render::history(&History::new(inspection, &masker), now),
+            diff: or_why(diff.map(|diff| render::diff(&diff))),
+            manifest: or_why(
+                shown().map(|release| masker.manifest(&release.manifest).lines().map(Into::into).collect()),
+            ),
+            drift: inspection.drift(None, &masker).and_then(|drift| drift.summary()),
+        }
+    }
+}
+
+fn rendered(inspection: &Inspection, deployment_revision: Option<u64>) -> Result<&Release> {
+    let Some(number) = deployment_revision else { return inspection.release(None) };
+    let name = inspection.deployment["metadata"]["name"].as_str().unwrap_or_default();
+    let template = inspection.templates.iter().flatten().find(|(revision, _)| *revision == number);
+    let origin = template.and_then(|(_, template)| manifest::origin(&inspection.releases, name, template));
+    let origin =
+        origin.with_context(|| format!("no stored Helm revision rendered the Deployment's revision {number}"))?;
+    inspection.release(Some(origin.revision))
+}
