@@ -181,7 +181,9 @@ impl App {
         let ticket = self.ticket();
         let Some(board) = &mut self.board else { return };
         let helm = &mut board.helm;
-        let id = ReleaseId::of(&deployment.labels, &deployment.annotations);
+        let labels = deployment.labels.iter().map(|(key, value)| (key.to_string(), value.to_string())).collect();
+        let annotations = deployment.annotations.iter().map(|(key, value)| (key.to_string(), value.clone())).collect();
+        let id = ReleaseId::of(&labels, &annotations);
         if helm.watched.as_ref().map(|watched| &watched.1) != id.as_ref() {
             (helm.watched, helm.latest) = (id.clone().map(|id| (ticket, id)), None);
             self.effects.extend(id.map(|id| Effect::Helm(Request::Watch(ticket, id))));

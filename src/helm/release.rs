@@ -1,6 +1,5 @@
 //! Helm's record of a release revision, as it is stored in a Secret.
 
-use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::io::Read;
@@ -29,13 +28,10 @@ impl ReleaseId {
     }
 
     /// From an object's metadata. The label `managed-by: Helm` proves nothing: `helm template` writes it too.
-    pub fn of<K: Borrow<str> + Ord>(
-        labels: &BTreeMap<K, impl ToString>,
-        annotations: &BTreeMap<K, String>,
-    ) -> Option<Self> {
+    pub fn of(labels: &BTreeMap<String, String>, annotations: &BTreeMap<String, String>) -> Option<Self> {
         let namespace = annotations.get("meta.helm.sh/release-namespace")?;
         let id = Self::new(namespace, annotations.get("meta.helm.sh/release-name")?);
-        Some(Self { flux_namespace: labels.get("helm.toolkit.fluxcd.io/namespace").map(ToString::to_string), ..id })
+        Some(Self { flux_namespace: labels.get("helm.toolkit.fluxcd.io/namespace").cloned(), ..id })
     }
 }
 
