@@ -66,7 +66,10 @@ pub async fn run<T: Watched>(link: &Link, collection: &Collection, sink: &impl S
         match link.while_in_contact(follower.follow()).await {
             Ok(Ok(())) => return,
             Ok(Err(error)) => follower.recover(error).await,
-            Err(outage) => {
+            Err(mut outage) => {
+                if let (Told::NotLive, Some(current_at)) = (follower.told, follower.current_at) {
+                    outage.since = outage.since.min(current_at);
+                }
                 follower.give_up(outage).await;
                 link.until_in_contact().await;
                 follower.backoff = Backoff::default();

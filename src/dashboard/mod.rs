@@ -215,12 +215,14 @@ impl Dashboard {
     fn dead_end(&mut self) -> Option<Ending> {
         match (&self.app.board, &self.app.list) {
             _ if self.started => return None,
+            (Some(board), _) if board.report.freshness.is_throttled() => return None,
             (Some(board), _) if board.report.rollout.is_none() => {
                 return (board.report.doubt != Some(Doubt::Loading))
                     .then(|| Ending::NoRollout(board.report.clone().into()));
             }
             (None, Some(list)) => match &list.fleet.health {
                 Health::Loading => return None,
+                Health::Broken(outage) if outage.throttled => return None,
                 Health::Denied(why) => {
                     return Some(Ending::NoList(format!("{why}. Name a Deployment, or choose a namespace with -n")));
                 }

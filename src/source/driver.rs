@@ -10,7 +10,6 @@ use crate::recording::player::{Control, Playback, Player};
 use crate::recording::timeline::Timeline;
 use crate::recording::{Recorder, Tap};
 use crate::rollout::change::{Change, Feed, Update};
-use crate::rollout::tracker::Freshness;
 use crate::rollout::{Report, Target, Time, Tracker};
 
 /// How many deliveries to apply before letting a key press in.
@@ -147,9 +146,7 @@ impl Driver {
             // A report in mid-list would be thrown away.
             if !self.tracker.loading() {
                 let report = self.report();
-                if matches!(&report.freshness, Freshness::Stale(outage) if outage.throttled)
-                    && timeout_at(throttled_until, self.advance()).await.is_ok()
-                {
+                if report.freshness.is_throttled() && timeout_at(throttled_until, self.advance()).await.is_ok() {
                     continue;
                 }
                 let pinned = self.pinned.iter().all(|feed| self.tracker.feeds.answered(feed));

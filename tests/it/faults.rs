@@ -204,11 +204,16 @@ impl Rollout {
     /// The first try at the write gets `answer`, after which it must have been made `times` times.
     fn write(&mut self, answer: Answer, times: usize) {
         let ns = &self.stage.ns;
+        // An undo needs the last release's ReplicaSet, and a second restart within one second changes nothing.
+        let now = || chrono::Utc::now().format("%FT%TZ").to_string();
+        ns.wait_for("deploy/api", |deployment| {
+            deployment["status"]["observedGeneration"] == deployment["metadata"]["generation"]
+                && !deployment["spec"].to_string().contains(&now())
+        });
         let generation = || ns.get("deploy/api")["metadata"]["generation"].as_u64().unwrap() as usize;
         let (before, passed) = (generation(), self.trap.lock().unwrap().writes_passed);
         let first = self.trap.lock().unwrap().last_token.clone();
         self.arm("write", answer);
-        // A second restart within one second would change nothing.
         let command: &[&str] = match self.releases > 0 && self.rng.bool() {
             true => &["undo", "api", "--yes", "--force"],
             false => &["restart", "api"],

@@ -22,6 +22,13 @@ pub enum Freshness {
     Stale(Outage),
 }
 
+impl Freshness {
+    /// Worth waiting out even before the first data, unlike a failure that may be a wrong address.
+    pub fn is_throttled(&self) -> bool {
+        matches!(self, Self::Stale(outage) if outage.throttled)
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 struct Progress {
     health: Health,

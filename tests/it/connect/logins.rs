@@ -11,7 +11,7 @@ use crate::support::{Answer, Gateway, Harm, until};
 
 const V1: &str = "client.authentication.k8s.io/v1";
 
-fn credential(status: Value) -> String {
+pub(super) fn credential(status: Value) -> String {
     json!({"apiVersion": V1, "kind": "ExecCredential", "status": status}).to_string()
 }
 

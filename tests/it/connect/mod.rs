@@ -1,5 +1,6 @@
 //! Each way of connecting, tried by rolltop and by kubectl on the same kubeconfig.
 
+mod dashboard;
 mod errors;
 mod files;
 mod logins;
