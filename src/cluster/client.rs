@@ -34,7 +34,6 @@ pub enum Notice {
 pub struct Identity {
     /// The context's name, or what `--server`, `--cluster` or a pod's service account put in its place.
     pub context: String,
-    pub server: String,
     /// `--namespace`, or else the context's, or else `default`.
     pub namespace: String,
 }

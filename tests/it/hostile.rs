@@ -90,9 +90,12 @@ impl Scene {
             self.rolltop(&["status", "api", "--patience", "1s"]).arg("--record").arg(&recording).run().exits(3);
         assert_tame("status", &format!("{}{}", followed.stdout, followed.stderr));
         for format in ["markdown", "json"] {
-            let output = self.rolltop(&["export", "--format", format]).arg(&recording).run().exits(0).prints("CAUSE");
+            let output = self.rolltop(&["export", "--format", format]).arg(&recording).run().exits(0).prints("日本語");
             assert_tame(&output.command, &output.stdout);
         }
+        let cast = self.rolltop(&["export", "--format", "cast"]).arg(&recording).run().exits(0);
+        assert_tame("the cast's file", &cast.stdout);
+        assert_tame("the cast", &cast.json_lines().iter().filter_map(|frame| frame[2].as_str()).collect::<String>());
     }
 
     fn check_closed_pipes(&self) {
