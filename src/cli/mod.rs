@@ -104,6 +104,9 @@ pub fn run() -> ExitCode {
 async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let connection = &cli.connection;
     let Some(command) = cli.command else { return watch::run(cli.watch, connection, cli.looks, cli.readonly).await };
+    if cli.watch.record.given() {
+        anyhow::bail!(exit::Usage("write --record after the command; status and demo take it".into()));
+    }
     match command {
         Command::Status(args) => status::run(args, connection).await,
         Command::Plan(args) => plan::run(args, connection).await,

@@ -26,6 +26,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn given(&self) -> bool {
+        self.record.is_some() || self.record_unmasked
+    }
+
     /// For a command that records only when asked.
     pub fn if_asked(&self, origin: Origin) -> Result<Option<Recorder>> {
         self.record.is_some().then(|| self.start(origin, false)).transpose()

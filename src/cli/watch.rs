@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(short = 'A', long, conflicts_with_all = ["words", "files"])]
     all_namespaces: bool,
     #[command(flatten)]
-    record: record::Args,
+    pub record: record::Args,
 }
 
 /// How the dashboard looks, whatever feeds it.

@@ -64,6 +64,20 @@ pub struct Contents {
     pub chunks: Vec<Chunk>,
 }
 
+impl Contents {
+    fn all(&self) -> impl Iterator<Item = &Chunk> {
+        self.base.iter().chain(&self.chunks)
+    }
+
+    pub fn size(&self) -> usize {
+        self.all().map(|chunk| chunk.deflated.len()).sum()
+    }
+
+    pub fn each_line(&self, mut visit: impl FnMut(&[u8]) -> io::Result<()>) -> io::Result<()> {
+        self.all().try_for_each(|chunk| chunk.each_line(&mut visit))
+    }
+}
+
 pub struct Buffer {
     capacity: usize,
     contents: Contents,
@@ -93,10 +107,10 @@ impl Buffer {
     }
 
     fn seal(&mut self) -> io::Result<()> {
+        self.contents.chunks.push(self.open.seal(self.latest)?);
+        let text: usize = self.contents.all().map(|chunk| chunk.text).sum();
+        let full = self.contents.size() > self.capacity || text > MOST_TEXT;
         let Contents { base, chunks } = &mut self.contents;
-        chunks.push(self.open.seal(self.latest)?);
-        let total = |size: fn(&Chunk) -> usize| base.iter().chain(chunks.iter()).map(size).sum::<usize>();
-        let full = total(|chunk| chunk.deflated.len()) > self.capacity || total(|chunk| chunk.text) > MOST_TEXT;
         // A quarter at a time, since each folding reads the whole base again.
         if full && chunks.len() >= 4 {
             let oldest = chunks.len() / 4;

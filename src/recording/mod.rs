@@ -9,6 +9,8 @@ mod recorder;
 mod redact;
 pub mod survey;
 mod tap;
+#[cfg(test)]
+mod tests;
 pub mod timeline;
 mod writer;
 

@@ -9,11 +9,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use flate2::bufread::MultiGzDecoder;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::format::{Entry, FORMAT, Header, MAX_BYTES, MAX_ENTRIES, MAX_LINE, Op, Track, VERSION};
 use super::timeline::{Deed, LONGEST, Timeline};
 use crate::rollout::change::{Change, Fact, Outage, Update};
+use crate::rollout::facts::{Deployment, ReplicaSet};
 use crate::rollout::pod::Build;
 use crate::rollout::template::Template;
 use crate::rollout::{Target, Time, Uid};
@@ -108,7 +110,9 @@ fn header(line: Option<&[u8]>) -> Result<Header> {
         format: String,
         version: u64,
     }
-    let line = line.context("it is empty, or was cut short in its first line")?;
+    let whole =
+        |line: &&[u8]| line.ends_with(b"\n") || !serde_json::from_slice::<Label>(line).is_err_and(|e| e.is_eof());
+    let line = line.filter(whole).context("it is empty, or was cut short in its first line")?;
     match serde_json::from_slice::<Label>(line).ok().filter(|label| label.format == FORMAT).map(|label| label.version) {
         Some(VERSION) => serde_json::from_slice(line).context("its first line is damaged"),
         Some(version @ 1..) => {
@@ -238,29 +242,36 @@ impl Builder {
     }
 
     fn facts(&mut self, change: Change<Object>) -> Change {
-        fn share<T>(known: &mut HashMap<Uid, Arc<T>>, key: &Uid, item: &mut Arc<T>, same: fn(&T, &T) -> bool) {
-            match known.get(key) {
-                Some(known) if same(known, item) => *item = known.clone(),
-                _ => drop(known.insert(key.clone(), item.clone())),
-            }
+        if let Change::Feed(_, Update::Gone(uid)) = &change {
+            self.templates.remove(uid);
         }
-        let same_template = |a: &Template, b: &Template| a.json == b.json;
-        let mut change = change.map(|object| object.fact());
-        match &mut change {
-            Change::Feed(_, Update::Put(Fact::Deployment(deployment))) => {
-                let deployment = Arc::make_mut(deployment);
-                share(&mut self.templates, &deployment.uid, &mut deployment.template, same_template);
+        change.map(|object| match object {
+            Object::Deployment(mut deployment) => {
+                let template = self.template(&deployment.metadata.uid, deployment.spec.template.take());
+                Fact::Deployment(Arc::new(Deployment { template, ..deployment.fact() }))
             }
-            Change::Feed(_, Update::Put(Fact::ReplicaSet(set))) => {
-                share(&mut self.templates, &set.uid, &mut set.template, same_template);
+            Object::ReplicaSet(mut set) => {
+                let template = self.template(&set.metadata.uid, set.spec.template.take());
+                Fact::ReplicaSet(ReplicaSet { template, ..set.fact() })
             }
-            Change::Feed(_, Update::Put(Fact::Pod(pod))) => {
-                share(&mut self.builds, pod.owner.as_ref().unwrap_or(&pod.uid), &mut pod.build, Build::eq);
+            Object::Pod(pod) => {
+                let mut pod = pod.fact();
+                let owner = pod.owner.as_ref().unwrap_or(&pod.uid);
+                match self.builds.get(owner) {
+                    Some(known) if *known == pod.build => pod.build = known.clone(),
+                    _ => drop(self.builds.insert(owner.clone(), pod.build.clone())),
+                }
+                Fact::Pod(pod)
             }
-            Change::Feed(_, Update::Gone(uid)) => drop(self.templates.remove(uid)),
-            _ => {}
-        }
-        change
+            other => other.fact(),
+        })
+    }
+
+    fn template(&mut self, owner: &Uid, json: Value) -> Arc<Template> {
+        let known = self.templates.get(owner).filter(|known| known.json == json).cloned();
+        let template = known.unwrap_or_else(|| Arc::new(Template::new(json)));
+        self.templates.insert(owner.clone(), template.clone());
+        template
     }
 
     fn finish(self, whole: bool) -> Result<Vec<Timeline>> {

@@ -172,7 +172,7 @@ impl Worker {
                     }
                 }
             }
-            self.to_file(Writer::flush);
+            self.with_file(Writer::flush);
             thread::sleep(GATHER);
         }
     }
@@ -186,12 +186,12 @@ impl Worker {
         }
         line.clear();
         if serde_json::to_writer(&mut *line, entry).is_ok() {
-            self.to_file(|writer| writer.write(line, None));
+            self.with_file(|writer| writer.write(line, None));
             self.buffer.take_if(|buffer| buffer.push(line, entry.at.0).is_err());
         }
     }
 
-    fn to_file(&mut self, write: impl FnOnce(&mut Writer) -> io::Result<()>) {
+    fn with_file(&mut self, write: impl FnOnce(&mut Writer) -> io::Result<()>) {
         if let Some(Err(error)) = self.writer.as_mut().map(write)
             && let Some(writer) = self.writer.take()
         {
@@ -211,7 +211,7 @@ impl Worker {
         let (now, shared) = (self.latest, self.shared.clone());
         let stem = format!("rolltop-{subject}-{}", now.format("%Y%m%d-%H%M%S"));
         let Some(Ok(contents)) = self.buffer.as_mut().map(Buffer::contents) else { return };
-        let header = Header { start_dropped: contents.base.is_some(), ..self.header.clone() };
+        let header = self.header.clone();
         let save = move || {
             let result = save_anywhere(&stem, &header, &contents, now).map_err(|error| format!("{error:#}"));
             if let (Ok(saved), Ok(mut all)) = (&result, shared.saved.lock()) {
@@ -244,10 +244,10 @@ fn save_anywhere(stem: &str, header: &Header, contents: &Contents, now: Time) ->
 pub(super) fn save_in(folder: &Path, stem: &str, header: &Header, contents: &Contents, now: Time) -> io::Result<Saved> {
     let name = |n| folder.join(if n == 1 { format!("{stem}.jsonl.gz") } else { format!("{stem}-{n}.jsonl.gz") });
     let path = (1..1000).map(name).find(|path| path.symlink_metadata().is_err()).ok_or(ErrorKind::AlreadyExists)?;
-    let mut writer = Writer::create(&path, false, header)?;
+    let mut writer =
+        Writer::create(&path, false, &Header { start_dropped: contents.base.is_some(), ..header.clone() })?;
     let since = contents.base.as_ref().map(|base| base.until);
-    let mut chunks = contents.base.iter().chain(&contents.chunks);
-    let written = chunks.try_for_each(|chunk| chunk.each_line(|line| writer.write(line, since)));
+    let written = contents.each_line(|line| writer.write(line, since));
     written.and_then(|()| writer.finish(now)).inspect_err(|_| drop(std::fs::remove_file(&path)))?;
     Ok(Saved { path, since })
 }

@@ -1,6 +1,6 @@
 //! What stands out in a timeline: the moments that matter, and the extremes.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::convert::Infallible;
 use std::sync::Arc;
 
@@ -15,9 +15,12 @@ use crate::rollout::quantity::Resources;
 use crate::rollout::report::Rollout;
 use crate::rollout::state::State;
 use crate::rollout::template::Template;
+use crate::rollout::tracker::Edit;
 use crate::rollout::{Count, Report, Time, Tracker, Uid, difference};
 
 const FINEST: Pace = Pace { busy: TimeDelta::milliseconds(250), idle: TimeDelta::seconds(1) };
+/// A rollout that is numbered this soon after it began to move is one moment, not two.
+const NUMBERING: TimeDelta = TimeDelta::seconds(2);
 const MOST_REPORTS: i32 = 1500;
 
 /// Declared from most to least important.
@@ -48,6 +51,8 @@ pub struct Episode {
 #[derive(Clone, Debug)]
 pub struct Release {
     pub title: String,
+    /// It was complete when the recording began, so it is kept only for want of another.
+    pub over_before: bool,
     pub from: Arc<Template>,
     pub to: Arc<Template>,
 }
@@ -93,9 +98,9 @@ pub struct Survey {
     pub last_sure: Option<Rollout>,
     /// The episodes that have not cleared.
     open: BTreeMap<CauseCode, usize>,
-    /// By ReplicaSet, since a pod may come before its ReplicaSet has a number.
-    timings_by_set: HashMap<Uid, Timings>,
-    numbers: HashMap<Uid, RevisionNumber>,
+    edits: VecDeque<Edit>,
+    /// When the state became `progressing`, if that is the latest moment.
+    stirred: Option<Time>,
     starting: BTreeSet<Uid>,
     grown_at: Option<Time>,
 }
@@ -117,13 +122,6 @@ impl Survey {
             }
             Ok::<_, Infallible>(())
         });
-        for (set, Timings { start_ups, shutdowns, killed }) in std::mem::take(&mut survey.timings_by_set) {
-            let Some(number) = survey.numbers.get(&set) else { continue };
-            let timings = survey.timings.entry(*number).or_default();
-            timings.start_ups.extend(start_ups);
-            timings.shutdowns.extend(shutdowns);
-            timings.killed += killed;
-        }
         (survey, tracker)
     }
 
@@ -144,8 +142,11 @@ impl Survey {
             Some(_) if after.is_none_or(Pod::finished) => self.measure(tracker),
             Some(_) => {}
         }
-        let Some((before, set)) = before.and_then(|pod| Some((pod, pod.owner.clone()?))) else { return };
-        let timings = self.timings_by_set.entry(set).or_default();
+        let Some((before, set)) = before.and_then(|pod| Some((pod, tracker.replica_sets.get(pod.owner.as_ref()?)?)))
+        else {
+            return;
+        };
+        let timings = self.timings.entry(set.revision).or_default();
         if let Some(pod) = after.filter(|pod| pod.ready && self.starting.remove(&pod.uid)) {
             timings.start_ups.push(pod.ready_changed.unwrap_or(step.at) - pod.created);
         }
@@ -183,15 +184,9 @@ impl Survey {
         };
         self.measure(tracker);
         self.availability(rollout, tracker, before.as_ref().map(|before| before.now));
-        self.numbers.extend(rollout.crews.iter().map(|crew| (crew.set.uid.clone(), crew.set.revision)));
         let earlier = self.last_sure.replace(rollout.clone());
         self.release(earlier.as_ref(), rollout);
-        if let Some(earlier) = &earlier {
-            for edit in tracker.journal.edits.iter().filter(|edit| edit.at > earlier.at && edit.at <= rollout.at) {
-                let by = edit.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
-                self.note(rollout.at, Kind::Other, format!("{}{by}", edit.kind));
-            }
-        }
+        self.edits(rollout, tracker);
         let fresh = self.causes(rollout);
         let out = |rollout: &Rollout| rollout.budget.available == 0 && rollout.budget.limits.replicas > 0;
         let went_out = out(rollout) && !earlier.as_ref().is_some_and(out);
@@ -204,12 +199,24 @@ impl Survey {
         let just_released = self.moments.last().is_some_and(|last| last.at == rollout.at && last.kind == Kind::Release);
         if went_out || (changed && !(just_released && rollout.state == State::Progressing)) {
             self.note(rollout.at, kind, format!("{}: {}", rollout.state, report.summary()));
+            self.stirred = (kind == Kind::Other && rollout.state == State::Progressing).then_some(rollout.at);
         } else if let Some(cause) = fresh {
             self.note(rollout.at, kind, cause.summary.clone());
         }
     }
 
+    /// An edit may be dated to a whole second before the report that first shows it.
+    fn edits(&mut self, rollout: &Rollout, tracker: &Tracker) {
+        let began = self.moments.first().map_or(rollout.at, |first| first.at);
+        let known = std::mem::replace(&mut self.edits, tracker.journal.edits.clone());
+        for edit in tracker.journal.edits.iter().filter(|edit| edit.at > began && !known.contains(edit)) {
+            let by = edit.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
+            self.note(rollout.at, Kind::Other, format!("{}{by}", edit.kind));
+        }
+    }
+
     fn note(&mut self, at: Time, kind: Kind, text: String) {
+        self.stirred = None;
         self.moments.push(Moment { at, kind, text });
     }
 
@@ -241,9 +248,12 @@ impl Survey {
         let changes = difference::summary(&difference::between(&from.template, to));
         let title = format!("rev {} → {number}{back}: {changes}", from.revision);
         if earlier.is_some() {
+            self.moments.pop_if(|_| self.stirred.is_some_and(|at| rollout.at - at < NUMBERING));
             self.note(rollout.at, Kind::Release, title.clone());
         }
-        self.releases.push(Release { title, from: from.template.clone(), to: to.clone() });
+        self.releases.pop_if(|release| release.over_before);
+        let over_before = earlier.is_none() && rollout.state == State::Complete;
+        self.releases.push(Release { title, over_before, from: from.template.clone(), to: to.clone() });
     }
 
     /// Returns a cause that has just appeared.

@@ -2,16 +2,13 @@
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use super::facts::{Autoscaler, Claim, Config, Deployment, Event, Neighbour, Node, Quota, ReplicaSet};
 use super::pod::Pod;
 use super::spec::ConfigRef;
 use super::{Count, Name, Time, Uid};
 
 /// A stream of one kind of object. The first three always run; the others only while a report needs them.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Feed {
     Deployment,
     ReplicaSets,
@@ -55,7 +52,7 @@ impl Feed {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct LogRef {
     pub pod: Name,
     pub container: Name,
@@ -65,8 +62,7 @@ pub struct LogRef {
 }
 
 /// `T` is an API object on its way from a source, and a [`Fact`] on its way into the Tracker.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Change<T = Fact> {
     Feed(Feed, Update<T>),
     /// The API server stopped answering, or answers again.
@@ -77,8 +73,7 @@ pub enum Change<T = Fact> {
     Warning(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Update<T> {
     /// A full list begins. Whatever has not been put again by `Listed` is gone.
     Listing,
@@ -96,15 +91,13 @@ pub enum Update<T> {
     Closed,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outage {
     /// When the data was last known to be current.
     pub since: Time,
     pub why: String,
     pub retry_at: Option<Time>,
     /// The server is there, and has asked to be left alone for a while.
-    #[serde(default)]
     pub throttled: bool,
 }
 

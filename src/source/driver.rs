@@ -50,7 +50,7 @@ impl Driver {
 
     /// Hands every delivery to the recorder as well. Call it before the first `advance`.
     pub fn recorded(mut self, recorder: Option<&Recorder>) -> Self {
-        if let (Input::Live(source, tap), Some(recorder)) = (&mut self.input, recorder) {
+        if let (Input::Live(source, tap @ None), Some(recorder)) = (&mut self.input, recorder) {
             *tap = Some(Tap::new(recorder, self.tracker.target.clone(), source.clock.clone()));
             // A file is for afterwards, when the events will have expired.
             if recorder.file().is_some() {

@@ -19,5 +19,6 @@ mod liveness;
 mod panes;
 mod permissions;
 mod plan;
+mod recording;
 mod terminal;
 mod undo;

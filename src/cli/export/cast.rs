@@ -55,9 +55,9 @@ pub fn write(recording: &Recording, timeline: &Timeline, size: Size, theme: Them
         last_news = news;
         if idle < IDLE || report.now == timeline.end { film.frame(report, tracker) } else { Ok(()) }
     })?;
-    // Holds the last frame, and leaves the cursor below it.
+    // Holds the last frame, and gives its bottom row to the shell.
     film.elapsed += IDLE;
-    film.emit(&format!("\x1b[{}H\x1b[?25h\r\n", size.height))
+    film.emit(&format!("\x1b[{}H\x1b[2K\x1b[?25h", size.height))
 }
 
 /// All of a report that does not change by the clock alone.

@@ -173,7 +173,8 @@ impl Page {
         }
         let mut masks = false;
         for release in survey.releases.iter().rev().take(MOST_RELEASES).rev() {
-            self.add(format!("### {}", escape(&release.title)));
+            let when = if release.over_before { " (before the recording)" } else { "" };
+            self.add(format!("### {}{when}", escape(&release.title)));
             let lines: Vec<_> = diff::templates(&release.from, &release.to).iter().map(ToString::to_string).collect();
             masks |= lines.iter().any(|line| line.contains("[masked-"));
             self.fenced("diff", lines);

@@ -100,7 +100,7 @@ impl Redactor {
             let mask = self.mask(quoted);
             out += &format!("{before}\"{mask}\"");
             rest = after;
-            if let Some((_, why)) = after.strip_prefix(": stat ").and_then(|path| path.rsplit_once(": ")) {
+            if let Some((_, why)) = after.strip_prefix(": stat ").and_then(|path| path.split_once(": ")) {
                 out += &format!(": stat {mask}: ");
                 rest = why;
             }

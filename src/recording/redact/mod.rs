@@ -1,6 +1,8 @@
 //! Makes entries fit to attach to a ticket. A string is masked unless its field is known to be harmless.
 
 mod messages;
+#[cfg(test)]
+mod tests;
 mod words;
 
 use ring::hmac;
@@ -16,7 +18,7 @@ const KEPT: &str = "accessModes apiGroup apiVersion architecture claimName condi
     imagePullPolicy ip key kind manager maxSurge maxUnavailable medium mountPath mountPropagation name nameservers \
     namespace nodeName nominatedNodeName path phase port preemptionPolicy priorityClassName protocol pullPolicy reason \
     recursiveReadOnly reference resource resourceClaimName resourceClaimTemplateName resourceName restartPolicy \
-    runtimeClassName schedulerName scheme searches secretName service serviceAccount serviceAccountName sizeLimit \
+    runtimeClassName schedulerName scheme scopes searches secretName service serviceAccount serviceAccountName sizeLimit \
     status stopSignal storageClassName subPath subPathExpr subdomain subresource terminationMessagePath \
     terminationMessagePolicy type uid volumeMode volumeName";
 /// Fields under which there are only labels, rules about labels, and amounts.

@@ -70,7 +70,7 @@ impl Words {
     /// Where a message is not known to quote values, only a distinctive word counts.
     pub fn is_secret(&self, word: &str, quotes_values: bool) -> bool {
         let hidden = |word: &str| self.hidden.contains(word) && !self.shown.contains(word);
-        let mut parts = word.split(['-', '_', '.']).filter(|part| part.len() >= 12);
+        let mut parts = word.split(['-', '_', '.']).filter(|part| part.len() >= 12 && is_distinctive(part));
         (hidden(word) && (quotes_values || is_distinctive(word))) || (!self.shown.contains(word) && parts.any(hidden))
     }
 }

@@ -7,8 +7,6 @@ pub mod workload;
 
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::rollout::Name;
 use crate::rollout::Uid;
 use crate::rollout::change::Fact;
@@ -33,8 +31,7 @@ macro_rules! watched {
 watched!(workload::Deployment, workload::ReplicaSet, pod::Pod, pod::Neighbour);
 watched!(others::Event, others::Node, others::Quota, others::Claim, others::Autoscaler, others::Config);
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, PartialEq)]
 pub enum Object {
     Deployment(Box<workload::Deployment>),
     ReplicaSet(Box<workload::ReplicaSet>),

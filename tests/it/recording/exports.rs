@@ -1,0 +1,142 @@
+//! What a recording exports to.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroU16;
+
+use serde_json::{Value, json};
+
+use super::{SAMPLE, export, text};
+use crate::support::{Rolltop, codes, rolltop};
+
+/// What `status -o json` printed while the sample was recorded.
+const PRINTED: &str = include_str!("../../recordings/v1.status.jsonl");
+
+/// The facts in a line, without the wording, which later versions may improve.
+fn facts(line: &Value) -> Value {
+    let pick = |object: &Value, fields: &str| Value::from_iter(fields.split(' ').map(|field| object[field].clone()));
+    let each =
+        |list: &str, fields| Value::from_iter(line[list].as_array().unwrap().iter().map(|item| pick(item, fields)));
+    json!([
+        pick(line, "freshness namespace name uid state revision lastGood deadline"),
+        pick(&line["budget"], "replicas maxSurge maxUnavailable surgeUsed unavailableUsed available footprint"),
+        codes(&line["causes"]),
+        each("terminating", "pod revision graceSeconds running"),
+        each("revisions", "revision formerly replicaSet images changeCause"),
+    ])
+}
+
+#[test]
+fn format_1_replays_to_the_reports_that_were_printed_live() {
+    let changes = |lines: Vec<Value>| {
+        let mut changes: Vec<_> = lines.iter().map(|line| (line["time"].clone(), facts(line))).collect();
+        changes.dedup_by_key(|(_, facts)| facts.clone());
+        changes
+    };
+    let live: Vec<Value> = PRINTED.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let causes: BTreeSet<_> = live.iter().flat_map(|line| codes(&line["causes"])).collect();
+    assert!(causes.contains("crash-loop") && causes.contains("image-pull"));
+    let replayed = export(SAMPLE, "json").exits(0);
+    assert_eq!(replayed.stderr, "");
+    assert_eq!(changes(replayed.json_lines()), changes(live));
+}
+
+#[test]
+fn the_incident_report_has_the_figures_the_story_and_the_diffs() {
+    let report = export(SAMPLE, "markdown").exits(0).stdout;
+    let mut rest = report.as_str();
+    for part in [
+        "# Rollout of rec-shop/api",
+        "**At the end: stuck, rev 3 → 4.**",
+        "Lowest availability: **3 of 4**",
+        "Peak footprint: **6 pods**",
+        "60m cpu, 48Mi memory",
+        "## Timeline",
+        "ConfigMap settings edited",
+        "rev 1 → 2: app:v1 → v2",
+        "stuck: Container app exits with 3",
+        "rev 2 → 3 (back to rev 1)",
+        "complete: ",
+        "### `crash-loop` in rev 2",
+        "### `image-pull` in rev 4",
+        "| 3 | start-up (created to Ready) | 1 |",
+        "| 1 | shutdown (deleted to stopped) | 1 |",
+        "-       value: \"[masked-",
+        "+       value: \"[masked-",
+        "## Final conditions",
+        "| Available | True |",
+        "## Events",
+        "| Warning | Pod api-",
+    ] {
+        rest = rest.split_once(part).unwrap_or_else(|| panic!("{part:?} is missing or out of place in:\n{report}")).1;
+    }
+}
+
+/// The screens of a cast, and the seconds between them.
+fn play(cast: &[Value]) -> (Vec<String>, Vec<f64>) {
+    let size = |field: &str| NonZeroU16::new(cast[0][field].as_u64().unwrap() as u16).unwrap();
+    let mut parser = vt100::Parser::new(size("height"), size("width"), 0);
+    let screen = |event: &Value| {
+        assert_eq!(event[1], "o");
+        parser.process(event[2].as_str().unwrap().as_bytes());
+        parser.screen().contents()
+    };
+    let gaps = cast[1..].windows(2).map(|pair| pair[1][0].as_f64().unwrap() - pair[0][0].as_f64().unwrap());
+    (cast[1..].iter().map(screen).collect(), gaps.collect())
+}
+
+#[test]
+fn a_cast_shows_the_dashboard_and_shortens_idle_stretches() {
+    let demo = rolltop(["demo", "deadline", "--speed", "1000", "--record", "run.jsonl"]);
+    demo.run().exits(0);
+    let cast = export(demo.home().join("run.jsonl"), "cast").exits(0).json_lines();
+    assert_eq!((&cast[0]["version"], &cast[0]["width"]), (&json!(2), &json!(80)));
+    let (screens, gaps) = play(&cast);
+    assert!(screens.iter().any(|screen| screen.contains("FAILED") && screen.contains("4 Revisions")));
+    assert!(screens.iter().skip(1).all(|screen| screen.contains("(simulated)")));
+    assert!(gaps.iter().all(|gap| (0.0..=3.001).contains(gap)), "{gaps:?}");
+
+    let lines = export(demo.home().join("run.jsonl"), "json").json_lines();
+    let time = |line: &Value| chrono::DateTime::parse_from_rfc3339(line["time"].as_str().unwrap()).unwrap();
+    let recorded = (time(lines.last().unwrap()) - time(&lines[0])).as_seconds_f64();
+    assert!(gaps.iter().sum::<f64>() < recorded, "{gaps:?} against {recorded}");
+}
+
+#[test]
+#[ignore = "needs the tools that tests/run installs"]
+fn asciinema_plays_the_cast() {
+    let asciinema = Rolltop::program("asciinema").args(["play", "--speed", "100", "run.cast"]);
+    std::fs::write(asciinema.home().join("run.cast"), export(SAMPLE, "cast").exits(0).stdout).unwrap();
+    let mut terminal = asciinema.terminal(80, 24);
+    terminal.wait_for_all(&["STUCK", "app:v1 → v9", "the end"]);
+    terminal.exits(0);
+}
+
+#[test]
+fn hostile_text_stays_text_in_every_export() {
+    let hostile = r"\u001b]0;owned\u0007\u009b2J\u202e<script>![x](http://evil.example)\n# forged | cell ```";
+    let mut recording = text(SAMPLE).replace("\"context\":\"", &format!("\"context\":\"{hostile}"));
+    for field in ["\"message\":\"", "\"image\":\"", "change-cause\":\""] {
+        recording = recording.replace(field, &format!("{field}{hostile}"));
+    }
+    let run = |format| rolltop(["export", "-", "--format", format]).stdin(recording.clone()).run().exits(0);
+    for output in ["json", "markdown", "cast"].map(run) {
+        assert!(output.stdout.contains("owned"));
+        assert!(!output.stdout.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'));
+    }
+    let drawn: String = run("cast").json_lines()[1..].iter().map(|event| event[2].as_str().unwrap()).collect();
+    assert!(!drawn.contains("\x1b]") && !drawn.contains(['\x07', '\u{9b}', '\u{202e}']));
+
+    let (report, mut fence) = (run("markdown").stdout, None);
+    for line in report.lines() {
+        match fence {
+            Some(open) if line == open => fence = None,
+            Some(_) => {}
+            None if line.starts_with("```") => fence = Some(line.trim_end_matches(char::is_alphabetic)),
+            None => assert!(
+                !["<script>", "![x]", "http://", " # forged", "d | cell"].iter().any(|raw| line.contains(raw)),
+                "{line}"
+            ),
+        }
+    }
+    assert_eq!(fence, None);
+}
