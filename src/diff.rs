@@ -4,8 +4,10 @@ use std::fmt;
 use std::ops::Range;
 use std::time::Duration;
 
+use serde_json::Value;
 use similar::{ChangeTag, DiffTag, TextDiff};
 
+use crate::helm::Masker;
 use crate::rollout::template::Template;
 use crate::yaml;
 
@@ -49,7 +51,29 @@ impl fmt::Display for Line {
 
 /// Empty where they are the same.
 pub fn templates(from: &Template, to: &Template) -> Vec<Line> {
-    let (old, new) = (yaml::to_string(&from.plain), yaml::to_string(&to.plain));
+    values(&from.plain, &to.plain)
+}
+
+/// For a diff that was not asked for, and may land in a CI log or on a shared screen: what looks secret is masked.
+pub fn discreetly(from: &Template, to: &Template) -> Vec<Line> {
+    let masked = |template: &Template| Masker::new(false).value(&[], template.plain.clone());
+    let mut new = masked(to);
+    tell_apart(&mut new, &to.plain, &from.plain.to_string());
+    values(&masked(from), &new)
+}
+
+/// Marks each masked value that the other template's JSON does not hold, so that its change still shows.
+fn tell_apart(masked: &mut Value, real: &Value, other: &str) {
+    match masked {
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| tell_apart(field, &real[key], other)),
+        Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, item)| tell_apart(item, &real[at], other)),
+        _ if masked != real && !other.contains(&real.to_string()) => *masked = "<masked, different>".into(),
+        _ => {}
+    }
+}
+
+fn values(from: &Value, to: &Value) -> Vec<Line> {
+    let (old, new) = (yaml::to_string(from), yaml::to_string(to));
     let diff = TextDiff::configure().timeout(EFFORT).diff_lines(&old, &new);
     let (old_lines, new_lines): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
     let mut lines = Vec::new();
@@ -96,6 +120,17 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+
+    #[test]
+    fn a_discreet_diff_shows_that_a_secret_changed_and_not_what_it_is() {
+        let template = |password, level| {
+            let env = json!([{"name": "DB_PASSWORD", "value": password}, {"name": "LOG_LEVEL", "value": level}]);
+            Template::new(json!({"spec": {"containers": [{"name": "app", "env": env}]}}))
+        };
+        let lines = discreetly(&template("hunter2", "info"), &template("hunter3", "debug"));
+        let text = lines.iter().map(Line::to_string).collect::<String>();
+        assert!(!text.contains("hunter") && text.contains("<masked, different>") && text.contains("debug"), "{text}");
+    }
 
     #[test]
     fn shows_where_a_change_is_and_which_part_differs() {

@@ -7,6 +7,7 @@ use super::logs::Logs;
 use super::pages::{self, Content, TextPage, pods_of};
 use super::preview::Preview;
 use super::{App, Effect, Page};
+use crate::diff;
 use crate::rollout::change::Feed;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Name, Uid};
@@ -183,10 +184,10 @@ impl App {
             from.number(),
             to.map_or("the waiting template".into(), |to| to.number().to_string())
         );
-        let lines = pages::revision::diff_lines(
+        let lines = pages::revision::diff_lines(diff::templates(
             &from.set.template,
             to.map_or(&rollout.deployment.template, |to| &to.set.template),
-        );
+        ));
         self.show(TextPage::fixed(title, subject, lines));
     }
 

@@ -194,7 +194,7 @@ fn preview(link: &Link, rollout: &Rollout, plan: &UndoPlan, checked: &Checked) -
         false => format!("  The last good revision is {} ({}).", good.revision, good.why),
     }));
     lines.push(String::new());
-    lines.extend(diff::templates(now, then).iter().map(ToString::to_string));
+    lines.extend(diff::discreetly(now, then).iter().map(ToString::to_string));
     lines.push(String::new());
     lines.extend(findings(checked));
     lines.push(plan.not_restored());

@@ -2,7 +2,7 @@
 
 use super::causes::{Cause, CauseCode, Grip};
 use super::controller::Step;
-use super::facts::{Condition, Deployment, ReplicaSet};
+use super::facts::{Area, Condition, Deployment, ReplicaSet, last_writer};
 use super::scene::Scene;
 use super::shape::codes;
 use super::{Time, census};
@@ -78,7 +78,9 @@ pub fn judge(scene: &Scene, causes: &[Cause]) -> (State, Option<Time>) {
         return (State::Failed, Some(at));
     }
     if !scene.finished {
-        return earliest(Grip::Holds).map_or((State::Progressing, scene.began()), |since| (State::Stuck, Some(since)));
+        // Recreate has no new ReplicaSet to date the rollout by until the old pods are gone.
+        let began = scene.began().or(last_writer(&deployment.writers, Area::Template).map(|writer| writer.at));
+        return earliest(Grip::Holds).map_or((State::Progressing, began), |since| (State::Stuck, Some(since)));
     }
     if let Some(since) = earliest(Grip::Failing) {
         return (State::Degraded, Some(since).max(completed));

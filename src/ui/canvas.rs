@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Margin, Rect};
-use ratatui::style::Modifier;
+use ratatui::style::{Modifier, Style};
 use ratatui::widgets::{Block, BorderType, Widget};
 
 use super::theme;
@@ -50,6 +50,9 @@ pub fn panel(buffer: &mut Buffer, area: Rect, title: Line, focused: bool) -> Rec
     let (kind, ink) = if focused { (BorderType::Thick, Ink::Accent) } else { (BorderType::Rounded, Ink::Faint) };
     Block::bordered().border_type(kind).border_style(theme::style(ink)).render(area, buffer);
     let title = line(Ink::Plain, " ").then(title.clip(usize::from(area.width).saturating_sub(4))).and(Ink::Plain, " ");
+    if !focused {
+        buffer.set_style(take_left(&mut take_top(&mut padded(area), 1), title.width() as u16), Style::reset());
+    }
     put(buffer, padded(area), [title]);
     area.inner(Margin::new(1, 1))
 }
@@ -132,5 +135,5 @@ impl<'a> Rows<'a> {
 /// A bar of `width` cells, `part / whole` of it filled. Anything above nothing shows.
 pub fn bar(ink: Ink, part: i64, whole: i64, width: usize) -> Line {
     let filled = (part.max(0) as f64 / whole.max(1) as f64 * width as f64).ceil().min(width as f64) as usize;
-    line(ink, "█".repeat(filled)).and(Ink::Faint, "░".repeat(width - filled))
+    line(ink, "━".repeat(filled)).and(Ink::Faint, "─".repeat(width - filled))
 }

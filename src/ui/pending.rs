@@ -54,7 +54,11 @@ fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Lin
     let mut lines = vec![line(ink, format!("{}× {reason}", group.count)).spread(line(Ink::Faint, clock), width)];
 
     // Groups share the pane; within a share, the details come before the advice, up to a point.
-    let share = (height / rollout.pending.len().clamp(1, 3)).max(2) - 1;
+    let bare = rollout.pending.iter().filter(|group| group.details.is_empty()).count();
+    let share = match rollout.pending.len() - bare {
+        told if group.details.is_empty() => usize::from(height >= told * 6 + bare * 2),
+        told => (height.saturating_sub(bare) / told.clamp(1, 3)).max(2) - 1,
+    };
     let details = || group.details.iter().map(|detail| line(Ink::Plain, "  ").hang().and(Ink::Plain, detail));
     let essential = details().map(|detail| detail.wrap_to(width, 2).len()).sum::<usize>().min(share);
     let advice = cause.map(|cause| fix(cause, width, (share / 2).min(share - essential))).unwrap_or_default();

@@ -80,7 +80,9 @@ pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
     sentences.extend(notes(false).map(|note| line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary)));
     let mut rows = Vec::new();
     for sentence in &sentences {
-        rows.extend(indent(sentence).wrap_to(width, most.saturating_sub(rows.len()).min(2)));
+        rows.extend(
+            indent(sentence).wrap_to(width, most.saturating_sub(rows.len()).min(if rows.len() < 2 { 2 } else { 3 })),
+        );
     }
     rows.truncate(most);
     rows

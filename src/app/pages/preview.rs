@@ -4,6 +4,7 @@ use super::revision::diff_lines;
 use crate::app::action::Action;
 use crate::app::line::{Ink, Line, line};
 use crate::app::preview::{Preview, Stage, choices};
+use crate::diff;
 use crate::rollout::budget::Strategy;
 use crate::rollout::difference;
 use crate::rollout::report::Rollout;
@@ -41,9 +42,9 @@ pub fn lines(preview: &Preview, rollout: &Rollout, context: &str) -> Vec<Line> {
     lines.extend(checked.iter().flat_map(|checked| &checked.findings).flat_map(finding));
     let current = &write.deployment().template;
     let diff = match write {
-        Write::Undo(plan) => Some(diff_lines(current, &plan.set().template)),
+        Write::Undo(plan) => Some(diff_lines(diff::discreetly(current, &plan.set().template))),
         Write::Resume(_) if rollout.current.is_none() => {
-            rollout.previous().map(|from| diff_lines(&from.set.template, current))
+            rollout.previous().map(|from| diff_lines(diff::discreetly(&from.set.template, current)))
         }
         _ => None,
     };

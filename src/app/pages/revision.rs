@@ -5,7 +5,6 @@ use crate::app::line::{Ink, Line, line};
 use crate::diff::{self, Kind};
 use crate::rollout::history::Revision;
 use crate::rollout::report::Rollout;
-use crate::rollout::template::Template;
 use crate::text::span;
 use crate::yaml;
 
@@ -38,7 +37,7 @@ pub fn formerly(revision: &Revision) -> Option<String> {
     (!numbers.is_empty()).then(|| numbers.join(", "))
 }
 
-pub fn diff_lines(from: &Template, to: &Template) -> Vec<Line> {
+pub fn diff_lines(diff: Vec<diff::Line>) -> Vec<Line> {
     let styled = |changed: diff::Line| {
         let ink = match changed.kind {
             Kind::Same => Ink::Plain,
@@ -54,6 +53,6 @@ pub fn diff_lines(from: &Template, to: &Template) -> Vec<Line> {
         }
         styled.and(ink, part(at..changed.text.len()))
     };
-    let lines: Vec<_> = diff::templates(from, to).into_iter().map(styled).collect();
+    let lines: Vec<_> = diff.into_iter().map(styled).collect();
     if lines.is_empty() { vec![line(Ink::Faint, "The templates are the same.")] } else { lines }
 }
