@@ -7,6 +7,7 @@ mod dashboard;
 mod demo;
 mod deprecation;
 mod diff;
+mod driver;
 mod helm;
 mod input;
 mod platform;

@@ -131,6 +131,17 @@ impl Board {
         self.panes[Pane::Revisions as usize].moved = false;
     }
 
+    /// A choice of revision holds only for the release during which it was made.
+    pub fn show(&mut self, report: Report) {
+        let current = |report: &Report| {
+            report.rollout.as_ref().map(|rollout| rollout.current.as_ref().map(|set| set.uid.clone()))
+        };
+        if current(&self.report) != current(&report) {
+            self.forget_choice();
+        }
+        self.report = report;
+    }
+
     /// Lists every pane's items anew. The two that can be long are listed only if `extras` are on screen, or in focus.
     pub fn relist(&mut self, tracker: &Tracker, extras: bool) {
         self.availability = tracker.journal.availability.iter().copied().collect();

@@ -35,7 +35,12 @@ impl App {
         }
         if let Some(Page::Preview(preview)) = self.pages.last_mut() {
             match key.code {
-                KeyCode::Char(c) if key.modifiers.is_empty() && preview.type_in(c) => return,
+                // A name may begin with the key that copies a blocker's way out. It then does both.
+                KeyCode::Char(c) if key.modifiers.is_empty() && preview.type_in(c) => {
+                    if preview.typed.len() > 1 || action::lookup(key, Scope::Preview) != Some(Action::Copy) {
+                        return;
+                    }
+                }
                 KeyCode::Backspace => drop(preview.typed.pop()),
                 _ => {}
             }

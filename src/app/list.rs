@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::line::matches;
 use crate::rollout::Time;
 use crate::rollout::fleet::{Fleet, Summary};
+use crate::rollout::tracker::Health;
 
 pub struct List {
     pub fleet: Fleet,
@@ -45,7 +46,13 @@ impl List {
     }
 
     pub fn refresh(&mut self, fleet: Fleet, now: Time) {
-        (self.fleet, self.now) = (fleet, now);
+        // Back from a Deployment, the old rows stand until the new ones are all there, and the cursor with them.
+        let rows = if fleet.health == Health::Loading && self.moved {
+            std::mem::take(&mut self.fleet.rows)
+        } else {
+            fleet.rows
+        };
+        (self.fleet, self.now) = (Fleet { rows, health: fleet.health }, now);
         self.relist();
     }
 

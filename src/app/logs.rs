@@ -78,7 +78,7 @@ impl Logs {
         let pods = candidates(&self.subject, self.previous, rollout);
         self.candidates = pods.len();
         if !pods.is_empty() {
-            self.followed.retain(|name| pods.iter().any(|pod| pod.name == name));
+            self.followed.retain(|name| rollout.pods().any(|(_, pod)| pod.name == name));
         }
         let mut effects = Vec::new();
         for pod in pods {

@@ -184,7 +184,7 @@ impl App {
     /// Brings what is about to be drawn up to date. `report` is `None` where only the user has changed anything.
     pub fn refresh(&mut self, report: Option<Report>, tracker: &Tracker, extras: bool) -> Vec<Effect> {
         match (&mut self.board, report) {
-            (Some(board), Some(report)) => board.report = report,
+            (Some(board), Some(report)) => board.show(report),
             (board, report) => *board = board.take().or(report.map(Board::new)),
         }
         self.refresh_helm();

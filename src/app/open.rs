@@ -67,10 +67,10 @@ impl App {
         }
     }
 
-    /// The old revision that the subject is.
+    /// The old revision that the subject is, unless it is a bad one whose page was left open.
     fn viewed_revision(&self) -> Option<Uid> {
         let Subject::Revision(uid) = self.subject() else { return None };
-        self.rollout()?.revision_of(&uid).filter(|revision| !revision.current).map(|_| uid)
+        self.rollout()?.revision_of(&uid).filter(|r| !r.current && !r.failed() && !r.undone).map(|_| uid)
     }
 
     /// A key pressed twice opens one page.

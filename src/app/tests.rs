@@ -102,6 +102,17 @@ fn u_takes_the_revision_that_was_moved_to() {
 }
 
 #[test]
+fn a_cursor_left_on_a_bad_release_does_not_choose_it_once_someone_has_undone_it() {
+    let mut rig = Rig::new("tour", 14);
+    let undo = rig.preview("u", Checked::default());
+    rig.press("\x1b4jk\n");
+    rig.playback.simulation.write(&undo).unwrap();
+    rig.playback.step_to(20, |_| ());
+    rig.frame();
+    assert_eq!(undone_to(rig.preview("u", Checked::default())), 2);
+}
+
+#[test]
 fn readonly_removes_every_write_from_keys_footer_and_help() {
     let mut rig = Rig::new("tour", 14);
     (rig.app.session.readonly, rig.size) = (true, (120, 100));

@@ -17,9 +17,10 @@ use super::watch::{Looks, has_terminal};
 use crate::app::{Mode, Session};
 use crate::dashboard::{self, Setup, Start};
 use crate::demo::{Audience, Playback, SCENARIOS, Scenario, Simulation, live};
+use crate::driver::Driver;
 use crate::recording::{Origin, Recorder, Tap};
 use crate::rollout::change::Feed;
-use crate::source::{Clock, Driver};
+use crate::source::Clock;
 use crate::{input, text};
 
 const CONTEXT: &str = "demo";
@@ -119,7 +120,7 @@ fn list(format: Format) -> Result<Exit> {
         }
     }
     if format == Format::Text {
-        output::print(&output::table(&rows))?;
+        output::print(&crate::text::table(&rows))?;
     }
     Ok(Exit::Done)
 }

@@ -102,7 +102,12 @@ fn timeline(rollout: &Rollout) -> String {
     let rows: Vec<_> = [titles].into_iter().chain(waiting).chain(rollout.history.entries.iter().map(row)).collect();
     let good =
         rollout.last_good.as_ref().map(|good| format!("\n\nLast good: revision {} ({}).", good.revision, good.why));
-    format!("deployment.apps/{}\n{}{}", rollout.deployment.target.name, output::table(&rows), good.unwrap_or_default())
+    format!(
+        "deployment.apps/{}\n{}{}",
+        rollout.deployment.target.name,
+        crate::text::table(&rows),
+        good.unwrap_or_default()
+    )
 }
 
 fn details(rollout: &Rollout, revision: &Revision) -> String {
@@ -118,7 +123,11 @@ fn details(rollout: &Rollout, revision: &Revision) -> String {
     let rows: Vec<_> = facts.into_iter().filter_map(|(name, fact)| Some(vec![name.into(), fact?])).collect();
     let template = yaml::to_string(&revision.set.template.plain);
     let template: String = template.lines().map(|line| format!("\n  {}", clean(line))).collect();
-    format!("deployment.apps/{}\n{}\nPod template:{template}", rollout.deployment.target.name, output::table(&rows))
+    format!(
+        "deployment.apps/{}\n{}\nPod template:{template}",
+        rollout.deployment.target.name,
+        crate::text::table(&rows)
+    )
 }
 
 /// The fields are a contract: add to them, rename nothing.

@@ -27,7 +27,6 @@ use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use crate::cluster::ConnectOptions;
 use exit::Exit;
-pub use output::table;
 use writes::Verb;
 
 /// Watch a Kubernetes Deployment roll out, and undo it when it goes wrong.

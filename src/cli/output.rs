@@ -34,20 +34,3 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 pub fn note(lines: &str) {
     let _ = writeln!(io::stderr(), "{}", text::clean_lines(lines));
 }
-
-/// Rows in columns as wide as their widest cell.
-pub fn table(rows: &[Vec<String>]) -> String {
-    use unicode_width::UnicodeWidthStr;
-    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width = |cell: &String| text::clean(cell).width();
-    let widths: Vec<_> =
-        (0..columns).map(|i| rows.iter().filter_map(|row| row.get(i)).map(width).max().unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells = row
-            .iter()
-            .zip(&widths)
-            .map(|(cell, w)| format!("{}{}", text::clean(cell), " ".repeat(w - width(cell) + 2)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
-}

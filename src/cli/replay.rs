@@ -9,10 +9,10 @@ use super::watch::{self, Looks};
 use super::{Exit, output};
 use crate::app::{Mode, Session};
 use crate::dashboard::{self, Setup, Start};
+use crate::driver::Driver;
 use crate::recording::Recording;
 use crate::recording::player::Control;
 use crate::recording::timeline::Timeline;
-use crate::source::Driver;
 
 /// Play a recording in the dashboard
 ///

@@ -8,12 +8,12 @@ use tokio::time::timeout;
 
 use super::target::{self, Target};
 use crate::cluster::Link;
+use crate::driver::Driver;
 use crate::rollout::change::Feed;
 use crate::rollout::facts::RevisionNumber;
 use crate::rollout::history::Revision;
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::undo::Refusal;
-use crate::source::Driver;
 
 /// How long what merely sharpens the history may keep someone from an undo.
 const LOOKUPS: Duration = Duration::from_secs(2);

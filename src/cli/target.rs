@@ -8,10 +8,10 @@ use serde_json::Value;
 
 use super::exit::Usage;
 use crate::cluster::{self, Client, Link};
+use crate::driver::Driver;
+use crate::rollout::Report;
 pub use crate::rollout::Target;
-use crate::rollout::report::{Doubt, Rollout};
-use crate::rollout::{Report, change::Feed};
-use crate::source::Driver;
+use crate::rollout::report::Doubt;
 use crate::{input, yaml};
 
 const DEPLOYMENT: [&str; 3] = ["deploy", "deployment", "deployments"];
@@ -146,6 +146,13 @@ impl Wanted {
         match self {
             Self::Nothing => bail!(Usage("name a Deployment, such as deploy/api, or select some with -l or -f".into())),
             Self::Named(names) => {
+                let elsewhere =
+                    names.iter().find_map(|(namespace, name)| Some((namespace.as_ref().filter(|n| *n != here)?, name)));
+                if let Some((namespace, name)) = elsewhere.filter(|_| client.identity().namespace_given) {
+                    bail!(Usage(format!(
+                        "the manifest puts {name} in namespace {namespace}, not {here}; drop -n, or correct it"
+                    )));
+                }
                 let target = |(namespace, name): &(Option<String>, String)| Target {
                     namespace: namespace.as_ref().unwrap_or(here).clone(),
                     name: name.clone(),
@@ -183,17 +190,6 @@ impl Wanted {
 
 pub fn follow(link: &Link, target: &Target) -> Driver {
     Driver::new(target.clone(), cluster::follow(link, target))
-}
-
-/// One look at a rollout, with the events that tell how its revisions fared.
-pub async fn look(link: &Link, target: &Target) -> Result<Rollout> {
-    let mut driver = follow(link, target);
-    driver.pin(Feed::Events);
-    let report = driver.settled().await;
-    match report.sure() {
-        Some(rollout) => Ok(rollout.clone()),
-        None => Err(no_verdict(&link.client, &report).await),
-    }
 }
 
 /// Why a report has no verdict, and what to do.

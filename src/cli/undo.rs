@@ -16,12 +16,12 @@ use super::target::Target;
 use super::writes::{self, DryRun};
 use crate::cluster::{ConnectOptions, Link, checks, write};
 use crate::diff;
+use crate::driver::Driver;
 use crate::rollout::difference;
 use crate::rollout::facts::RevisionNumber;
 use crate::rollout::notes::NoteCode;
 use crate::rollout::report::Rollout;
 use crate::rollout::undo::{Checked, Finding, FindingCode, Refusal, UndoPlan, Write};
-use crate::source::Driver;
 use crate::text::clean;
 
 const TICK: Duration = Duration::from_millis(250);

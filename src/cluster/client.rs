@@ -36,6 +36,8 @@ pub struct Identity {
     pub context: String,
     /// `--namespace`, or else the context's, or else `default`.
     pub namespace: String,
+    /// It was `--namespace`.
+    pub namespace_given: bool,
 }
 
 #[derive(Clone)]

@@ -4,19 +4,20 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Semaphore, mpsc, watch};
+use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, timeout};
 
 use super::watch::{Collection, Sink};
 use super::{Link, Resource, follow};
+use crate::driver::Driver;
 use crate::rollout::change::{Feed, Update};
 use crate::rollout::fleet::{Fleet, Summary, plainly_complete};
 use crate::rollout::state::State;
 use crate::rollout::tracker::Health;
 use crate::rollout::{Report, Target, Uid};
+use crate::source::Command;
 use crate::source::objects::workload::Deployment;
-use crate::source::{Command, Driver};
 
 /// How many Deployments are followed at once. Beyond that they take turns.
 const SEATS: usize = 12;
@@ -53,7 +54,8 @@ struct Surveyor {
     fleet: watch::Sender<Fleet>,
     seats: Arc<Semaphore>,
     tasks: JoinSet<()>,
-    looks: HashMap<Uid, AbortHandle>,
+    /// Each with what cuts its wait for the next turn short.
+    looks: HashMap<Uid, (AbortHandle, Arc<Notify>)>,
 }
 
 impl Surveyor {
@@ -82,25 +84,33 @@ impl Surveyor {
 
     fn put(&mut self, object: &Deployment) {
         let (deployment, now) = (object.fact(), self.link.clock.now());
-        if self.looks.get(&deployment.uid).is_some_and(|look| !look.is_finished()) {
-            return;
+        if let Some((_, changed)) = self.looks.get(&deployment.uid).filter(|(look, _)| !look.is_finished()) {
+            return changed.notify_one();
         }
         let (uid, summary) = (deployment.uid.clone(), Summary::glance(&deployment, now));
         self.fleet.send_modify(|fleet| drop(fleet.rows.insert(uid.clone(), Arc::new(summary))));
         if !plainly_complete(&deployment, now) {
-            let look = look(self.link.clone(), uid.clone(), deployment.target, self.fleet.clone(), self.seats.clone());
-            self.looks.insert(uid, self.tasks.spawn(look));
+            let (fleet, seats, changed) = (self.fleet.clone(), self.seats.clone(), Arc::new(Notify::new()));
+            let look = look(self.link.clone(), uid.clone(), deployment.target, fleet, seats, changed.clone());
+            self.looks.insert(uid, (self.tasks.spawn(look), changed));
         }
     }
 
     fn remove(&mut self, uid: &Uid) {
-        self.looks.remove(uid).iter().for_each(AbortHandle::abort);
+        self.looks.remove(uid).iter().for_each(|(look, _)| look.abort());
         self.fleet.send_modify(|fleet| drop(fleet.rows.remove(uid)));
     }
 }
 
 /// Keeps one row up to date until its rollout is complete.
-async fn look(link: Link, uid: Uid, target: Target, fleet: watch::Sender<Fleet>, seats: Arc<Semaphore>) {
+async fn look(
+    link: Link,
+    uid: Uid,
+    target: Target,
+    fleet: watch::Sender<Fleet>,
+    seats: Arc<Semaphore>,
+    changed: Arc<Notify>,
+) {
     while let Ok(seat) = seats.acquire().await {
         let (mut driver, mut wanted) = (Driver::new(target.clone(), follow(&link, &target)), BTreeSet::new());
         loop {
@@ -132,6 +142,6 @@ async fn look(link: Link, uid: Uid, target: Target, fleet: watch::Sender<Fleet>,
             }
         }
         drop((driver, seat));
-        sleep(BETWEEN_TURNS).await;
+        let _ = timeout(BETWEEN_TURNS, changed.notified()).await;
     }
 }

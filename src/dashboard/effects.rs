@@ -6,8 +6,9 @@ use tokio::task::JoinSet;
 use crate::app::line::{Ink, Line, line};
 use crate::app::pages::yaml_lines;
 use crate::app::{Effect, Message};
+use crate::driver::Driver;
 use crate::rollout::undo::Checked;
-use crate::source::{Command, Driver, LogLine};
+use crate::source::{Command, LogLine};
 use crate::yaml;
 
 const UNAVAILABLE: &str = "This is not available without a cluster.";

@@ -4,9 +4,10 @@ use proptest::prelude::*;
 use tokio::sync::{mpsc, oneshot};
 
 use super::*;
+use crate::driver::Driver;
 use crate::rollout::state::State;
 use crate::rollout::undo::{FindingCode, UndoPlan, Write};
-use crate::source::{Command, Driver, LogRequest, ObjectRef};
+use crate::source::{Command, LogRequest, ObjectRef};
 
 fn undo(report: &Report) -> Write {
     let rollout = report.sure().unwrap();

@@ -28,7 +28,7 @@ pub fn report(report: &Report) -> Vec<String> {
         lines.push(String::new());
         lines.extend(uses.first().map(heading));
         let rows: Vec<_> = uses.iter().take(MAX_USES).map(row).collect();
-        lines.extend(crate::cli::table(&rows).lines().map(|line| format!("    {line}")));
+        lines.extend(crate::text::table(&rows).lines().map(|line| format!("    {line}")));
         let more = uses.len().checked_sub(MAX_USES).filter(|more| *more > 0);
         lines.extend(more.map(|more| format!("    and {more} more; -o json lists them")));
     }

@@ -66,7 +66,7 @@ pub(super) fn some_of(names: &[String]) -> String {
 }
 
 fn table(rows: &[Vec<String>]) -> Vec<String> {
-    crate::cli::table(rows).lines().map(Into::into).collect()
+    crate::text::table(rows).lines().map(Into::into).collect()
 }
 
 fn ago(time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Option<String> {

@@ -100,7 +100,8 @@ impl History {
         for config in uses.into_iter().map(|used| used.config).collect::<BTreeSet<_>>().into_iter().take(MOST_CONFIGS) {
             scene.need(Feed::Config(config));
         }
-        let mut crews: Vec<_> = scene.crews.iter().collect();
+        let mut crews: Vec<_> =
+            scene.crews.iter().filter(|crew| !scene.tracker.pruned.contains(&crew.set.uid)).collect();
         crews.sort_by_key(|crew| std::cmp::Reverse(crew.set.revision));
         let used: BTreeSet<_> = crews.iter().flat_map(|crew| numbers(&crew.set)).collect();
         let failure = current_failure(scene, causes);

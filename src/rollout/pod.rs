@@ -23,7 +23,7 @@ pub enum Phase {
 pub struct Pod {
     pub uid: Uid,
     pub name: Name,
-    /// The controller's UID.
+    /// The ReplicaSet that controls it.
     pub owner: Option<Uid>,
     pub created: Time,
     pub node: Option<Name>,
@@ -209,7 +209,10 @@ impl Pod {
         if self.deletion.is_some_and(|deletion| deletion.grace.is_zero()) && before.deletion.is_some() {
             self.deletion = before.deletion;
         }
-        for container in self.containers.iter_mut().filter(|container| container.waiting().is_some()) {
+        let pulling = |c: &&mut ContainerStatus| {
+            c.pull_error.is_some() || c.waiting().is_some_and(|w| w.reason == "ImagePullBackOff")
+        };
+        for container in self.containers.iter_mut().filter(pulling) {
             let earlier =
                 before.containers.iter().find(|c| c.name == container.name).and_then(|c| c.pull_error.clone());
             container.pull_error = earlier.or(container.pull_error.take());

@@ -11,7 +11,7 @@ use super::controller::{Step, Waiting};
 use super::difference::Difference;
 use super::facts::{Deployment, Event, ReplicaSet, RevisionNumber};
 use super::history::{History, Revision};
-use super::last_good::{self, LastGood};
+use super::last_good::{self, LastGood, Why};
 use super::notes::{self, Note, NoteCode};
 use super::pending::{Group, Stage};
 use super::pod::Pod;
@@ -170,7 +170,8 @@ impl Rollout {
             next_to_stop: terminating::next_to_stop(scene),
             causes,
             notes,
-            last_good: last_good::choose(&history, scene.finished),
+            // A guess rests on there being no sign of failure, and the signs are in the pods.
+            last_good: last_good::choose(&history, scene.finished).filter(|good| pods_known || good.why != Why::Guess),
             history,
         }
     }
@@ -223,6 +224,10 @@ impl Rollout {
 
     pub fn revision_of(&self, set: &Uid) -> Option<&Revision> {
         self.history.revisions().find(|revision| revision.set.uid == *set)
+    }
+
+    pub fn set_of(&self, pod: &Pod) -> Option<&Arc<ReplicaSet>> {
+        self.crews.iter().map(|crew| &crew.set).find(|set| pod.owner.as_ref() == Some(&set.uid))
     }
 
     /// The revision being replaced.

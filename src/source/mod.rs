@@ -1,7 +1,6 @@
-//! What a source of changes is (the cluster, a demo, a recording), and the driver that connects one to a Tracker.
+//! What a source of changes is: the cluster, a demo or a recording.
 
 mod clock;
-mod driver;
 pub mod objects;
 
 use std::collections::BTreeSet;
@@ -9,7 +8,6 @@ use std::collections::BTreeSet;
 use tokio::sync::{mpsc, oneshot};
 
 pub use clock::Clock;
-pub use driver::Driver;
 pub use objects::Object;
 
 use crate::rollout::change::{Change, Feed};

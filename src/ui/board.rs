@@ -64,7 +64,10 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, board: &Board) -> Ve
         DrawnList { pane: Some(pane), ..rows_of(pane, view(area)).draw(buffer, area, state.cursor, marked, first) }
     });
     let drawn = drawn.collect();
-    if report.doubt == Some(Doubt::Stale) {
+    // Pods that were known and are now forbidden are as old as any stale data.
+    if report.doubt == Some(Doubt::Stale)
+        || (rollout.pods_known && matches!(report.doubt, Some(Doubt::Forbidden { .. })))
+    {
         theme::dim(buffer, area);
     }
     drawn

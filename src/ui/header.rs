@@ -4,7 +4,8 @@ use crate::app::line::{Ink, Line, line};
 use crate::app::replay::Taping;
 use crate::app::{App, Mode};
 use crate::rollout::Time;
-use crate::rollout::tracker::Freshness;
+use crate::rollout::report::Doubt;
+use crate::rollout::tracker::{Freshness, Health};
 use crate::text::span;
 
 pub fn header(app: &App, width: usize) -> Line {
@@ -28,7 +29,15 @@ pub fn header(app: &App, width: usize) -> Line {
         Taping::On => line(Ink::Faint, "recording  "),
         Taping::Stopped => line(Ink::Bad, "not recording  "),
     };
-    let status = readonly.then(taping).then(status(app.session.mode, &freshness, now));
+    let denied = match (&app.board, &app.list) {
+        (Some(board), _) => matches!(board.report.doubt, Some(Doubt::Forbidden { .. })),
+        (_, list) => list.as_ref().is_some_and(|list| matches!(list.fleet.health, Health::Denied(_))),
+    };
+    let status = match app.session.mode {
+        Mode::Live if denied => Line::default().and_marked(Ink::Bad, " forbidden "),
+        mode => status(mode, &freshness, now),
+    };
+    let status = readonly.then(taping).then(status);
     let parts: Vec<_> = [app.session.context.clone()].into_iter().chain(place).collect();
     let full = path(&parts, usize::MAX).width();
     let status = app.badges(width.saturating_sub(full + status.width() + 2)).then(status);

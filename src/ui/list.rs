@@ -16,9 +16,13 @@ use crate::text::age;
 
 pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, list: &List) -> DrawnList {
     let width = usize::from(area.width).saturating_sub(4);
-    let stale = matches!(list.fleet.health, Health::Broken(_));
-    if let Health::Broken(outage) = &list.fleet.health {
-        let why = line(Ink::Warn, "Trying again. ").and(Ink::Plain, &outage.why).wrap_to(width, 3);
+    let trouble = match &list.fleet.health {
+        Health::Broken(outage) => Some(&outage.why),
+        Health::Denied(why) => Some(why),
+        Health::Loading | Health::Live => None,
+    };
+    if let Some(why) = trouble {
+        let why = line(Ink::Warn, "Trying again. ").and(Ink::Plain, why).wrap_to(width, 3);
         put(buffer, padded(take_top(&mut area, why.len())), why);
     }
     let troubled = list.fleet.rows.values().filter(|row| row.state.troubled()).count();
@@ -28,7 +32,7 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, list: &List) -> Draw
     panel(buffer, area, title, false);
     let first = app.drawn.list(None).map_or(0, DrawnList::first);
     let drawn = rows(list, width).draw(buffer, area, list.cursor, true, first);
-    if stale {
+    if trouble.is_some() {
         theme::dim(buffer, area);
     }
     drawn

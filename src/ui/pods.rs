@@ -27,12 +27,7 @@ pub fn table(view: View) -> Rows {
     };
     let mut rows = view.rows(Pane::Pods, move |_, item| {
         let Item::Pod(pod) = item else { return Vec::new() };
-        let revision = pod
-            .owner
-            .as_ref()
-            .and_then(|uid| rollout.revision_of(uid))
-            .map(|r| r.number().to_string())
-            .unwrap_or_default();
+        let revision = rollout.set_of(pod).map(|set| set.revision.to_string()).unwrap_or_default();
         let ink = match pod.ready {
             _ if !pod.active() => Ink::Faint,
             true => Ink::Plain,

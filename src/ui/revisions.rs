@@ -5,10 +5,10 @@ use super::canvas::Rows;
 use super::theme;
 use crate::app::board::{Item, Pane};
 use crate::app::line::{Ink, Line, line};
+use crate::rollout::Time;
 use crate::rollout::history::{Entry, Revision};
 use crate::rollout::last_good::Why;
 use crate::rollout::report::Rollout;
-use crate::rollout::{Time, difference};
 use crate::text::age;
 
 pub fn rows(view: View) -> Rows {
@@ -20,7 +20,7 @@ pub fn rows(view: View) -> Rows {
     let (pod_counts, causes) = (if with_pods { widest(&pods) + 2 } else { 0 }, widest(&cause));
     let summaries = widest(&|revision| line(Ink::Plain, revision.summary()));
     let when = move |at: Option<Time>| {
-        line(Ink::Faint, at.map_or(" ".repeat(9), |at| format!("{:>3} ago  ", age(rollout.at - at))))
+        line(Ink::Faint, format!("{:>3} ago  ", at.map_or("?".into(), |at| age(rollout.at - at))))
     };
     let rest = width.saturating_sub(numbers + 9 + standings + pod_counts);
     // What really changed comes before what somebody said of it.
@@ -45,9 +45,9 @@ pub fn rows(view: View) -> Rows {
             (_, Some(Entry::Edit(edit))) => {
                 let by = edit.by.as_ref().map(|by| format!(" by {by}")).unwrap_or_default();
                 aside
-                    .then(when(Some(edit.at)))
+                    .then(when(Some(edit.at).filter(|_| edit.dated)))
                     .and(Ink::Plain, edit.kind.to_string())
-                    .and(Ink::Faint, format!("{by}: no revision"))
+                    .and(Ink::Faint, format!("{by}: no revision{}", edit.reach(&rollout.deployment.template)))
             }
             (_, Some(Entry::Pruned(gap))) => {
                 let which = if gap.start() == gap.end() {
@@ -62,11 +62,7 @@ pub fn rows(view: View) -> Rows {
         }]
     });
     if rollout.current.is_none() {
-        let waiting = if rollout.from.is_some() {
-            difference::summary(&rollout.changes)
-        } else {
-            rollout.deployment.template.images().join(", ")
-        };
+        let waiting = rollout.history.waiting_summary(&rollout.deployment.template);
         rows.head.push(line(Ink::Warn, "no revision yet: ").and(Ink::Plain, waiting));
     }
     rows

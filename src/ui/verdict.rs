@@ -19,6 +19,10 @@ pub fn headline(report: &Report, width: usize) -> Line {
         _ => state.to_string().to_uppercase(),
     };
     let mut left = Line::default().and_marked(Ink::of(state), format!(" {} {word} ", theme::symbol(state)));
+    // A reverted undo may well be complete, and is no good news.
+    if report.sure().is_some_and(|rollout| rollout.notes.iter().any(|note| note.code == NoteCode::UndoReverted)) {
+        left = Line::default().and_marked(Ink::Bad, " ✗ REVERTED ").then(left);
+    }
     let Some(rollout) = &report.rollout else { return left };
     match (&report.doubt, rollout.since) {
         (None, Some(since)) => left = left.and(Ink::of(state), format!(" {}", span(rollout.at - since))),

@@ -205,3 +205,40 @@ fn without_a_terminal_the_dashboard_is_status() {
     let output = ns.rolltop(&["deploy/api"]).run().exits(0).prints("/api complete");
     assert!(!output.stdout.contains('\x1b'));
 }
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_release_undone_before_it_has_a_replica_set_is_replaced() {
+    let ns = Namespace::staged("recreate-held");
+    let mut status = ns.follow(&["--patience", "1h"]);
+    status.state("stuck");
+    ns.release("v1");
+    status.finish().exits(5).complains("the release being followed has been replaced");
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_revision_that_a_pause_holds_back_is_not_waited_for() {
+    let ns = Namespace::staged("paused");
+    ns.rolltop(&["status", "api", "--revision", "2", "--patience", "0s"]).run().exits(4).complains("paused");
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn pods_still_drain_after_their_replica_set_is_pruned() {
+    let ns = Namespace::staged("draining");
+    let mut status = ns.follow(&["--until", "drained"]);
+    status.state("draining");
+    ns.patch("deploy/api", r#"{"spec": {"revisionHistoryLimit": 0}}"#);
+    let pruned = status.json("one revision", |line| line["revisions"].as_array().unwrap().len() == 1);
+    assert_eq!((&pruned["state"], &pruned["budget"]["footprint"]), (&"draining".into(), &4.into()));
+    assert!(pruned["lastGood"].is_null());
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_manifest_does_not_override_the_namespace_flag() {
+    let ns = Namespace::new("mismatch");
+    let manifest = ns.file("api.yaml", "{kind: Deployment, metadata: {name: api, namespace: prod}}");
+    ns.rolltop(&["undo", "-f"]).arg(manifest).run().exits(2).complains("in namespace prod");
+}

@@ -16,7 +16,7 @@ const MOST_NAMED: usize = 20;
 
 pub fn page(pods: &[&Arc<Pod>], rollout: &Rollout, tracker: &Tracker) -> Option<(String, Vec<Line>)> {
     let (pod, others) = pods.split_first()?;
-    let (now, revision) = (rollout.at, rollout.revision_of(pod.owner.as_ref()?)?);
+    let (now, set) = (rollout.at, rollout.set_of(pod)?);
     let mut lines = Vec::new();
     for cause in rollout.causes.iter().filter(|cause| cause.pods.contains(&pod.name)) {
         lines.extend(diagnosis::cause(cause).into_iter().skip(1).chain([Line::default()]));
@@ -30,10 +30,10 @@ pub fn page(pods: &[&Arc<Pod>], rollout: &Rollout, tracker: &Tracker) -> Option<
         lines.push(field("pending", &group.reason));
         lines.extend(group.details.iter().map(|detail| field("", detail)));
     }
-    if let Some(at) = pod.available_at(revision.set.min_ready).filter(|at| *at > now) {
+    if let Some(at) = pod.available_at(set.min_ready).filter(|at| *at > now) {
         lines.push(field("available in", span(at - now)));
     }
-    lines.push(field("revision", format!("{} ({})", revision.number(), revision.set.name)));
+    lines.push(field("revision", format!("{} ({})", set.revision, set.name)));
     lines.push(field("node", pod.node.as_deref().unwrap_or("none yet")));
     lines.push(field("age", span(now - pod.created)));
     lines.extend(pod.build.requests.cpu_and_memory().map(|requests| field("requests", requests)));

@@ -34,7 +34,7 @@ pub fn text(subject: &Subject, plan: &Plan) -> String {
     let warnings =
         plan.warnings().into_iter().map(|w| clean(&format!("Warning ({}): {}", w.code, w.summary)).into_owned());
     let parts = [
-        format!("{}\n{}", clean(&title), output::table(&rows)),
+        format!("{}\n{}", clean(&title), crate::text::table(&rows)),
         waves(&plan.course.waves),
         plan.assumptions(),
         warnings.collect::<Vec<_>>().join("\n"),
@@ -57,7 +57,7 @@ fn waves(waves: &[Wave]) -> String {
     }
     let head = ["  WAVE", "AT", "START", "STOP", "NEW", "OLD", "AVAILABLE", "TERMINATING", "PODS"];
     rows.insert(0, head.map(String::from).into());
-    output::table(&rows)
+    crate::text::table(&rows)
 }
 
 #[derive(Serialize)]

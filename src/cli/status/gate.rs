@@ -1,12 +1,14 @@
 //! When following a rollout ends, and with which status. A pure function of the reports seen.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::cli::Exit;
-use crate::rollout::facts::RevisionNumber;
+use crate::rollout::budget::Strategy;
+use crate::rollout::facts::{Deployment, RevisionNumber};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::state::{NO_ROLLBACK, State};
-use crate::rollout::{Report, Time, Uid};
+use crate::rollout::{Report, Time};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
@@ -40,8 +42,8 @@ enum Standing {
 
 pub struct Gate {
     terms: Terms,
-    /// The Deployment and the ReplicaSet being followed, and that one's revision number.
-    following: Option<(Uid, Uid, RevisionNumber)>,
+    /// The Deployment as it was first seen, whose template is the one being followed, and that one's revision number.
+    following: Option<(Arc<Deployment>, Option<RevisionNumber>)>,
     standing: Option<(Standing, Time)>,
 }
 
@@ -101,9 +103,10 @@ impl Gate {
     }
 
     fn standing(&self, rollout: &Rollout) -> Standing {
+        let asked_for_later = rollout.revision().zip(self.terms.revision).is_some_and(|(now, wanted)| now < wanted);
         match rollout.state {
-            // The revision asked for has yet to begin.
-            _ if self.terms.revision.is_some() && rollout.revision() < self.terms.revision => Standing::Going,
+            // The revision asked for, or the one that replaces it, has yet to be numbered.
+            _ if asked_for_later || (self.overtaken(rollout) && !rollout.state.troubled()) => Standing::Going,
             State::Complete => Standing::Done,
             State::Draining if self.terms.until == Until::RolledOut => Standing::Done,
             State::Paused => Standing::Paused,
@@ -112,21 +115,31 @@ impl Gate {
         }
     }
 
+    /// Whether the Deployment no longer has the template being followed.
+    fn overtaken(&self, rollout: &Rollout) -> bool {
+        self.following.as_ref().is_some_and(|(first, _)| !first.template.same_as(&rollout.deployment.template))
+    }
+
     fn replaced(&mut self, rollout: &Rollout) -> Option<String> {
-        // Until the controller has seen the template, the ReplicaSet and its number may be the previous release's.
-        let set = rollout
-            .current
-            .as_ref()
-            .filter(|set| rollout.deployment.observed() && rollout.deployment.revision == Some(set.revision))?;
+        let deployment = &rollout.deployment;
+        // Until the controller has seen the template, the ReplicaSet's number may be that of an earlier turn.
+        let number = rollout.revision().filter(|number| deployment.observed() && deployment.revision == Some(*number));
         if let Some(wanted) = self.terms.revision {
-            return (set.revision > wanted)
-                .then(|| format!("revision {wanted} has been replaced by revision {}", set.revision));
+            let number = number.filter(|number| *number > wanted)?;
+            return Some(format!("revision {wanted} has been replaced by revision {number}"));
         }
-        let (deployment, followed, number) =
-            self.following.get_or_insert((rollout.deployment.uid.clone(), set.uid.clone(), set.revision));
-        if *deployment != rollout.deployment.uid {
+        let overtaken = self.overtaken(rollout);
+        let (first, followed) = self.following.get_or_insert((deployment.clone(), None));
+        if first.uid != deployment.uid {
             return Some("the Deployment has been deleted and created again".into());
         }
-        (*followed != set.uid).then(|| format!("revision {number} has been replaced by revision {}", set.revision))
+        if !overtaken {
+            *followed = followed.or(number);
+            return None;
+        }
+        let was = followed.map_or("the release being followed".into(), |number| format!("revision {number}"));
+        let held_back = deployment.paused || deployment.strategy == Strategy::Recreate;
+        let by = number.map(|number| format!("revision {number}")).or(held_back.then(|| "another template".into()))?;
+        Some(format!("{was} has been replaced by {by}"))
     }
 }

@@ -13,10 +13,10 @@ use super::report::{json::StatusLine, text};
 use super::target::{self, Target, Targets};
 use super::{Exit, record};
 use crate::cluster::{self, ConnectOptions, Link};
+use crate::driver::Driver;
 use crate::recording::Recorder;
 use crate::rollout::Report;
 use crate::rollout::report::Doubt;
-use crate::source::Driver;
 use gate::{Gate, Outcome, Terms, Until};
 
 /// Changes that come closer together make one line.

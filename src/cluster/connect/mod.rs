@@ -31,7 +31,11 @@ pub async fn connect(options: &ConnectOptions) -> Result<Client> {
     let settings = Settings::resolve(options, &kubeconfig::load(options)?)?;
     let server = settings.server.to_string();
     let kubectl_flags = options.kubectl_flags(settings.context.as_deref(), &server);
-    let identity = Identity { context: settings.label.clone(), namespace: settings.namespace.clone() };
+    let identity = Identity {
+        context: settings.label.clone(),
+        namespace: settings.namespace.clone(),
+        namespace_given: options::given(&options.namespace).is_some(),
+    };
     Ok(Client::new(Transport::new(options, settings).await?, identity, kubectl_flags, options.on_warning))
 }
 

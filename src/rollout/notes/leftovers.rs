@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::{Note, NoteCode};
 use crate::rollout::causes::some_of;
-use crate::rollout::change::Feed;
 use crate::rollout::scene::Scene;
 use crate::rollout::spec::Route;
 use crate::rollout::terminating::{Holder, Terminating};
@@ -33,8 +32,7 @@ pub fn past_grace(terminating: &[Terminating]) -> Option<Note> {
 pub fn config_newer_than_pods(scene: &Scene) -> Option<Note> {
     let crew = scene.current()?;
     let read_once = crew.set.template.spec.config_uses().into_iter().filter(|used| used.route != Route::Mount);
-    let configs: BTreeSet<_> =
-        read_once.map(|used| used.config).filter(|config| scene.need(Feed::Config(config.clone()))).collect();
+    let configs: BTreeSet<_> = read_once.map(|used| used.config).collect();
     let written: Vec<_> =
         configs.iter().filter_map(|config| Some((config, scene.tracker.configs.get(config)?.written()))).collect();
     let latest = written.iter().map(|(_, at)| *at).max()?;
@@ -47,7 +45,8 @@ pub fn config_newer_than_pods(scene: &Scene) -> Option<Note> {
     let earliest = behind.iter().min()?;
     let names = some_of(written.iter().filter(|(_, at)| at > earliest).map(|(config, _)| config));
     let pods = count(behind.len(), "pod");
-    let summary =
-        format!("{names} changed after {pods} started. That makes no revision: the old values hold until a restart.");
+    let summary = format!(
+        "{names} changed after {pods} started. That makes no revision: env and subPath keep the old values until a restart (r)."
+    );
     Some(NoteCode::ConfigNewerThanPods.saying(summary))
 }

@@ -8,7 +8,7 @@ use crate::rollout::budget::Strategy;
 use crate::rollout::causes::CauseCode;
 use crate::rollout::facts::{Area, Config, Deployment, ReplicaSet, RevisionNumber, last_writer};
 use crate::rollout::report::Rollout;
-use crate::rollout::spec::ConfigRef;
+use crate::rollout::spec::{ConfigRef, Route};
 use crate::rollout::state::{self, State};
 use crate::rollout::template::Template;
 use crate::rollout::undo::MANAGER;
@@ -33,6 +33,8 @@ pub struct Record {
     pub began: Option<Time>,
     pub author: Option<Name>,
     pub fate: Option<Fate>,
+    /// A pod of it has been available.
+    served: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -55,6 +57,17 @@ pub struct Edit {
 }
 
 impl Edit {
+    /// For an edit of a ConfigMap or a Secret, whether running pods see it.
+    pub fn reach(&self, template: &Template) -> &'static str {
+        let EditKind::Config(config) = &self.kind else { return "" };
+        let uses = template.spec.config_uses();
+        match uses.iter().filter(|used| used.config == *config).map(|used| used.route == Route::Mount).min() {
+            Some(true) => "; pods see it as a mounted file",
+            Some(false) => "; pods see it only after a restart",
+            None => "",
+        }
+    }
+
     /// `41m`, or `?`.
     pub fn age(&self, now: Time) -> String {
         if self.dated { text::age(now - self.at) } else { "?".into() }
@@ -187,11 +200,17 @@ impl Journal {
         if let Some((rollout, set)) = outgoing.and_then(|rollout| Some((rollout, rollout.current.as_ref()?))) {
             let cause = rollout.causes.iter().find(|cause| cause.is_failure()).map(|cause| cause.code);
             let record = self.records.entry(set.uid.clone()).or_default();
-            record.fate = Some(match record.fate {
-                _ if cause.is_some() || rollout.state == State::Failed => Fate::Failed(cause),
-                Some(Fate::Completed) => Fate::Completed,
-                _ => Fate::Superseded,
-            });
+            let ailing =
+                rollout.causes.iter().filter(|cause| cause.is_failure()).map(|cause| cause.pods.len()).sum::<usize>();
+            // A few ailing pods among many that serve do not condemn a revision.
+            let serving = rollout.budget.available >= (2 * ailing as Count).max(1);
+            record.fate = match record.fate {
+                Some(Fate::Completed) if serving => Some(Fate::Completed),
+                _ if cause.is_some() || rollout.state == State::Failed => Some(Fate::Failed(cause)),
+                // With no replicas, anything completes.
+                Some(Fate::Completed) => record.served.then_some(Fate::Completed),
+                _ => Some(Fate::Superseded),
+            };
         }
         let by = author(before, after, Area::Template);
         let last = self.template_change.take();
@@ -234,8 +253,9 @@ impl Journal {
             // A ReplicaSet is as old as its first turn, even where a pause held the change back.
             let began = if set.formerly.is_empty() { Some(set.created) } else { change.map(|change| change.at) };
             let author = change.and_then(|change| change.by.clone());
-            *record = Record { revision: set.revision, began, author, fate: None };
+            *record = Record { revision: set.revision, began, author, fate: None, served: false };
         }
+        record.served |= set.counts.available > 0;
         if state::controller_finished(deployment, set) {
             record.fate = Some(Fate::Completed);
         }

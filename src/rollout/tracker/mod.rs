@@ -4,7 +4,7 @@ mod events;
 mod feeds;
 mod journal;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use events::Events;
@@ -12,7 +12,7 @@ pub use feeds::{Feeds, Freshness, Health};
 pub use journal::{Edit, EditKind, Fate, Journal, Sample};
 
 use super::change::{Change, Fact, Feed, LogRef, Update};
-use super::facts::{Autoscaler, Claim, Config, Deployment, Neighbour, Node, Quota, ReplicaSet};
+use super::facts::{Autoscaler, Claim, Config, Counts, Deployment, Neighbour, Node, Quota, ReplicaSet};
 use super::pod::{Build, Pod};
 use super::spec::ConfigRef;
 use super::{Report, Target, Time, Uid};
@@ -31,6 +31,8 @@ pub struct Tracker {
     pub deleted: Option<Time>,
     /// Everything that the selector matches, whoever owns it.
     pub replica_sets: Store<ReplicaSet>,
+    /// ReplicaSets that are gone, and kept while their pods are not: pruning does not wait for grace periods.
+    pub pruned: BTreeSet<Uid>,
     pub pods: Store<Pod>,
     pub events: Events,
     pub nodes: Store<Node>,
@@ -56,6 +58,7 @@ impl Tracker {
             deployment: None,
             deleted: None,
             replica_sets: Store::new(),
+            pruned: BTreeSet::new(),
             pods: Store::new(),
             events: Events::default(),
             nodes: Store::new(),
@@ -104,7 +107,7 @@ impl Tracker {
     /// The oldest ReplicaSet with the Deployment's template. There may be none yet.
     pub fn current_set(&self) -> Option<&Arc<ReplicaSet>> {
         let template = &self.deployment.as_ref()?.template;
-        self.owned_sets().into_iter().find(|set| set.template.same_as(template))
+        self.owned_sets().into_iter().find(|set| !self.pruned.contains(&set.uid) && set.template.same_as(template))
     }
 
     /// An event may come before its pod, so it is kept on the strength of its name and shown on that of its owner.
@@ -203,6 +206,13 @@ impl Tracker {
         self.deployment.insert(deployment).uid.clone()
     }
 
+    fn drop_pruned(&mut self) {
+        for uid in self.pruned.extract_if(.., |uid| self.pods.values().all(|pod| pod.owner.as_ref() != Some(uid))) {
+            self.replica_sets.remove(&uid);
+            self.builds.remove(&uid);
+        }
+    }
+
     fn uids(&self, feed: &Feed) -> Vec<Uid> {
         match feed {
             Feed::Deployment => self.deployment.iter().map(|deployment| deployment.uid.clone()).collect(),
@@ -227,11 +237,17 @@ impl Tracker {
                 }
             }
             Feed::ReplicaSets => {
-                self.replica_sets.remove(uid);
-                self.builds.remove(uid);
+                if let Some(set) = self.replica_sets.get_mut(uid).map(Arc::make_mut) {
+                    (set.size, set.counts) = (0, Counts::default());
+                    self.pruned.insert(uid.clone());
+                }
                 self.journal.forget(uid);
+                self.drop_pruned();
             }
-            Feed::Pods => self.journal.pod_left = self.pods.remove(uid).map(|_| now).or(self.journal.pod_left),
+            Feed::Pods => {
+                self.journal.pod_left = self.pods.remove(uid).map(|_| now).or(self.journal.pod_left);
+                self.drop_pruned();
+            }
             Feed::Nodes => drop(self.nodes.remove(uid)),
             Feed::Neighbours => drop(self.neighbours.remove(uid)),
             Feed::Quotas => drop(self.quotas.remove(uid)),

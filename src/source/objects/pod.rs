@@ -93,7 +93,11 @@ impl Pod {
         fact::Pod {
             uid: metadata.uid.clone(),
             name: metadata.name.clone(),
-            owner: metadata.owner_references.iter().find(|owner| owner.controller).map(|owner| owner.uid.clone()),
+            owner: metadata
+                .owner_references
+                .iter()
+                .find(|owner| owner.controller && owner.kind == "ReplicaSet")
+                .map(|owner| owner.uid.clone()),
             created: meta::time(metadata.creation_timestamp).unwrap_or_default(),
             node: meta::some(&spec.node_name),
             phase: match status.phase.as_str() {

@@ -53,7 +53,6 @@ api_shape! {
         updated_replicas: i32,
         ready_replicas: i32,
         available_replicas: i32,
-        terminating_replicas: i32,
         conditions: Vec<Condition>,
     }
 }

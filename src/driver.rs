@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
 
-use super::{Command, Delivery, Object, Source};
 use crate::recording::player::{Control, Playback, Player};
 use crate::recording::timeline::Timeline;
 use crate::recording::{Recorder, Tap};
 use crate::rollout::change::{Change, Feed, Update};
 use crate::rollout::{Report, Target, Time, Tracker};
+use crate::source::{Command, Delivery, Object, Source};
 
 /// How many deliveries to apply before letting a key press in.
 const BATCH: usize = 512;
