@@ -38,6 +38,8 @@ use pager::Pager;
 use pages::TextPage;
 use preview::{Preview, Stage};
 
+const FOLLOWING: &str = "Following it.";
+
 /// Ties a reply to its request, so that a late one is not taken for a newer one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Ticket(u64);
@@ -197,6 +199,8 @@ impl App {
             && self.announced.replace(report.state()).is_some_and(|was| was != report.state())
         {
             self.effects.push(Effect::Bell);
+            // "Following it" has had its day.
+            self.flash.take_if(|flash| report.state() == State::Complete && flash.text().ends_with(FOLLOWING));
         }
         let reverted = tracker.journal.revert.as_ref().map(|revert| revert.at);
         if std::mem::replace(&mut self.reverted, reverted) != reverted && reverted.is_some() {
@@ -280,11 +284,11 @@ impl App {
                 self.board.iter_mut().for_each(Board::forget_choice);
                 let done = match write {
                     Write::Undo(plan) => {
-                        format!("Undone: revision {} is now {}. Following it.", plan.target.number(), plan.new_revision)
+                        format!("Undone: revision {} is now {}. {FOLLOWING}", plan.target.number(), plan.new_revision)
                     }
                     Write::Pause(_) => "Paused.".into(),
                     Write::Resume(_) => "Resumed.".into(),
-                    Write::Restart(..) => "Restarted. Following it.".into(),
+                    Write::Restart(..) => format!("Restarted. {FOLLOWING}"),
                 };
                 self.say(Ink::Good, format!("✓ {done}"));
             }

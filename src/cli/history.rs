@@ -92,7 +92,10 @@ fn timeline(rollout: &Rollout) -> String {
             let (first, last) = (gone.start(), gone.end());
             vec![if first == last { first.to_string() } else { format!("{first}-{last}") }, none(), "pruned".into()]
         }
-        Entry::Edit(edit) => vec!["·".into(), edit.age(rollout.at), none(), edit.kind.to_string(), who(&edit.by)],
+        Entry::Edit(edit) => {
+            let what = format!("{}{}", edit.kind, edit.reach(&rollout.deployment.template));
+            vec!["·".into(), edit.age(rollout.at), none(), what, who(&edit.by)]
+        }
     };
     let titles = ["REVISION", "AGE", "OUTCOME", "CHANGES", "BY", "CHANGE-CAUSE"].map(String::from).to_vec();
     let waiting = rollout.current.is_none().then(|| {

@@ -3,7 +3,7 @@
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 
-use super::canvas::{Rows, padded, panel, put, take_left, take_top};
+use super::canvas::{Rows, padded, panel, put, take_bottom, take_left, take_top};
 use super::{budgets, pending, pods, revisions, terminating, theme, verdict};
 use crate::app::App;
 use crate::app::board::{Board, Item, Pane};
@@ -48,9 +48,13 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, board: &Board) -> Ve
         width: usize::from(area.width).saturating_sub(4),
         height: usize::from(area.height).saturating_sub(FRAME),
     };
+    let calm =
+        rollout.finished && rollout.pending.is_empty() && rollout.terminating.is_empty() && rollout.causes.is_empty();
     let places = match app.lone_pane(extras).or(cramped.then_some(board.focus)) {
         Some(pane) => vec![(pane, area)],
-        None => arrange(area, extras, |pane, area| rows_of(pane, view(area)).height(view(area).height).max(1) + FRAME),
+        None => {
+            arrange(area, extras, calm, |pane, area| rows_of(pane, view(area)).height(view(area).height).max(1) + FRAME)
+        }
     };
     let drawn = places.into_iter().map(|(pane, area)| {
         let (state, focused) = (board.pane(pane), pane == board.focus);
@@ -74,7 +78,7 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, board: &Board) -> Ve
 }
 
 /// `wants` is the height that a pane would fill, frame included, of the area offered.
-fn arrange(mut area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) -> Vec<(Pane, Rect)> {
+fn arrange(mut area: Rect, extras: bool, calm: bool, wants: impl Fn(Pane, Rect) -> usize) -> Vec<(Pane, Rect)> {
     let height = usize::from(area.height);
     let (top, timeline) = if extras {
         ((height * 2 / 5).clamp(12, 18), wants(Pane::Revisions, area).clamp(4, (height / 4).max(4)))
@@ -84,7 +88,7 @@ fn arrange(mut area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) ->
     };
     let mut right = take_top(&mut area, top);
     let split = if right.width < 100 { right.width * 58 / 100 } else { (right.width * 45 / 100).max(55) };
-    let left = take_left(&mut right, split);
+    let mut left = take_left(&mut right, split);
     // Each gets what it needs, and where both need more than there is, Pending gets the larger half.
     let (waiting, leaving) = (wants(Pane::Pending, right), wants(Pane::Terminating, right));
     let upper = if waiting + leaving <= top && leaving > 3 && waiting == 3 {
@@ -92,7 +96,13 @@ fn arrange(mut area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) ->
     } else {
         top.saturating_sub(leaving).max(waiting.min(top * 3 / 5))
     };
-    let pending = take_top(&mut right, upper.min(top.saturating_sub(3)));
+    let mut pending = take_top(&mut right, upper.min(top.saturating_sub(3)));
+    // With nothing to tell, the two are a line each under the budgets.
+    if calm {
+        left = left.union(right);
+        right = take_bottom(&mut left, FRAME + 1);
+        pending = take_left(&mut right, split);
+    }
     let mut places = vec![(Pane::Budgets, left), (Pane::Pending, pending), (Pane::Terminating, right)];
     places.push((Pane::Revisions, take_top(&mut area, timeline)));
     if extras && area.width >= 120 {

@@ -22,6 +22,11 @@ fn an_undo_preview() {
 }
 
 #[test]
+fn nothing_happening() {
+    insta::assert_snapshot!(Rig::new("tour", 0).screen());
+}
+
+#[test]
 fn recreate_waiting_for_its_old_pods() {
     insta::assert_snapshot!(Rig::new("recreate", 10).screen());
 }

@@ -13,9 +13,9 @@ use crate::text::shell_word;
 
 pub(super) async fn helm(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
     let deployment = &plan.deployment;
+    let annotations = deployment.annotations.iter().map(|(key, value)| (key.to_string(), value.clone())).collect();
     // Flux would upgrade again after a rollback by hand, so there its own finding is the one to act on.
-    let Some(id) = ReleaseId::of(&deployment.labels, &deployment.annotations).filter(|_| !flux::runs_helm(deployment))
-    else {
+    let Some(id) = ReleaseId::of(&Default::default(), &annotations).filter(|_| !flux::runs_helm(deployment)) else {
         return Found::default();
     };
     let standing = helm::standing(probe.client, &id, &deployment.target.name, &plan.set().template.plain);
