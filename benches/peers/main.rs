@@ -81,15 +81,14 @@ fn median(runs: usize, measure: impl FnMut(usize) -> Result<f64>) -> Result<f64>
 }
 
 fn start(lab: &Lab, tool: &Tool) -> Result<()> {
-    let marks = [("first data", tool.first_data), ("every pod counted", "● live")];
+    let marks = [("first data", Regex::new(tool.first_data)?), ("every pod counted", Regex::new("● live")?)];
     for (namespace, replicas) in SIZES {
         for (what, pattern) in marks.iter().take(if tool.name == "rolltop" { 2 } else { 1 }) {
-            let pattern = Regex::new(pattern)?;
             let time = median(RUNS, |_| {
                 // Lets the API server finish with the run before.
                 std::thread::sleep(Duration::from_millis(500));
                 let mut running = tool.open(lab, namespace)?;
-                Ok(milliseconds(running.started, running.shows(&pattern)?))
+                Ok(milliseconds(running.started, running.shows(pattern)?))
             })?;
             tell(tool, &format!("start to {what}, {replicas} pods"), time, "ms");
         }

@@ -34,13 +34,10 @@ impl App {
             return;
         }
         if let Some(Page::Preview(preview)) = self.pages.last_mut() {
+            // A name may begin with the key that copies a blocker's way out. It then does both.
+            let copies = preview.typed.is_empty() && action::lookup(key, Scope::Preview) == Some(Action::Copy);
             match key.code {
-                // A name may begin with the key that copies a blocker's way out. It then does both.
-                KeyCode::Char(c) if key.modifiers.is_empty() && preview.type_in(c) => {
-                    if preview.typed.len() > 1 || action::lookup(key, Scope::Preview) != Some(Action::Copy) {
-                        return;
-                    }
-                }
+                KeyCode::Char(c) if key.modifiers.is_empty() && preview.type_in(c) && !copies => return,
                 KeyCode::Backspace => drop(preview.typed.pop()),
                 _ => {}
             }

@@ -17,9 +17,8 @@ pub struct Scene<'a> {
     pub tracker: &'a Tracker,
     pub deployment: &'a Deployment,
     pub now: Time,
-    /// Oldest first, in step with `world.sets`.
+    /// Oldest first, as `step` numbers them.
     pub crews: Vec<Crew>,
-    pub world: World,
     pub step: Step,
     pub budget: Budget,
     pub finished: bool,
@@ -59,7 +58,6 @@ impl<'a> Scene<'a> {
             deployment,
             now,
             step: world.next_step(),
-            world,
             budget,
             finished,
             groups: groups.unwrap_or_default(),

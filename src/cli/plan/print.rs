@@ -2,7 +2,6 @@
 
 use serde::Serialize;
 
-use crate::cli::output;
 use crate::rollout::budget::{Budget, Strategy};
 use crate::rollout::plan::{Plan, Play, Sizes, Space, Warning, Wave};
 use crate::rollout::{Count, Name};
