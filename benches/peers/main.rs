@@ -118,9 +118,10 @@ fn latency(lab: &Lab, tool: &Tool) -> Result<()> {
 
 fn rest(lab: &Lab, tool: &Tool) -> Result<()> {
     const REST: Duration = Duration::from_secs(10);
+    let pod = Regex::new(POD_NAME)?;
     for (namespace, replicas) in SIZES.into_iter().skip(1) {
         let mut running = tool.open(lab, namespace)?;
-        running.shows(&Regex::new(POD_NAME)?)?;
+        running.shows(&pod)?;
         running.idle(REST / 2);
         let before = running.cpu_seconds()?;
         running.idle(REST);

@@ -62,7 +62,7 @@ impl Release {
         let node = if status.to_string().contains("PodScheduled") { "" } else { "node-1" };
         let pod = json!({
             "metadata": {"uid": format!("{set}-{created}"), "name": format!("{set}-abcde"), "creationTimestamp": at(created),
-                "ownerReferences": [{"uid": set, "controller": true}]},
+                "ownerReferences": [{"uid": set, "kind": "ReplicaSet", "controller": true}]},
             "spec": {"nodeName": node, "containers": [{"name": "app", "image": "app:2"}]}, "status": status});
         self.put(Feed::Pods, Object::Pod(parse(pod)));
     }
