@@ -75,6 +75,9 @@ fn track(deployment: &Value, sets: &[Value]) -> Tracker {
     for update in sets.map(Update::Put).chain([Update::Listed]) {
         tracker.apply(Change::Feed(Feed::ReplicaSets, update), minute(60));
     }
+    for update in [Update::Listing, Update::Listed] {
+        tracker.apply(Change::Feed(Feed::Pods, update), minute(60));
+    }
     tracker
 }
 
