@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::rollout::change::{Change, Update};
-use crate::rollout::last_good::Why;
+use crate::rollout::last_good::{Why, choose};
 use crate::rollout::report::Rollout;
 use crate::rollout::template::RESTARTED_AT;
 use crate::rollout::undo::{FindingCode, UndoPlan};
@@ -75,9 +75,6 @@ fn track(deployment: &Value, sets: &[Value]) -> Tracker {
     for update in sets.map(Update::Put).chain([Update::Listed]) {
         tracker.apply(Change::Feed(Feed::ReplicaSets, update), minute(60));
     }
-    for update in [Update::Listing, Update::Listed] {
-        tracker.apply(Change::Feed(Feed::Pods, update), minute(60));
-    }
     tracker
 }
 
@@ -90,7 +87,8 @@ fn look(sets: &[Value]) -> Rollout {
 }
 
 fn last_good(sets: &[Value]) -> Option<(i64, Why)> {
-    look(sets).last_good.map(|good| (good.revision, good.why))
+    let rollout = look(sets);
+    choose(&rollout.history, rollout.finished).map(|good| (good.revision, good.why))
 }
 
 fn timeline(rollout: &Rollout) -> Vec<String> {
@@ -107,6 +105,12 @@ fn timeline(rollout: &Rollout) -> Vec<String> {
 fn writer(manager: &str, at: Option<Time>, field: &str) -> Value {
     let subresource = if at.is_none() { "scale" } else { "" };
     json!({"manager": manager, "time": at, "subresource": subresource, "fieldsV1": {"f:spec": {field: {}}}})
+}
+
+#[test]
+fn no_guess_is_offered_before_the_pods_are_known() {
+    let sets = [set(&[1], "v1"), set(&[2], "v2")];
+    assert_eq!((last_good(&sets), look(&sets).last_good), (Some((1, Why::Guess)), None));
 }
 
 #[test]
