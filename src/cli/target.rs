@@ -121,6 +121,16 @@ impl Wanted {
             [kind, names @ ..] if is_deployment_kind(kind)? => names,
             names => names,
         };
+        // Taken for a second Deployment, `undo api 7` would undo to another revision than 7.
+        match names.iter().skip(1).find(|word| word.parse::<u32>().is_ok() || word.parse::<bool>().is_ok()) {
+            Some(word) if word.parse::<bool>().is_ok() => {
+                bail!(Usage(format!("join {word} to its flag, as in --watch={word}")))
+            }
+            Some(word) => bail!(Usage(format!(
+                "give a revision with its flag, as in --to-revision {word}; a Deployment of that name is deploy/{word}"
+            ))),
+            None => {}
+        }
         let mut named = Vec::new();
         for word in names {
             let name = match word.split_once('/') {
@@ -216,6 +226,13 @@ mod tests {
         {
             assert_eq!(wanted(line).unwrap(), Wanted::Named(vec![(None, "api".into())]), "{line}");
         }
+    }
+
+    #[test]
+    fn a_stray_number_or_truth_is_not_taken_for_a_deployment() {
+        assert!(wanted("api 7").unwrap_err().to_string().contains("--to-revision 7"));
+        assert!(wanted("api false").unwrap_err().to_string().contains("--watch=false"));
+        assert_eq!(wanted("7 deploy/8").unwrap(), Wanted::Named(vec![(None, "7".into()), (None, "8".into())]));
     }
 
     #[test]

@@ -43,7 +43,23 @@ pub fn has_terminal() -> bool {
     std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
+/// The command that `rollout undo api` or `stauts api` is a slip for.
+fn meant_command(words: &[String]) -> Option<String> {
+    let [first, second, ..] = words else { return None };
+    let typed = match first.as_str() {
+        "rollout" => second,
+        "rollback" => "undo",
+        first => first,
+    };
+    let cli = super::command();
+    let mut names = cli.get_subcommands().map(clap::Command::get_name);
+    names.find(|name| strsim::damerau_levenshtein(name, typed) <= name.len() / 5).map(String::from)
+}
+
 pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly: bool) -> Result<Exit> {
+    if let Some(command) = meant_command(&args.targets.words) {
+        bail!(Usage(format!("there is no such command; did you mean rolltop {command}? A Deployment is deploy/NAME")));
+    }
     if !has_terminal() {
         if args.all_namespaces
             || (args.targets.words.is_empty() && args.targets.files.is_empty() && args.targets.selector.is_none())

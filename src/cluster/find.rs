@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use super::{ApiError, Client, Resource};
 use crate::rollout::Target;
-use crate::text::near_misses;
+use crate::text::{count, near_misses};
 
 const OTHER_KINDS: [(&str, Resource); 2] = [
     ("StatefulSet", Resource("/apis/apps/v1", "statefulsets")),
@@ -52,11 +52,12 @@ pub async fn hint(client: &Client, wanted: &Target) -> String {
         return format!("Did you mean {}?", near.join(" or "));
     }
     let everywhere = deployments(client, None, "").await.unwrap_or_default();
-    let elsewhere: Vec<_> =
-        everywhere.iter().filter(|t| t.name == *name).take(3).map(|t| format!("-n {}", t.namespace)).collect();
-    if elsewhere.is_empty() {
-        "Run rolltop -A to list the Deployments, or check the context.".into()
-    } else {
-        format!("There is one in another namespace: try {}.", elsewhere.join(" or "))
+    let homes: Vec<_> = everywhere.iter().filter(|t| t.name == *name).map(|t| t.namespace.as_str()).collect();
+    let near = near_misses(namespace, homes.iter().copied());
+    let likely = if near.is_empty() { &homes } else { &near };
+    if likely.is_empty() {
+        return "Run rolltop -A to list the Deployments, or check the context.".into();
     }
+    let flags: Vec<_> = likely.iter().take(3).map(|namespace| format!("-n {namespace}")).collect();
+    format!("The name is in use in {}: try {}.", count(homes.len(), "other namespace"), flags.join(" or "))
 }

@@ -163,7 +163,7 @@ impl fmt::Display for Difference {
             },
             Self::ContainerField { field, .. } | Self::PodField(field) => match field.strip_suffix("Probe") {
                 Some(kind) => write!(f, "{kind} probe"),
-                None => f.write_str(field),
+                None => write!(f, "{field} changed"),
             },
             Self::Label(key) => write!(f, "label {key}"),
             Self::Annotation(key) => write!(f, "annotation {key}"),

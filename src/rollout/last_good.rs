@@ -18,7 +18,7 @@ impl std::fmt::Display for Why {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
             Self::RanLast => "it ran last, and the new template has not started",
-            Self::Serving => "it has the most available pods right now",
+            Self::Serving => "of the old ones, it has the most available pods",
             Self::SeenComplete => "it is the newest that was seen to complete",
             Self::Guess => "a guess: it is the newest with no sign of failure",
         })

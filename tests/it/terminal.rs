@@ -73,6 +73,13 @@ fn no_color_and_ascii_reach_the_terminal() {
 }
 
 #[test]
+fn a_mistyped_command_is_not_taken_for_deployments() {
+    for (line, meant) in [("stauts api", "status"), ("rollout undo deploy/api", "undo"), ("rollback api", "undo")] {
+        rolltop(line.split(' ')).run().exits(2).complains(&format!("did you mean rolltop {meant}?"));
+    }
+}
+
+#[test]
 fn no_kubeconfig_is_explained_before_the_screen_is_taken() {
     let mut terminal = rolltop(["deploy/api"]).terminal(200, 24);
     terminal.exits(1);

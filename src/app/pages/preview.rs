@@ -89,7 +89,13 @@ fn effect(write: &Write, rollout: &Rollout) -> Vec<Line> {
                 Strategy::Recreate => "All stop before any starts: this is an outage".into(),
                 _ => format!("Availability stays at {} or more", limits.floor()),
             };
-            say(format!("A new revision replaces {} with the same template. {fewest}.", count(limits.replicas, "pod")))
+            let replaced = count(limits.replicas, "pod");
+            let mut lines = say(format!("A new revision replaces {replaced} with the same template. {fewest}."));
+            if let Some(cause) = rollout.causes.first().filter(|_| rollout.state.troubled()) {
+                let warning = format!("The new pods may meet the same trouble: {}", cause.summary);
+                lines.push(line(Ink::Warn, "! ").hang().and(Ink::Plain, warning));
+            }
+            lines
         }
     }
 }

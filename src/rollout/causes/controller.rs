@@ -11,7 +11,10 @@ use crate::rollout::pod::Pod;
 use crate::rollout::scene::Scene;
 use crate::rollout::terminating::Terminating;
 use crate::rollout::{Time, difference};
-use crate::text::{count, span};
+use crate::text::{count, shell_word, span};
+
+/// The most pods named in one command.
+const MOST_NAMED: usize = 5;
 
 const SILENCE: TimeDelta = TimeDelta::seconds(30);
 /// ReplicaSets for one template that show it is being rewritten, and for one minute that show the same of the Deployment.
@@ -91,11 +94,15 @@ pub fn recreate_waits(scene: &Scene, terminating: &[Terminating]) -> Option<Caus
         let late = patience::of_departure(scene, stopping.deletion.deadline).is_some();
         stopping.held_by.as_ref().filter(|_| late)
     });
-    let force = "If it is safe to cut the shutdown short: kubectl delete pod --grace-period=1.";
+    // A second delete with a shorter grace period does not interrupt a kubelet that is already stopping the pod.
+    let names: Vec<_> = pods.iter().take(MOST_NAMED).map(|stopping| shell_word(&stopping.pod.name)).collect();
+    let namespace = shell_word(&scene.deployment.target.namespace);
+    let delete = format!("kubectl delete pod --force -n {namespace} {}", names.join(" "));
+    let force = format!("If old and new may run side by side for a while: {delete}");
     let (summary, fix, grip) = match overdue {
         Some(holder) => (
             format!("Recreate waits for {old} past the grace period, held by {holder}."),
-            "Once you know that its processes have stopped: kubectl delete pod --force.",
+            format!("Once you know that its processes have stopped: {delete}"),
             Grip::Holds,
         ),
         None if too_long => (
@@ -103,7 +110,7 @@ pub fn recreate_waits(scene: &Scene, terminating: &[Terminating]) -> Option<Caus
             force,
             Grip::Holds,
         ),
-        None => (format!("Recreate waits for {old} to stop, which may take {grace}."), "Wait.", Grip::Waiting),
+        None => (format!("Recreate waits for {old} to stop, which may take {grace}."), "Wait.".into(), Grip::Waiting),
     };
     let names: Vec<_> = pods.iter().map(|stopping| stopping.pod.name.clone()).collect();
     let hook = pods.iter().any(|stopping| stopping.pre_stop).then(|| "a preStop hook runs before SIGTERM".into());

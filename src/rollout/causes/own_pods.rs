@@ -52,7 +52,8 @@ pub fn in_the_way(scene: &Scene, cause: Cause, held: &str) -> Cause {
     }
     let more = scene.budget.limits.max_unavailable + 1;
     let or = cause.code.more_room().map(|way| format!(", or {way}")).unwrap_or_default();
-    let fix = format!("Waiting will not help. Set maxUnavailable to {more} so that an old pod stops first{or}.");
+    let cost = if more >= scene.budget.limits.replicas { ", at the cost of an outage," } else { "" };
+    let fix = format!("Waiting will not help. Set maxUnavailable to {more}{cost} so that an old pod stops first{or}.");
     // An undo ends this deadlock only because the old pods are still there. The next release meets it again.
     Cause { fix, undo_helps: UndoHelps::Maybe, deadlock: Some(held.into()), ..cause }.grip(Grip::Holds)
 }
