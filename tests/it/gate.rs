@@ -240,5 +240,5 @@ fn pods_still_drain_after_their_replica_set_is_pruned() {
 fn a_manifest_does_not_override_the_namespace_flag() {
     let ns = Namespace::new("mismatch");
     let manifest = ns.file("api.yaml", "{kind: Deployment, metadata: {name: api, namespace: prod}}");
-    ns.rolltop(&["undo", "-f"]).arg(manifest).run().exits(2).complains("in namespace prod");
+    ns.rolltop(&["undo"]).arg("-f").arg(manifest).run().exits(2).complains("in namespace prod");
 }
