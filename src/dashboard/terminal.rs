@@ -73,7 +73,12 @@ impl Terminal {
 
     /// `None` once the terminal has gone.
     pub async fn event(&mut self) -> Option<Event> {
-        self.events.next().await?.ok()
+        let event = self.events.next().await?.ok()?;
+        // Resized and back before a frame was drawn, the terminal has lost cells that ratatui believes are there.
+        if let Event::Resize(width, height) = event {
+            self.screen.resize(Size::new(width, height).into()).ok()?;
+        }
+        Some(event)
     }
 
     pub fn size(&self) -> io::Result<Size> {

@@ -121,7 +121,7 @@ impl Scene {
             ("2l", "WORDS"),
             ("2\r", "crash"),
             ("4gd", "NOTE"),
-            ("4g\r", "NOTE"),
+            ("4g\r", "change-cause  CAUSE"),
             ("1y", "CAUSE"),
             ("u", "NOTE"),
         ];
@@ -138,6 +138,8 @@ impl Scene {
             }
             terminal.wait_until(&format!("{mark} again"), |screen| screen.contains(mark) && is_framed(&terminal));
             terminal.press(key::ESC);
+            // Or the next mark could be found on this page.
+            terminal.wait_for("4 Revisions");
         }
         assert!(terminal.title().contains("api") && terminal.clipboard().is_empty(), "{:?}", terminal.title());
         terminal.press("ic");

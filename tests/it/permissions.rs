@@ -71,6 +71,7 @@ impl<'a> User<'a> {
              "roleRef": {"apiGroup": group, "kind": kind, "name": metadata["name"]},
              "subjects": [{"kind": "ServiceAccount", "name": self.name, "namespace": ns}]},
         ]}));
+        self.ns.until_allowed(&self.name, &rules[0]);
     }
 
     fn rolltop(&self, args: &[&str]) -> Rolltop {

@@ -180,6 +180,7 @@ impl Namespace {
              "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
              "subjects": [{"kind": "ServiceAccount", "name": name, "namespace": self.name}]},
         ]}));
+        rules.iter().map(rule).next_back().iter().for_each(|last| self.until_allowed(name, last));
         let token = self.kubectl(&["create", "token", name]);
         let config = json!({
             "apiVersion": "v1", "kind": "Config", "current-context": "lab",
@@ -190,6 +191,21 @@ impl Namespace {
             "contexts": [{"name": "lab", "context": {"cluster": "lab", "user": name, "namespace": self.name}}],
         });
         self.file(&format!("{name}.kubeconfig"), config.to_string())
+    }
+
+    /// Waits until the authorizer, which learns of Roles by a watch of its own, lets an account use a rule.
+    #[track_caller]
+    pub fn until_allowed(&self, account: &str, rule: &Value) {
+        let first = |list: &str| rule[list][0].as_str().unwrap_or_default();
+        let (resource, subresource) = first("resources").split_once('/').unwrap_or((first("resources"), ""));
+        let review = json!({"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview", "spec": {
+            "user": self.user(account),
+            "resourceAttributes": {"namespace": self.name, "verb": first("verbs"), "group": first("apiGroups"),
+                "resource": resource, "subresource": subresource, "name": first("resourceNames")},
+        }});
+        let ask = ["create", "--raw", "/apis/authorization.k8s.io/v1/subjectaccessreviews", "-f", "-"];
+        let answer = || self.try_kubectl(&ask, &review.to_string()).stdout;
+        until("the rule to take effect", answer, |answer| answer.contains(r#""allowed":true"#));
     }
 
     /// The name under which the audit log knows an account.

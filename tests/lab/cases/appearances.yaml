@@ -6,7 +6,7 @@ available-but-down:
   cause: image-pull
   note: outage
   names: [Available=True]
-  signal: ErrImagePull|ImagePullBackOff
+  signal: '"reason": "(ErrImagePull|ImagePullBackOff)"'
   steps:
     - {spec: {replicas: 1, strategy: {rollingUpdate: {maxSurge: 0, maxUnavailable: 1}}}, settle: true}
     - app: {image: "lab.invalid/app:v9"}
@@ -17,12 +17,12 @@ below-floor:
   cause: image-pull
   note: below-floor
   never: [outage, readiness-probe]
-  signal: '(?s)MinimumReplicasUnavailable.*(ErrImagePull|ImagePullBackOff)'
+  signal: '(?s)MinimumReplicasUnavailable.*"reason": "(ErrImagePull|ImagePullBackOff)"'
   steps:
     - app: {readinessProbe: {httpGet: {port: 8080, path: /index.html}, periodSeconds: 1}}
       settle: true
     - app: {image: "lab.invalid/app:v9"}
-      until: ErrImagePull|ImagePullBackOff
+      until: '"reason": "(ErrImagePull|ImagePullBackOff)"'
       run: k exec "$(k get pods --field-selector status.phase=Running -o name | head -1)" -- rm /www/index.html
 
 mixed-versions:
@@ -63,7 +63,7 @@ floating-tag:
   truth: The image is tagged latest, so the revision does not say which code it runs.
   note: mutable-tag
   names: ["app:latest"]
-  signal: ErrImagePull|ImagePullBackOff
+  signal: '"reason": "(ErrImagePull|ImagePullBackOff)"'
   steps:
     - app: {image: "lab.invalid/app:latest"}
 

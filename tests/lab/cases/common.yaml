@@ -92,7 +92,7 @@ bad-image:
   state: stuck
   cause: image-pull
   names: ["app:v9"]
-  signal: ErrImagePull|ImagePullBackOff
+  signal: '"reason": "(ErrImagePull|ImagePullBackOff)"'
   steps:
     - {app: {}, settle: true}
     - app: {image: "lab.invalid/app:v9"}
@@ -241,7 +241,7 @@ bad-then-restart:
   truth: Revisions 2 and 3 are both broken and differ only by a restart. kubectl's undo picks 2; the right target is 1.
   state: stuck
   cause: image-pull
-  signal: '(?s)revision": "3".*(ErrImagePull|ImagePullBackOff)'
+  signal: '(?s)revision": "3".*"reason": "(ErrImagePull|ImagePullBackOff)"'
   steps:
     - {app: {}, settle: true}
     - {app: {image: "lab.invalid/app:v9"}, run: sleep 2; k rollout restart deploy/api; sleep 4}
