@@ -135,7 +135,9 @@ fn the_target_of_an_undo_is_good_for_the_next_release() {
 fn a_restart_of_a_failing_revision_taints_it() {
     let sets = [set(&[1], "v1"), set(&[2], "bad"), failing(set(&[3], "bad+again"))];
     assert_eq!(last_good(&sets), Some((1, Why::Guess)));
-    let plan = UndoPlan::new(&look(&sets), &crate::rollout::Uid("bad".into()), false).unwrap();
+    let mut tracker = track(&deployment(&sets), &sets);
+    tracker.apply(Change::Feed(Feed::Pods, Update::Listed), minute(60));
+    let plan = UndoPlan::new(&rollout(&tracker)), &crate::rollout::Uid("bad".into()), false).unwrap();
     assert_eq!(plan.findings[0].code, FindingCode::TargetFailedBefore);
     assert!(plan.findings[0].summary.ends_with("restart from 3, which failed. The last good one is 1."));
 }
