@@ -137,7 +137,7 @@ fn a_restart_of_a_failing_revision_taints_it() {
     assert_eq!(last_good(&sets), Some((1, Why::Guess)));
     let mut tracker = track(&deployment(&sets), &sets);
     tracker.apply(Change::Feed(Feed::Pods, Update::Listed), minute(60));
-    let plan = UndoPlan::new(&rollout(&tracker)), &crate::rollout::Uid("bad".into()), false).unwrap();
+    let plan = UndoPlan::new(&rollout(&tracker), &crate::rollout::Uid("bad".into()), false).unwrap();
     assert_eq!(plan.findings[0].code, FindingCode::TargetFailedBefore);
     assert!(plan.findings[0].summary.ends_with("restart from 3, which failed. The last good one is 1."));
 }
