@@ -201,7 +201,7 @@ deadline:
   truth: The progress deadline has passed. That is the symptom, the image is the cause, and nothing rolls back by itself.
   state: failed
   cause: image-pull
-  signal: ProgressDeadlineExceeded
+  signal: '(?s)ProgressDeadlineExceeded.*"reason": "(ErrImagePull|ImagePullBackOff)"'
   steps:
     - {app: {}, settle: true}
     - {spec: {progressDeadlineSeconds: 8}, app: {image: "lab.invalid/app:v9"}}
