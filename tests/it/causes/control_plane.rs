@@ -74,10 +74,10 @@ fn no_nodes_a_silent_controller_and_churn() {
     cluster.start_part("kube-controller-manager");
     ns.status_when("the controller", |report| !codes(&report["causes"]).contains(&"controller-silent"));
 
-    // The quota keeps the controller from making ReplicaSets without end.
+    // The quota keeps the controller from making ReplicaSets without end. Its failed attempts are charged too.
     let ns = cluster.namespace("churn");
     ns.apply(REWRITE_REPLICA_SETS);
-    ns.kubectl(&["create", "quota", "sets", "--hard=count/replicasets.apps=5"]);
+    ns.kubectl(&["create", "quota", "sets", "--hard=count/replicasets.apps=40"]);
     let mut probe = deployment("probe", 0);
     probe["kind"] = "ReplicaSet".into();
     let create = || ns.try_kubectl(&["create", "--dry-run=server", "-o", "json", "-f", "-"], &probe.to_string());
