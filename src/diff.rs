@@ -7,9 +7,8 @@ use std::time::Duration;
 use serde_json::Value;
 use similar::{ChangeTag, DiffTag, TextDiff};
 
-use crate::helm::Masker;
 use crate::rollout::template::Template;
-use crate::yaml;
+use crate::{secret, yaml};
 
 const CONTEXT: usize = 2;
 /// After this long the diff is merely less minimal.
@@ -56,18 +55,25 @@ pub fn templates(from: &Template, to: &Template) -> Vec<Line> {
 
 /// For a diff that was not asked for, and may land in a CI log or on a shared screen: what looks secret is masked.
 pub fn discreetly(from: &Template, to: &Template) -> Vec<Line> {
-    let masked = |template: &Template| Masker::new(false).value(&[], template.plain.clone());
+    let masked = |template: &Template| secret::masked(template.plain.clone());
     let mut new = masked(to);
-    tell_apart(&mut new, &to.plain, &from.plain.to_string());
+    tell_apart(&mut new, &to.plain, &from.plain);
     values(&masked(from), &new)
 }
 
-/// Marks each masked value that the other template's JSON does not hold, so that its change still shows.
-fn tell_apart(masked: &mut Value, real: &Value, other: &str) {
+/// Marks each masked value that differs from the other template's in the same place, so that its change still shows.
+fn tell_apart(masked: &mut Value, real: &Value, other: &Value) {
     match masked {
-        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| tell_apart(field, &real[key], other)),
-        Value::Array(items) => items.iter_mut().enumerate().for_each(|(at, item)| tell_apart(item, &real[at], other)),
-        _ if masked != real && !other.contains(&real.to_string()) => *masked = "<masked, different>".into(),
+        Value::Object(fields) => fields.iter_mut().for_each(|(key, field)| tell_apart(field, &real[key], &other[key])),
+        Value::Array(items) => {
+            for (at, item) in items.iter_mut().enumerate() {
+                let is_twin = |twin: &&Value| {
+                    **twin == real[at] || twin.get("name").is_some_and(|name| *name == real[at]["name"])
+                };
+                tell_apart(item, &real[at], other.as_array().into_iter().flatten().find(is_twin).unwrap_or(&other[at]));
+            }
+        }
+        _ if masked != real && real != other => *masked = "<masked, different>".into(),
         _ => {}
     }
 }
@@ -130,6 +136,16 @@ mod tests {
         let lines = discreetly(&template("hunter2", "info"), &template("hunter3", "debug"));
         let text = lines.iter().map(Line::to_string).collect::<String>();
         assert!(!text.contains("hunter") && text.contains("<masked, different>") && text.contains("debug"), "{text}");
+    }
+
+    #[test]
+    fn secrets_that_change_places_both_show_as_changed() {
+        let template = |new, old| {
+            let env = json!([{"name": "SIGNING_KEY", "value": new}, {"name": "OLD_SIGNING_KEY", "value": old}]);
+            Template::new(json!({"spec": {"containers": [{"name": "app", "env": env}]}}))
+        };
+        let lines = discreetly(&template("a", "b"), &template("b", "a"));
+        assert_eq!(lines.iter().filter(|line| line.text.contains("<masked, different>")).count(), 2);
     }
 
     #[test]

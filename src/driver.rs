@@ -131,7 +131,9 @@ impl Driver {
         if let Input::Live(_, Some(tap)) = &mut self.input {
             tap.tick_if_quiet(report.now);
         }
-        let wanted = &report.needs | &self.pinned;
+        // Events wait for the templates, since a recording can mask only the values that it has seen.
+        let ready = self.tracker.feeds.answered(&Feed::ReplicaSets);
+        let wanted = if ready { &report.needs | &self.pinned } else { report.needs.clone() };
         if wanted != self.wanted {
             self.wanted.clone_from(&wanted);
             self.send(Command::Want(wanted));

@@ -10,22 +10,29 @@ pub const MAX_BYTES: u64 = 32 << 20;
 
 /// A file's text, or standard input's for `-`. A byte-order mark selects UTF-8 or UTF-16 and is dropped.
 pub fn read_text(path: &Path) -> Result<String> {
-    let name = name(path);
-    let source: Box<dyn Read> = match path.to_str() {
+    let bytes = read(encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(open(path)?), path)?;
+    String::from_utf8(bytes).ok().with_context(|| format!("{} is not text; save it as UTF-8", name(path)))
+}
+
+/// As Helm's `--set-file` passes a file on: byte-order mark and all.
+pub fn read_verbatim(path: &Path) -> Result<String> {
+    Ok(String::from_utf8_lossy(&read(open(path)?, path)?).into_owned())
+}
+
+fn open(path: &Path) -> Result<Box<dyn Read>> {
+    Ok(match path.to_str() {
         Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot open {name}"))?),
-    };
-    let mut bytes = Vec::new();
-    encoding_rs_io::DecodeReaderBytesBuilder::new()
-        .strip_bom(true)
-        .build(source)
-        .take(MAX_BYTES + 1)
-        .read_to_end(&mut bytes)
-        .with_context(|| format!("cannot read {name}"))?;
+        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot open {}", name(path)))?),
+    })
+}
+
+fn read(source: impl Read, path: &Path) -> Result<Vec<u8>> {
+    let (mut bytes, name) = (Vec::new(), name(path));
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
     if bytes.len() as u64 > MAX_BYTES {
         bail!("{name} is over the limit of {} MiB; check that it is the right file", MAX_BYTES >> 20);
     }
-    String::from_utf8(bytes).ok().with_context(|| format!("{name} is not text; save it as UTF-8"))
+    Ok(bytes)
 }
 
 /// How messages name a file.

@@ -13,6 +13,7 @@ mod input;
 mod platform;
 mod recording;
 mod rollout;
+mod secret;
 mod source;
 #[cfg(test)]
 mod testing;

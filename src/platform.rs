@@ -1,11 +1,66 @@
 //! Everything that differs between operating systems.
 
-/// Puts a child in the background, where opening the terminal to ask for a password stops it instead of taking keys.
-pub fn keep_from_terminal(command: &mut tokio::process::Command) {
-    #[cfg(unix)]
-    command.process_group(0);
-    #[cfg(not(unix))]
-    let _ = command;
+use std::fs::File;
+
+use tokio::process::{Child, Command};
+
+/// A child in the background, with all that it starts. Dropping it interrupts them, as Ctrl-C would.
+pub struct Job(#[cfg(unix)] Option<rustix::process::Pid>);
+
+#[cfg(unix)]
+impl Job {
+    /// In a process group of its own, a child that opens the terminal to ask for a password stops, and takes no keys.
+    pub fn prepare(command: &mut Command) {
+        command.process_group(0);
+    }
+
+    pub fn of(child: &Child) -> Self {
+        Self(child.id().and_then(|id| rustix::process::Pid::from_raw(id.try_into().ok()?)))
+    }
+
+    /// Resolves once it has been stopped for that.
+    pub async fn reaches_for_terminal(&self) {
+        use rustix::process::{WaitId, WaitIdOptions, waitid};
+        let look = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
+        while !self.0.is_some_and(|id| matches!(waitid(WaitId::Pid(id), look), Ok(Some(_)))) {
+            tokio::time::sleep(std::time::Duration::from_millis(100)).await;
+        }
+    }
+
+    /// Lets what it has started, such as a browser, run on.
+    pub fn leave(mut self) {
+        self.0 = None;
+    }
+}
+
+#[cfg(unix)]
+impl Drop for Job {
+    fn drop(&mut self) {
+        use rustix::process::{Signal, kill_process_group};
+        if let Some(group) = self.0 {
+            let _ = kill_process_group(group, Signal::INT).and_then(|()| kill_process_group(group, Signal::CONT));
+        }
+    }
+}
+
+#[cfg(not(unix))]
+impl Job {
+    pub fn prepare(_: &mut Command) {}
+
+    pub fn of(_: &Child) -> Self {
+        Self()
+    }
+
+    pub async fn reaches_for_terminal(&self) {
+        std::future::pending().await
+    }
+
+    pub fn leave(self) {}
+}
+
+/// The terminal, wherever the standard streams lead.
+pub fn terminal_output() -> Option<File> {
+    File::options().write(true).open(if cfg!(windows) { "CONOUT$" } else { "/dev/tty" }).ok()
 }
 
 pub enum Signal {

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow, bail};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use tree::{Kind, Node, parse};
+pub use tree::{Kind, Node, parse, parse_strictly};
 
 /// Every document that is not empty. `name` is how errors name the text.
 pub fn documents<T: DeserializeOwned>(text: &str, name: &str) -> Result<Vec<T>> {
@@ -17,9 +17,13 @@ pub fn documents<T: DeserializeOwned>(text: &str, name: &str) -> Result<Vec<T>> 
 
 /// The one document in a text.
 pub fn document<T: DeserializeOwned>(text: &str, name: &str) -> Result<T> {
-    match parse(text, name)?.as_slice() {
+    typed(only(&parse(text, name)?, name)?, name)
+}
+
+pub fn only<'a>(documents: &'a [Node], name: &str) -> Result<&'a Node> {
+    match documents {
         [] => bail!("{name} is empty"),
-        [node] => typed(node, name),
+        [node] => Ok(node),
         [_, second, ..] => bail!("{name}:{}: a second document starts here, and only one is expected", second.line),
     }
 }
@@ -29,7 +33,7 @@ pub fn to_string(value: &impl Serialize) -> String {
     serde_saphyr::to_string(value).unwrap_or_else(|error| format!("# cannot be shown as YAML: {error}\n"))
 }
 
-fn typed<T: DeserializeOwned>(node: &Node, name: &str) -> Result<T> {
+pub fn typed<T: DeserializeOwned>(node: &Node, name: &str) -> Result<T> {
     T::deserialize(node).map_err(|error| anyhow!("{name}:{}: {error}", error.line.unwrap_or(node.line)))
 }
 
@@ -83,6 +87,7 @@ mod tests {
     fn merges_apply_where_they_stand() {
         let read = read("a: &a {p: 1, q: 1}\nb: &b {p: 2, r: 2}\nc: {r: 0, <<: [*a, *b], q: 3}");
         assert_eq!(read["c"], json!({"p": 1, "q": 3, "r": 2}));
+        assert_eq!(document::<Value>("'<<': 1", "f").unwrap(), json!({"<<": 1}));
     }
 
     #[test]

@@ -190,7 +190,7 @@ impl App {
         }
         let (Some(asked), Some(rollout)) = (&mut helm.asked, &mut board.report.rollout) else { return };
         let basis = (deployment.generation, helm.latest);
-        if !asked.reading && asked.basis != basis && matches!(asked.views, Some(Ok(_))) {
+        if !asked.reading && asked.basis != basis {
             (asked.basis, asked.reading) = (basis, true);
             self.effects.push(Effect::Helm(Request::Read(asked.ticket, deployment.target.clone(), asked.choice)));
         }

@@ -26,7 +26,11 @@ impl App {
             }
             Action::Confirm => {
                 if let Some(Page::Preview(preview)) = self.pages.last_mut() {
+                    let owed = preview.password().filter(|_| !preview.can_confirm()).map(String::from);
                     self.effects.extend(preview.confirm());
+                    owed.into_iter().for_each(|name| {
+                        self.say(Ink::Warn, format!("Nothing was changed. Type {name} first, or press Esc."))
+                    });
                 }
             }
             _ if self.rollout().is_none() => {}

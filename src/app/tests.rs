@@ -5,32 +5,32 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 
 use super::*;
-use crate::demo::{Audience, Playback};
+use crate::demo::{Audience, Stepper};
 use crate::ui::{self, Theme};
 
 pub struct Rig {
     pub app: App,
-    pub playback: Playback,
+    pub stepper: Stepper,
     pub size: (u16, u16),
     pub theme: Theme,
 }
 
 impl Rig {
     pub fn new(scenario: &str, second: i64) -> Self {
-        Self::of(Playback::watched(scenario, Audience::Viewer, second))
+        Self::of(Stepper::watched(scenario, Audience::Viewer, second))
     }
 
-    pub fn of(playback: Playback) -> Self {
+    pub fn of(stepper: Stepper) -> Self {
         let session = Session { context: "prod-eu".into(), mode: Mode::Simulated, readonly: false };
-        let mut rig = Self { app: App::new(session), playback, size: (80, 24), theme: Theme::default() };
+        let mut rig = Self { app: App::new(session), stepper, size: (80, 24), theme: Theme::default() };
         rig.frame();
         rig
     }
 
     pub fn frame(&mut self) -> Buffer {
         let mut buffer = Buffer::empty(Rect::new(0, 0, self.size.0, self.size.1));
-        let report = self.playback.report();
-        self.app.refresh(Some(report), &self.playback.tracker, ui::has_extras(buffer.area.as_size()));
+        let report = self.stepper.report();
+        self.app.refresh(Some(report), &self.stepper.tracker, ui::has_extras(buffer.area.as_size()));
         self.app.drawn = ui::draw(&mut buffer, &self.app, self.theme);
         buffer
     }
@@ -106,8 +106,8 @@ fn a_cursor_left_on_a_bad_release_does_not_choose_it_once_someone_has_undone_it(
     let mut rig = Rig::new("tour", 14);
     let undo = rig.preview("u", Checked::default());
     rig.press("\x1b4jk\n");
-    rig.playback.simulation.write(&undo).unwrap();
-    rig.playback.step_to(20, |_| ());
+    rig.stepper.simulation.write(&undo).unwrap();
+    rig.stepper.step_to(20, |_| ());
     rig.frame();
     assert_eq!(undone_to(rig.preview("u", Checked::default())), 2);
 }
@@ -135,13 +135,13 @@ fn a_filter_narrows_a_pane_and_esc_clears_it() {
 #[test]
 fn the_bell_rings_once_for_each_change_of_verdict() {
     let mut rig = Rig::new("tour", 0);
-    let (mut states, mut bells) = (vec![rig.playback.report().state()], 0);
+    let (mut states, mut bells) = (vec![rig.stepper.report().state()], 0);
     for second in 1..20 {
-        let report = rig.playback.step_to(second, |_| ());
+        let report = rig.stepper.step_to(second, |_| ());
         states.push(report.state());
         bells += rig
             .app
-            .refresh(Some(report), &rig.playback.tracker, false)
+            .refresh(Some(report), &rig.stepper.tracker, false)
             .iter()
             .filter(|e| matches!(e, Effect::Bell))
             .count();

@@ -70,7 +70,8 @@ fn connection() -> ConnectOptions {
 }
 
 fn ask<T>(question: impl AsyncFnOnce(&Client) -> Result<Vec<T>, ApiError>) -> Vec<T> {
-    let answer = async { question(&cluster::connect(&connection()).await.ok()?).await.ok() };
+    let options = ConnectOptions { unattended: true, ..connection() };
+    let answer = async { question(&cluster::connect(&options).await.ok()?).await.ok() };
     let Ok(runtime) = tokio::runtime::Builder::new_current_thread().enable_all().build() else { return Vec::new() };
     let answer = runtime.block_on(async { tokio::time::timeout(PATIENCE, answer).await.ok()? });
     runtime.shutdown_background();

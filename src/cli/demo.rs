@@ -12,11 +12,11 @@ use tokio::time::{Instant, sleep_until};
 use super::exit::{Exit, Usage};
 use super::output::{self, Format};
 use super::record;
-use super::status::Printer;
+use super::report::Printer;
 use super::watch::{Looks, has_terminal};
 use crate::app::{Mode, Session};
 use crate::dashboard::{self, Setup, Start};
-use crate::demo::{Audience, Playback, SCENARIOS, Scenario, Simulation, live};
+use crate::demo::{Audience, SCENARIOS, Scenario, Simulation, Stepper, live};
 use crate::driver::Driver;
 use crate::recording::{Origin, Recorder, Tap};
 use crate::rollout::change::Feed;
@@ -128,24 +128,24 @@ fn list(format: Format) -> Result<Exit> {
 /// Looks once in each simulated second, however fast they pass, so that every run prints the same.
 async fn narrate(simulation: Simulation, speed: f64, format: Format, recorder: Option<&Recorder>) -> Result<Exit> {
     output::note(&format!("Simulated: {}", text::clean(simulation.title())));
-    let (mut playback, mut printer, began) = (Playback::new(simulation), Printer::new(format), Instant::now());
-    let (time, clock) = watch::channel(playback.simulation.now());
+    let (mut stepper, mut printer, began) = (Stepper::new(simulation), Printer::new(format), Instant::now());
+    let (time, clock) = watch::channel(stepper.simulation.now());
     let clock = Clock::new(move || *clock.borrow());
-    let mut tap = recorder.map(|recorder| Tap::new(recorder, playback.simulation.target(), clock));
-    playback.simulation.want(&[Feed::Events, Feed::EventBacklog].into());
+    let mut tap = recorder.map(|recorder| Tap::new(recorder, stepper.simulation.target(), clock));
+    stepper.simulation.want(&[Feed::Events, Feed::EventBacklog].into());
     for second in 0..u32::MAX {
         sleep_until(began + Duration::from_secs(second.into()).div_f64(speed)).await;
         let mut delivered = Vec::new();
         let report =
-            playback.step_to(second.into(), |delivery| delivered.extend(tap.is_some().then(|| delivery.clone())));
+            stepper.step_to(second.into(), |delivery| delivered.extend(tap.is_some().then(|| delivery.clone())));
         let printed = printer.print(&report)?;
         if let Some(tap) = &mut tap {
             time.send_replace(report.now);
             tap.room().await;
-            delivered.into_iter().for_each(|delivery| tap.deliver(delivery, &playback.tracker));
+            delivered.into_iter().for_each(|delivery| tap.deliver(delivery, &stepper.tracker));
             if printed { tap.printed(report.now) } else { tap.tick(report.now) }
         }
-        let simulation = &mut playback.simulation;
+        let simulation = &mut stepper.simulation;
         simulation.take_captions().iter().for_each(|caption| output::note(&format!("» {}", text::clean(caption))));
         let Some(place) = simulation.place() else { break };
         if simulation.expecting().is_some_and(|waited| waited > PATIENCE) {

@@ -9,7 +9,6 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use super::exit::Exit;
 use super::output::Output;
 use super::target::Wanted;
-use super::values::print;
 use crate::cluster::deprecations::{Search, search};
 use crate::cluster::{self, ConnectOptions};
 use crate::deprecation::audit::Tally;
@@ -43,7 +42,7 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
         [] => (in_cluster(&args, connection).await?, false),
         paths => in_logs(paths, args.target_version)?,
     };
-    print(args.output, &report, || render::report(&report))?;
+    super::output::report(args.output, &report, || render::report(&report))?;
     Ok(match (cut_short, report.uses_removed()) {
         (true, _) => Exit::Error,
         (_, true) => Exit::Trouble,

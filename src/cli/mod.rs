@@ -106,6 +106,9 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     if cli.watch.record.given() {
         anyhow::bail!(exit::Usage("write --record after the command; status and demo take it".into()));
     }
+    if cli.watch.selects() {
+        anyhow::bail!(exit::Usage("write the target, -l, -f or -A after the command".into()));
+    }
     match command {
         Command::Status(args) => status::run(args, connection).await,
         Command::Plan(args) => plan::run(args, connection).await,

@@ -34,3 +34,17 @@ pub fn json(value: &impl Serialize) -> io::Result<()> {
 pub fn note(lines: &str) {
     let _ = writeln!(io::stderr(), "{}", text::clean_lines(lines));
 }
+
+/// A report as JSON with its schema's number, or as lines that no text inside them can break.
+pub fn report<T: Serialize>(output: Output, report: &T, lines: impl FnOnce() -> Vec<String>) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Versioned<'a, T> {
+        schema: u8,
+        #[serde(flatten)]
+        report: &'a T,
+    }
+    match output.format {
+        Format::Json => json(&Versioned { schema: 1, report }),
+        Format::Text => print(&lines().iter().map(|line| text::clean(line)).collect::<Vec<_>>().join("\n")),
+    }
+}

@@ -83,9 +83,10 @@ impl File {
         if let Some(wanted) = &self.target {
             let held = names(&recording.timelines);
             let (place, name) = wanted.rsplit_once('/').unwrap_or(("deploy", wanted));
-            recording.timelines.retain(|Timeline { target, .. }| {
-                target.name == name && (target.namespace == place || matches!(place, "deploy" | "deployment"))
-            });
+            let anywhere = super::target::is_deployment_kind(place).unwrap_or(false);
+            recording
+                .timelines
+                .retain(|Timeline { target, .. }| target.name == name && (anywhere || target.namespace == place));
             if recording.timelines.is_empty() {
                 bail!("{wanted} is not in {}, which holds {held}", crate::input::name(&self.path));
             }

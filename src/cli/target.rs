@@ -1,5 +1,6 @@
 //! Which Deployments a command is about.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -44,6 +45,10 @@ pub enum Wanted {
 }
 
 impl Targets {
+    pub fn given(&self) -> bool {
+        !self.words.is_empty() || !self.files.is_empty() || self.selector.is_some()
+    }
+
     pub fn parse(&self) -> Result<Wanted> {
         if !self.files.is_empty() {
             let text = |object: &Value, field| object["metadata"][field].as_str().map(String::from);
@@ -57,6 +62,10 @@ impl Targets {
         }
         match (Wanted::from_words(&self.words)?, &self.selector) {
             (Wanted::Named(_), Some(_)) => bail!(Usage("give either names or -l, not both".into())),
+            // An unset shell variable must not select everything.
+            (_, Some(selector)) if selector.trim().is_empty() => {
+                bail!(Usage("-l is empty; give a label selector".into()))
+            }
             (_, Some(selector)) => Ok(Wanted::Matching(selector.clone())),
             (wanted, None) => Ok(wanted),
         }
@@ -76,7 +85,12 @@ impl Targets {
             } else if given
                 || path.extension().is_some_and(|end| ["yaml", "yml", "json"].iter().any(|known| end == *known))
             {
-                objects.extend(yaml::documents::<Value>(&input::read_text(&path)?, &input::name(&path))?);
+                let text = input::read_text(&path)?;
+                // kubectl also reads JSON objects that follow one another, which is not YAML.
+                let stream = |error| {
+                    serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>().or(Err(error))
+                };
+                objects.extend(yaml::documents::<Value>(&text, &input::name(&path)).or_else(stream)?);
             }
         }
         let objects: Vec<_> = objects.into_iter().flat_map(unlist).collect();
@@ -105,7 +119,7 @@ fn unlist(object: Value) -> Vec<Value> {
 }
 
 /// Whether a word names the Deployment kind, as `deploy` or `deployments.v1.apps` does. Kinds that roll out otherwise are errors.
-fn is_deployment_kind(word: &str) -> Result<bool> {
+pub(super) fn is_deployment_kind(word: &str) -> Result<bool> {
     let word = word.to_lowercase();
     let kind = word.strip_suffix(".apps").map_or(word.as_str(), |kind| kind.trim_end_matches(".v1"));
     match UNSUPPORTED.iter().find(|(_, names)| names.contains(&kind)) {
@@ -143,9 +157,7 @@ impl Wanted {
             if name.is_empty() || name.contains('/') {
                 bail!(Usage(format!("`{word}` names no Deployment; write deploy/NAME")));
             }
-            if !named.contains(&(None, name.into())) {
-                named.push((None, name.into()));
-            }
+            named.push((None, name.into()));
         }
         Ok(if named.is_empty() { Self::Matching(String::new()) } else { Self::Named(named) })
     }
@@ -167,7 +179,9 @@ impl Wanted {
                     namespace: namespace.as_ref().unwrap_or(here).clone(),
                     name: name.clone(),
                 };
-                Ok(names.iter().map(target).collect())
+                // A base and its overlay name the same Deployment, and a second undo would cancel the first.
+                let mut seen = BTreeSet::new();
+                Ok(names.iter().map(target).filter(|target| seen.insert(target.clone())).collect())
             }
             Self::Matching(selector) => {
                 let found = cluster::find::deployments(client, Some(here), selector).await?;
@@ -221,9 +235,7 @@ mod tests {
 
     #[test]
     fn every_spelling_names_the_same_deployment() {
-        for line in
-            ["api", "deploy/api", "deployment api", "deployments.apps/api", "Deployment.v1.apps/api", "api deploy/api"]
-        {
+        for line in ["api", "deploy/api", "deployment api", "deployments.apps/api", "Deployment.v1.apps/api"] {
             assert_eq!(wanted(line).unwrap(), Wanted::Named(vec![(None, "api".into())]), "{line}");
         }
     }

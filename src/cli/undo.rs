@@ -5,26 +5,22 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use tokio::time::Instant;
 
-use super::Exit;
 use super::output::{self, Format};
-use super::report::{json::StatusLine, text};
 use super::revision::{self, Pick};
 use super::status::gate::{Gate, Terms, Until};
 use super::target::Target;
 use super::writes::{self, DryRun};
+use super::{Exit, status};
 use crate::cluster::{ConnectOptions, Link, checks, write};
 use crate::diff;
 use crate::driver::Driver;
 use crate::rollout::difference;
 use crate::rollout::facts::RevisionNumber;
-use crate::rollout::notes::NoteCode;
 use crate::rollout::report::Rollout;
 use crate::rollout::undo::{Checked, Finding, FindingCode, Refusal, UndoPlan, Write};
 use crate::text::clean;
 
-const TICK: Duration = Duration::from_millis(250);
 /// How long `--watch` lets the undo stay stuck, as `status` does.
 const PATIENCE: Duration = Duration::from_secs(30);
 /// How long `--watch` stays after the end where a GitOps tool may put the template back.
@@ -79,8 +75,7 @@ impl<'a> Line<'a> {
 /// An undo that was made, with the driver that saw what came before it.
 struct Made {
     driver: Driver,
-    plan: UndoPlan,
-    contested: bool,
+    terms: Terms,
 }
 
 pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
@@ -89,7 +84,8 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     for target in &targets {
         exits.push(writes::carry_on(target, args.undo(&link, target, &mut made).await));
     }
-    exits.extend(futures::future::try_join_all(made.into_iter().map(|made| follow(made, args.format()))).await?);
+    let followed = made.into_iter().map(|made| follow(&link, made, args.format()));
+    exits.extend(futures::future::try_join_all(followed).await?);
     Ok(Exit::worst(&exits))
 }
 
@@ -133,23 +129,27 @@ impl Args {
             Format::Json => {}
         }
         let agreed = if asks { ask(target, blocked).await? } else { !blocked };
-        if agreed && !dry {
-            write::apply_as(&link.client, &write, &self.write.field_manager).await?;
-        }
+        let generation = match agreed && !dry {
+            true => Some(write::apply(&link.client, &write, &self.write.field_manager).await?),
+            false => None,
+        };
 
         let (to, new) = (plan.target.number(), plan.new_revision);
         match self.format() {
-            Format::Json => output::json(&Line::new(target, (to, new), &checked, agreed && !dry))?,
+            Format::Json => output::json(&Line::new(target, (to, new), &checked, generation.is_some()))?,
             Format::Text if agreed => {
                 let verb = if plan.resume { "rolled back and resumed" } else { "rolled back" };
                 output::print(&format!("{}: {}", self.write.done(target, verb), plan.renumbering()))?;
             }
             Format::Text => {}
         }
-        if agreed && !dry && self.watch {
+        if let Some(generation) = generation.filter(|_| self.watch) {
             let gitops = [FindingCode::GitopsWillRevert, FindingCode::GitopsManaged];
             let contested = checked.findings.iter().any(|finding| gitops.contains(&finding.code));
-            to_follow.push(Made { driver, plan, contested });
+            let stable_for = if contested { VIGIL } else { Duration::ZERO };
+            let undo = Some((plan.deployment.uid.clone(), generation));
+            let terms = Terms { until: Until::RolledOut, patience: PATIENCE, stable_for, revision: None, undo };
+            to_follow.push(Made { driver, terms });
         }
         let (exit, why) = match (agreed, blocked) {
             (true, _) => return Ok(Exit::Done),
@@ -211,36 +211,8 @@ async fn ask(target: &Target, blocked: bool) -> Result<bool> {
     Ok(if blocked { typed == target.name } else { ["y", "yes"].contains(&typed.to_lowercase().as_str()) })
 }
 
-async fn follow(Made { mut driver, plan, contested }: Made, format: Format) -> Result<Exit> {
-    let stable_for = if contested { VIGIL } else { Duration::ZERO };
-    let mut gate = Gate::new(Terms { until: Until::RolledOut, patience: PATIENCE, stable_for, revision: None });
-    let mut told = String::new();
-    loop {
-        driver.advance_until(Instant::now() + TICK).await;
-        let report = driver.report();
-        // The watch may lag behind the write's reply.
-        let lags = |rollout: &Rollout| {
-            rollout.deployment.uid == plan.deployment.uid && rollout.deployment.generation <= plan.deployment.generation
-        };
-        if report.sure().is_some_and(lags) {
-            continue;
-        }
-        let news = text::news(&report);
-        match format {
-            _ if news == told => {}
-            Format::Json => output::json(&StatusLine::new(&report))?,
-            Format::Text => output::print(&text::stamped(&report, &news))?,
-        }
-        told = news;
-        let revert = report.sure().and_then(|r| r.notes.iter().find(|note| note.code == NoteCode::UndoReverted));
-        let (exit, message) = match (revert, gate.judge(&report)) {
-            (Some(note), _) => (Exit::Replaced, note.summary.clone()),
-            (None, Some(outcome)) => (outcome.exit, outcome.message),
-            (None, None) => continue,
-        };
-        if !message.is_empty() {
-            output::note(&format!("rolltop: {}/{}: {message}", report.target.namespace, report.target.name));
-        }
-        return Ok(exit);
-    }
+async fn follow(link: &Link, Made { mut driver, terms }: Made, format: Format) -> Result<Exit> {
+    let report = driver.report();
+    let (report, outcome) = status::follow::to_end(link, &mut driver, report, Gate::new(terms), format).await?;
+    Ok(status::conclude(link, &report, outcome).await)
 }

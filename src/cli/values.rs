@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::exit::{Exit, Usage};
-use super::output::{self, Format, Output};
+use super::output::{self, Output};
 use super::target::Wanted;
 use crate::cluster::{self, ConnectOptions};
 use crate::helm::render::{self, Detail};
@@ -118,6 +118,9 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
         let report = Values::of_chart(chart, &inputs, major, &mut Masker::new(args.show_secrets))?;
         return args.values(report, chrono::Utc::now());
     }
+    if major.is_some() && inputs.is_empty() && chart.is_none() {
+        return Err(Usage("--helm-version is about an upgrade, so give its -f, --set or --chart too".into()).into());
+    }
     let wanted = Wanted::from_words(&args.words)?;
     let client = cluster::connect(connection).await?;
     let target = wanted.resolve_one(&client).await?;
@@ -174,22 +177,6 @@ impl Args {
     }
 
     fn print(&self, report: &impl Serialize, lines: impl FnOnce() -> Vec<String>) -> Result<Exit> {
-        print(self.output, report, lines).map(|()| Exit::Done)
+        Ok(output::report(self.output, report, lines).map(|()| Exit::Done)?)
     }
-}
-
-/// A report as JSON with its schema's number, or as lines that no text inside them can break.
-pub(super) fn print<T: Serialize>(output: Output, report: &T, lines: impl FnOnce() -> Vec<String>) -> Result<()> {
-    #[derive(Serialize)]
-    struct Versioned<'a, T> {
-        schema: u8,
-        #[serde(flatten)]
-        report: &'a T,
-    }
-    Ok(match output.format {
-        Format::Json => output::json(&Versioned { schema: 1, report }),
-        Format::Text => {
-            output::print(&lines().iter().map(|line| crate::text::clean(line)).collect::<Vec<_>>().join("\n"))
-        }
-    }?)
 }

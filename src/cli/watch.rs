@@ -24,6 +24,13 @@ pub struct Args {
     pub record: record::Args,
 }
 
+impl Args {
+    /// Whether it says which Deployments are meant.
+    pub fn selects(&self) -> bool {
+        self.all_namespaces || self.targets.given()
+    }
+}
+
 /// How the dashboard looks, whatever feeds it.
 #[derive(clap::Args, Clone, Copy)]
 pub struct Looks {
@@ -61,9 +68,7 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         bail!(Usage(format!("there is no such command; did you mean rolltop {command}? A Deployment is deploy/NAME")));
     }
     if !has_terminal() {
-        if args.all_namespaces
-            || (args.targets.words.is_empty() && args.targets.files.is_empty() && args.targets.selector.is_none())
-        {
+        if args.all_namespaces || !args.targets.given() {
             bail!(Usage("the list of Deployments needs a terminal; name one, as in: rolltop status deploy/api".into()));
         }
         let mut status = status::Args::parse_from(["status"]);

@@ -114,7 +114,7 @@ async fn change(verb: Verb, args: &Args, link: &Link, target: &Target) -> Result
     };
     write.objection().map_or(Ok(()), |why| Err(anyhow!(why)))?;
     match args.dry_run {
-        DryRun::None => write::apply_as(client, &write, &args.field_manager).await?,
+        DryRun::None => write::apply(client, &write, &args.field_manager).await.map(drop)?,
         DryRun::Server => write::dry_run(client, &write).await?,
         DryRun::Client => {}
     }

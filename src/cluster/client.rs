@@ -207,6 +207,8 @@ fn refusal(server: &str, head: &Parts, body: &[u8]) -> ApiError {
     }
     #[derive(Deserialize)]
     struct Status {
+        #[serde(default)]
+        kind: String,
         message: String,
         details: Option<Details>,
     }
@@ -228,7 +230,7 @@ fn refusal(server: &str, head: &Parts, body: &[u8]) -> ApiError {
         StatusCode::PROXY_AUTHENTICATION_REQUIRED => {
             answered("Write the proxy's URL as http://USER:PASSWORD@HOST:PORT")
         }
-        _ if status.is_some() => said.to_owned(),
+        _ if status.as_ref().is_some_and(|status| status.kind == "Status") => said.to_owned(),
         _ if code.is_server_error() => answered("The API server may be restarting; try again shortly"),
         _ => answered(CHECK_ADDRESS),
     };
@@ -284,5 +286,18 @@ impl Gunzip {
 
     fn output(&mut self) -> Option<Bytes> {
         Some(Bytes::from(std::mem::take(self.decoder.get_mut()))).filter(|output| !output.is_empty())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_api_servers_own_refusal_stands_without_the_address() {
+        let (head, ()) = http::Response::builder().status(403).body(()).unwrap().into_parts();
+        let told = |body: &str| refusal("https://k8s", &head, body.as_bytes()).message;
+        assert_eq!(told(r#"{"kind": "Status", "message": "no"}"#), "no");
+        assert_eq!(told(r#"{"message": "no"}"#), format!("https://k8s answered 403 Forbidden: no. {CHECK_ADDRESS}"));
     }
 }

@@ -99,6 +99,9 @@ impl Found {
             Err(error) => self.unchecked.push(format!("the API server's metrics: {}", why(&error))),
         }
         self.releases(client, helm::all_revisions(client, namespace).await).await;
+        if helm::any_in_config_maps(client, namespace).await {
+            self.unchecked.push("the Helm releases that are kept in ConfigMaps".into());
+        }
         let homes = homes(namespace.is_none(), target, server);
         let lists: Vec<_> = homes.values().map(|(kind, apis)| objects(client, namespace, kind, apis)).collect();
         let lists: Vec<_> = futures::stream::iter(lists).buffered(6).collect().await;

@@ -34,6 +34,16 @@ impl ApiError {
         Self { failure, message: message.into(), retry_after: None }
     }
 
+    /// Whether it may be over in a moment, as when the API server restarts.
+    pub fn may_pass(&self) -> bool {
+        matches!(self.failure, Failure::Unreachable | Failure::Lost | Failure::Server(_) | Failure::Throttled)
+    }
+
+    /// A 500 that is a refusal all the same: admission comes before anything is stored.
+    pub fn is_webhook_failure(&self) -> bool {
+        matches!(self.failure, Failure::Server(_)) && self.message.contains("failed calling webhook")
+    }
+
     /// From an HTTP status, or the code of a `Status` object inside a watch.
     pub fn from_status(code: u16, message: impl Into<String>) -> Self {
         let failure = match code {

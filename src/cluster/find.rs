@@ -25,7 +25,8 @@ async fn names(
     struct Item {
         metadata: Target,
     }
-    let list: List = client.json(resource.list(namespace).param("labelSelector", labels).metadata_list()).await?;
+    let request = resource.list(namespace).param("labelSelector", labels).metadata_list();
+    let list: List = client.read_patiently(request).await?;
     Ok(list.items.into_iter().flatten().map(|item| item.metadata).collect())
 }
 

@@ -9,9 +9,11 @@ use tokio::time::{Instant, sleep_until};
 
 use super::feeds::{self, Outlet};
 use super::link::Status;
+use super::watch::{self, Collection, Sink};
 use super::{Link, Resource, checks, logs, write};
 use crate::rollout::Target;
 use crate::rollout::change::{Change, Feed, Update};
+use crate::source::objects::workload::Deployment;
 use crate::source::{Command, Delivery, Object, ObjectRef, Source};
 
 /// Deliveries in flight. A full queue slows the watches down instead of growing.
@@ -32,6 +34,18 @@ pub fn follow(link: &Link, target: &Target) -> Source {
     };
     tokio::spawn(follower.run(orders));
     Source { deliveries, commands, clock: link.clock.clone() }
+}
+
+/// Every Deployment with these labels, by one watch. Runs until it is dropped.
+pub async fn follow_all(link: &Link, namespace: Option<&str>, labels: &str, updates: mpsc::Sender<Update<Deployment>>) {
+    let collection = Collection::watched(Resource::DEPLOYMENTS.list(namespace).param("labelSelector", labels));
+    watch::run(link, &collection, &updates).await;
+}
+
+impl Sink<Deployment> for mpsc::Sender<Update<Deployment>> {
+    async fn deliver(&self, update: Update<Deployment>) {
+        let _ = self.send(update).await;
+    }
 }
 
 struct Running {
@@ -137,7 +151,11 @@ impl Follower {
             // Not among `tasks`: leaving the Deployment's screen must not cut a write in half.
             Command::Write(write, reply) => {
                 tokio::spawn(async move {
-                    drop(reply.send(write::apply(&client, &write).await.map_err(|e| e.to_string())))
+                    drop(
+                        reply.send(
+                            write::apply(&client, &write, write::MANAGER).await.map(drop).map_err(|e| e.to_string()),
+                        ),
+                    )
                 });
             }
             Command::Logs(request, lines) => {

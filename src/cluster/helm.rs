@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::{ApiError, Client, Failure, Notice, Resource};
 use crate::helm::manifest::{self, Origin};
 use crate::helm::{self, DecodeError, Inspection, Release, ReleaseId, Status, Unreadable};
+use crate::rollout::Target;
 
 /// How many of the newest revisions are read when all are wanted. Helm keeps 10 unless told otherwise.
 const HISTORY: usize = 30;
@@ -107,6 +108,11 @@ pub async fn all_revisions(client: &Client, namespace: Option<&str>) -> Result<V
     labelled(client, Resource::SECRETS, namespace, None).await.map_err(|error| HelmError::new(error, namespace))
 }
 
+/// Whether any release there is kept by Helm's `configmap` driver, which rolltop does not read.
+pub async fn any_in_config_maps(client: &Client, namespace: Option<&str>) -> bool {
+    labelled(client, Resource::CONFIG_MAPS, namespace, None).await.is_ok_and(|stored| !stored.is_empty())
+}
+
 /// A release's revisions, newest first and never none. Only metadata leaves the server.
 pub async fn revisions(client: &Client, id: &ReleaseId) -> Result<Vec<Stored>, HelmError> {
     let mut refused = None;
@@ -157,11 +163,11 @@ pub struct Standing {
     pub origin: Option<Origin>,
 }
 
-/// A release's latest revision, and the one that rendered `template` for the Deployment of this name.
+/// A release's latest revision, and the one that rendered `template` for this Deployment.
 pub async fn standing(
     client: &Client,
     id: &ReleaseId,
-    deployment: &str,
+    deployment: &Target,
     template: &Value,
 ) -> Result<Standing, HelmError> {
     let mut stored = revisions(client, id).await?;
@@ -170,7 +176,12 @@ pub async fn standing(
     let latest = reads.next().ok_or_else(|| HelmError::Missing(id.clone()))??;
     let (revision, status, server_side_apply) = (latest.revision, latest.status, latest.server_side_apply);
     let releases: Vec<_> = std::iter::once(latest).chain(reads.flatten()).collect();
-    Ok(Standing { revision, status, server_side_apply, origin: manifest::origin(&releases, deployment, template) })
+    Ok(Standing {
+        revision,
+        status,
+        server_side_apply,
+        origin: manifest::origin(&releases, &deployment.namespace, &deployment.name, template),
+    })
 }
 
 /// A Deployment with its release's recent revisions, and any older ones that are `named`.

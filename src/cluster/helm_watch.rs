@@ -71,7 +71,12 @@ impl Sink<Record> for Revisions {
                 known.revisions.extend(helm::revision(&metadata.labels).map(|revision| (metadata.uid, revision)));
             }
             Update::Gone(uid) | Update::Unreadable { uid, .. } => drop(known.revisions.remove(&uid)),
-            Update::Denied(_) | Update::Broken(_) | Update::Closed => *known = Known::default(),
+            // A watch that was only slow to reopen goes on without a new list.
+            Update::Broken(_) => {
+                known.listing = true;
+                self.sender.send_replace(None);
+            }
+            Update::Denied(_) | Update::Closed => *known = Known::default(),
         }
         if !known.listing {
             self.sender.send_replace(known.revisions.values().copied().max_by_key(|(revision, _)| *revision));

@@ -77,11 +77,9 @@ impl Link {
     }
 }
 
-/// `wait` is how long until the next try. The user of a command is told of a wait that the server asked for.
+/// `wait` is how long until the next try.
 pub(super) fn outage(client: &Client, since: Time, error: &ApiError, wait: Option<Duration>) -> Outage {
-    if let (Failure::Throttled, Some(wait)) = (error.failure, wait) {
-        client.warn(&format!("{error}; trying again in {:.0}s", wait.as_secs_f64().ceil()));
-    }
+    wait.into_iter().for_each(|wait| client.warn_of_wait(error, wait));
     let retry_at = wait.and_then(|wait| client.clock().now().checked_add_signed(TimeDelta::from_std(wait).ok()?));
     Outage { since, why: error.message.clone(), retry_at, throttled: error.failure == Failure::Throttled }
 }

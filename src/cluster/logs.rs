@@ -57,6 +57,7 @@ pub async fn follow(link: &Link, namespace: &str, wanted: &LogRequest, out: &mps
             let result = result.unwrap_or_else(|outage| Err(ApiError::new(Failure::Lost, outage.why)));
             let hopeless = |error: &ApiError| matches!(error.failure, Failure::Forbidden | Failure::NotFound);
             let done = wanted.previous || result.as_ref().is_err_and(hopeless);
+            let wait = result.as_ref().err().and_then(|error| error.retry_after).unwrap_or_default().max(RETRY);
             let remark = result.map_or_else(|error| error.message, |()| "end of this run's log".into());
             if remarked.replace(remark.clone()).as_ref() != Some(&remark) || last != before {
                 let _ = out.send(LogLine { pod: wanted.pod.clone(), at: None, text: remark }).await;
@@ -64,7 +65,7 @@ pub async fn follow(link: &Link, namespace: &str, wanted: &LogRequest, out: &mps
             if done {
                 return;
             }
-            tokio::time::sleep(RETRY).await;
+            tokio::time::sleep(wait).await;
         }
     };
     tokio::select! {

@@ -18,14 +18,12 @@ mod lines;
 mod link;
 mod logs;
 mod request;
-mod survey;
 mod watch;
 pub mod write;
 
 pub use client::{Client, Notice};
 pub use connect::{ConnectOptions, TerminalRequest, connect, context_names};
 pub use error::{ApiError, Failure};
-pub use follow::follow;
+pub use follow::{follow, follow_all};
 pub use link::Link;
 pub use request::{Request, Resource};
-pub use survey::survey;

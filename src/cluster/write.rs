@@ -1,7 +1,10 @@
 //! The only code that changes anything. Each write is one guarded JSON Patch, sent once.
 
+use std::time::Duration;
+
 use chrono::{SecondsFormat, TimeDelta};
 use serde_json::{Value, json};
+use tokio::time::{Instant, sleep};
 
 use super::{ApiError, Client, Failure, Request, Resource};
 use crate::rollout::Target;
@@ -11,6 +14,9 @@ use crate::rollout::undo::Write;
 use crate::source::objects::workload;
 
 pub use crate::rollout::undo::MANAGER;
+
+/// How long a write whose reply was lost is looked for. It may still be held up by a webhook.
+const LANDING: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum WriteError {
@@ -26,7 +32,9 @@ pub enum WriteError {
     Pointless(&'static str),
     #[error("The write was refused, so nothing was changed: {0}")]
     Refused(String),
-    #[error("No reply came ({0}), and the Deployment does not show the change. It was not sent again.")]
+    #[error(
+        "No reply came ({0}), and the Deployment does not show the change. It was not sent again, and may still land: look at the history before you repeat it."
+    )]
     NotSeen(String),
     #[error(
         "No reply came ({0}), and the Deployment cannot be read, so the change may or may not have been made. It was not sent again."
@@ -101,20 +109,25 @@ fn as_go_writes_it(json: &str) -> String {
     ['<', '>', '&', '\u{2028}', '\u{2029}'].into_iter().fold(json.into(), escape)
 }
 
-pub async fn apply(client: &Client, write: &Write) -> Result<(), WriteError> {
-    apply_as(client, write, MANAGER).await
-}
-
-pub async fn apply_as(client: &Client, write: &Write, manager: &str) -> Result<(), WriteError> {
+/// Gives the Deployment's generation after the write.
+pub async fn apply(client: &Client, write: &Write, manager: &str) -> Result<i64, WriteError> {
     write.objection().map_or(Ok(()), |why| Err(WriteError::Pointless(why)))?;
-    let Err(error) = client.bytes(patch(write, manager)).await else { return Ok(()) };
-    if !matches!(error.failure, Failure::Lost | Failure::Server(_) | Failure::Undecodable) {
+    let error = match client.json::<workload::Deployment>(patch(write, manager)).await {
+        Ok(written) => return Ok(written.fact().generation),
+        Err(error) => error,
+    };
+    if error.is_webhook_failure() || !matches!(error.failure, Failure::Lost | Failure::Server(_) | Failure::Undecodable)
+    {
         return Err(explain(client, write, error).await);
     }
-    match read(client, &write.deployment().target).await {
-        Ok(now) if shows(write, &now) => Ok(()),
-        Ok(_) => Err(WriteError::NotSeen(error.message)),
-        Err(_) => Err(WriteError::Unknown(error.message)),
+    let lost_at = Instant::now();
+    loop {
+        match read(client, &write.deployment().target).await {
+            Ok(now) if shows(write, &now) => return Ok(now.generation),
+            _ if lost_at.elapsed() < LANDING => sleep(LANDING / 10).await,
+            Ok(_) => return Err(WriteError::NotSeen(error.message)),
+            Err(_) => return Err(WriteError::Unknown(error.message)),
+        }
     }
 }
 
@@ -124,14 +137,15 @@ pub async fn dry_run(client: &Client, write: &Write) -> Result<(), WriteError> {
     let Err(error) = client.bytes(patch(write, MANAGER).param("dryRun", "All")).await else { return Ok(()) };
     let answered = matches!(error.failure, Failure::Forbidden | Failure::NotFound | Failure::Refused(_));
     // A webhook with side effects refuses every dry run, and may still take the write.
-    if answered && !error.message.contains("does not support dry run") {
+    if (answered || error.is_webhook_failure()) && !error.message.contains("does not support dry run") {
         return Err(explain(client, write, error).await);
     }
     Err(WriteError::Untried(error.message))
 }
 
 pub async fn read(client: &Client, target: &Target) -> Result<Deployment, ApiError> {
-    Ok(client.json::<workload::Deployment>(Resource::DEPLOYMENTS.get(&target.namespace, &target.name)).await?.fact())
+    let request = Resource::DEPLOYMENTS.get(&target.namespace, &target.name);
+    Ok(client.read_patiently::<workload::Deployment>(request).await?.fact())
 }
 
 fn shows(write: &Write, now: &Deployment) -> bool {

@@ -3,6 +3,7 @@
 mod effects;
 mod helm;
 mod pace;
+mod survey;
 mod terminal;
 
 use std::future::pending;
@@ -139,7 +140,7 @@ impl Dashboard {
     /// Starts feeding the list, if that is what is in front.
     fn survey(&mut self) {
         if let (None, Some(listing), Some(link)) = (&self.driver, &self.listing, &self.setup.link) {
-            self.fleet = Some(cluster::survey(link, listing.namespace.as_deref(), &listing.labels));
+            self.fleet = Some(survey::survey(link, listing.namespace.as_deref(), &listing.labels));
             self.app.list.get_or_insert_with(|| List::new(listing.namespace.clone(), link.clock.now()));
         }
     }

@@ -29,19 +29,17 @@ impl Simulation {
         let (cluster, number) = (&self.cluster, plan.target.number());
         let heals = cluster.deployment.settings.self_heal.map(|delay| {
             let summary = format!("Argo CD has selfHeal on, and will put the template back within {}.", span(delay.0));
-            (FindingCode::GitopsWillRevert, summary)
+            Finding::new(FindingCode::GitopsWillRevert, summary)
         });
-        let failed = (FindingCode::TargetFailedBefore, format!("Revision {number} failed when it last ran."));
         let used = plan.set().template.spec.config_uses();
         let edited = cluster.configs.iter().filter(|(name, (_, written))| {
             *written > plan.set().created && used.iter().any(|used| used.config.name == name)
         });
-        let edited = edited.map(|(name, _)| {
-            let summary = format!("ConfigMap {name} has been edited since revision {number}, and stays as it is.");
-            (FindingCode::ConfigNotRestored, summary)
-        });
-        let found = heals.into_iter().chain(plan.target.failed().then_some(failed)).chain(edited);
-        found.map(|(code, summary)| Finding { code, summary, command: None }).collect()
+        let edited: Vec<_> = edited.map(|(name, _)| format!("ConfigMap {name}")).collect();
+        let edited = (!edited.is_empty()).then(|| Finding::config_not_restored(&edited, number));
+        let mut found: Vec<_> = plan.findings.iter().cloned().chain(heals).chain(edited).collect();
+        found.sort_by_key(|finding| finding.code);
+        found
     }
 
     pub(super) fn log(&self, pod: &str, previous: bool) -> Result<Vec<(Time, String)>, NoLog> {

@@ -39,12 +39,12 @@ pub const SCENARIOS: &[(&str, &str)] = &scenarios![
 ];
 
 /// A simulation stepped by hand, with the Tracker that it feeds. Nothing in it depends on real time.
-pub struct Playback {
+pub struct Stepper {
     pub simulation: Simulation,
     pub tracker: Tracker,
 }
 
-impl Playback {
+impl Stepper {
     pub fn new(simulation: Simulation) -> Self {
         Self { tracker: Tracker::new(simulation.target()), simulation }
     }
@@ -77,13 +77,13 @@ impl Simulation {
 }
 
 #[cfg(test)]
-impl Playback {
+impl Stepper {
     /// A built-in scenario, as someone who has watched it to this second has it.
     pub fn watched(name: &str, audience: Audience, second: i64) -> Self {
-        let mut playback = Self::new(Simulation::built_in(name, audience));
-        playback.simulation.want(&[crate::rollout::change::Feed::Events].into());
-        (0..=second).for_each(|second| drop(playback.step_to(second, |_| ())));
-        playback
+        let mut stepper = Self::new(Simulation::built_in(name, audience));
+        stepper.simulation.want(&[crate::rollout::change::Feed::Events].into());
+        (0..=second).for_each(|second| drop(stepper.step_to(second, |_| ())));
+        stepper
     }
 
     pub fn report(&mut self) -> Report {

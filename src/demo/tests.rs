@@ -14,72 +14,72 @@ fn undo(report: &Report) -> Write {
     Write::Undo(Box::new(UndoPlan::new(rollout, &rollout.last_good.as_ref().unwrap().set, true).unwrap()))
 }
 
-fn play(text: &str) -> anyhow::Result<Playback> {
-    Ok(Playback::new(Simulation::new(Scenario::parse(text, "f")?, Audience::Nobody)?))
+fn play(text: &str) -> anyhow::Result<Stepper> {
+    Ok(Stepper::new(Simulation::new(Scenario::parse(text, "f")?, Audience::Nobody)?))
 }
 
-fn last_caption(playback: &mut Playback) -> String {
-    playback.simulation.take_captions().pop().unwrap()
+fn last_caption(stepper: &mut Stepper) -> String {
+    stepper.simulation.take_captions().pop().unwrap()
 }
 
 #[test]
 fn the_tour_fills_every_pane_and_waits_for_the_viewer() {
-    let mut playback = Playback::watched("tour", Audience::Viewer, 12);
-    let rollout = playback.report().sure().unwrap().clone();
+    let mut stepper = Stepper::watched("tour", Audience::Viewer, 12);
+    let rollout = stepper.report().sure().unwrap().clone();
     assert!(!rollout.pending.is_empty() && !rollout.terminating.is_empty());
     assert_eq!((rollout.state, rollout.history.revisions().count()), (State::Stuck, 4));
-    assert!(last_caption(&mut playback).contains("Press u"));
-    assert_eq!(playback.step_to(300, |_| ()).state(), State::Stuck);
+    assert!(last_caption(&mut stepper).contains("Press u"));
+    assert_eq!(stepper.step_to(300, |_| ()).state(), State::Stuck);
 }
 
 #[test]
 fn an_invitation_can_be_taken_up_early() {
-    let mut playback = Playback::watched("tour", Audience::Viewer, 2);
-    let write = undo(&playback.report());
-    playback.simulation.write(&write).unwrap();
-    assert!(last_caption(&mut playback).contains("grows again"));
-    assert!(playback.simulation.write(&write).unwrap_err().contains("The template has changed"));
-    let report = playback.step_to(120, |_| ());
+    let mut stepper = Stepper::watched("tour", Audience::Viewer, 2);
+    let write = undo(&stepper.report());
+    stepper.simulation.write(&write).unwrap();
+    assert!(last_caption(&mut stepper).contains("grows again"));
+    assert!(stepper.simulation.write(&write).unwrap_err().contains("The template has changed"));
+    let report = stepper.step_to(120, |_| ());
     assert_eq!((report.state(), report.sure().unwrap().revision()), (State::Complete, Some(5)));
-    assert_eq!(playback.simulation.place(), None);
+    assert_eq!(stepper.simulation.place(), None);
 }
 
 #[test]
 fn a_pause_holds_the_rollout_and_the_story() {
-    let mut playback = Playback::watched("rounding", Audience::Viewer, 6);
-    let deployment = playback.report().sure().unwrap().deployment.clone();
-    playback.simulation.write(&Write::Pause(deployment)).unwrap();
-    let paused = playback.step_to(1000, |_| ()).sure().unwrap().clone();
+    let mut stepper = Stepper::watched("rounding", Audience::Viewer, 6);
+    let deployment = stepper.report().sure().unwrap().deployment.clone();
+    stepper.simulation.write(&Write::Pause(deployment)).unwrap();
+    let paused = stepper.step_to(1000, |_| ()).sure().unwrap().clone();
     assert_eq!((paused.state, paused.current.unwrap().size), (State::Paused, 1));
-    assert!(last_caption(&mut playback).starts_with("Paused"));
-    playback.simulation.write(&Write::Resume(paused.deployment)).unwrap();
-    assert_eq!(playback.step_to(1001, |_| ()).state(), State::Progressing);
-    assert_eq!(playback.step_to(1100, |_| ()).state(), State::Complete);
+    assert!(last_caption(&mut stepper).starts_with("Paused"));
+    stepper.simulation.write(&Write::Resume(paused.deployment)).unwrap();
+    assert_eq!(stepper.step_to(1001, |_| ()).state(), State::Progressing);
+    assert_eq!(stepper.step_to(1100, |_| ()).state(), State::Complete);
 }
 
 #[test]
 fn an_uninvited_restart_makes_a_revision_and_ends_the_story() {
-    let mut playback = Playback::watched("crash", Audience::Viewer, 1);
-    let report = playback.report();
-    playback.simulation.write(&Write::Restart(report.sure().unwrap().deployment.clone(), report.now)).unwrap();
-    assert!(last_caption(&mut playback).contains("taken over"));
-    let report = playback.step_to(100, |_| ());
+    let mut stepper = Stepper::watched("crash", Audience::Viewer, 1);
+    let report = stepper.report();
+    stepper.simulation.write(&Write::Restart(report.sure().unwrap().deployment.clone(), report.now)).unwrap();
+    assert!(last_caption(&mut stepper).contains("taken over"));
+    let report = stepper.step_to(100, |_| ());
     assert_eq!((report.state(), report.sure().unwrap().revision()), (State::Complete, Some(3)));
 }
 
 #[test]
 fn self_heal_blocks_an_undo() {
-    let mut playback = Playback::watched("self-heal", Audience::Viewer, 14);
-    let write = undo(&playback.report());
-    let codes: Vec<_> = playback.simulation.check(&write).findings.iter().map(|finding| finding.code).collect();
+    let mut stepper = Stepper::watched("self-heal", Audience::Viewer, 14);
+    let write = undo(&stepper.report());
+    let codes: Vec<_> = stepper.simulation.check(&write).findings.iter().map(|finding| finding.code).collect();
     assert_eq!(codes, [FindingCode::GitopsWillRevert]);
 }
 
 #[test]
 fn old_revisions_are_pruned() {
     let before = "- restart\n- wait: 1h\n".repeat(15);
-    let mut playback = play(&format!("version: 1\ntitle: t\npod: {{image: a}}\nstory: []\nbefore:\n{before}")).unwrap();
-    let numbers: Vec<_> = playback.report().sure().unwrap().history.revisions().map(|r| r.number()).collect();
+    let mut stepper = play(&format!("version: 1\ntitle: t\npod: {{image: a}}\nstory: []\nbefore:\n{before}")).unwrap();
+    let numbers: Vec<_> = stepper.report().sure().unwrap().history.revisions().map(|r| r.number()).collect();
     assert_eq!(numbers, Vec::from_iter((6..=16).rev()));
 }
 

@@ -89,7 +89,16 @@ impl Report {
     pub fn new(scope: String, target: Option<Version>, mut findings: Vec<Finding>, unchecked: Vec<String>) -> Self {
         let reached = |release: Option<Version>| release.is_some_and(|release| target.is_none_or(|t| release <= t));
         findings.retain(|finding| finding.attested || reached(finding.deprecated_in));
-        findings.iter_mut().for_each(|finding| finding.removed = reached(finding.removed_in));
+        for finding in &mut findings {
+            finding.removed = reached(finding.removed_in);
+            // The replacement may have gone in its turn.
+            while let Some((gone, _)) =
+                finding.replacement.as_ref().and_then(|api| table::by_resource(api, &finding.resource))
+                && reached(gone.removed_in)
+            {
+                finding.replacement.clone_from(&gone.replacement);
+            }
+        }
         findings.sort_by_cached_key(|f| {
             let api = (f.removed_in.is_none(), f.removed_in, f.api.clone(), f.resource.clone());
             (api, f.source, Reverse(f.count), f.object.clone(), f.user.clone(), f.user_agent.clone())
@@ -99,5 +108,24 @@ impl Report {
 
     pub fn uses_removed(&self) -> bool {
         self.findings.iter().any(|finding| finding.removed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_replacement_is_one_that_the_target_lacks() {
+        let replacement = |target: &str, api, resource| {
+            let findings = vec![Finding::new(Source::AuditLog, api, resource)];
+            Report::new(String::new(), target.parse().ok(), findings, Vec::new()).findings[0].replacement.clone()
+        };
+        assert_eq!(replacement("1.20", "extensions/v1beta1", "podsecuritypolicies").unwrap(), "policy/v1beta1");
+        assert_eq!(replacement("1.26", "extensions/v1beta1", "podsecuritypolicies"), None);
+        for (api, kind) in table::rows() {
+            let last = replacement("any", &api.api, &kind.resource);
+            assert!(last.and_then(|api| table::by_resource(&api, &kind.resource)?.0.removed_in).is_none());
+        }
     }
 }

@@ -26,6 +26,8 @@ pub struct Chart {
     pub(super) templates: Vec<String>,
     pub(super) dependencies: Vec<Dependency>,
     pub(super) subcharts: Vec<Chart>,
+    /// It is what a release kept of the chart.
+    pub(super) stored: bool,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -92,6 +94,7 @@ impl Chart {
             subcharts: names.into_iter().map(subchart).collect(),
             defaults: ValuesFile::of(defaults),
             templates: release.templates.clone(),
+            stored: true,
             ..Self::default()
         }
     }

@@ -68,11 +68,6 @@ pub fn deployments(rendered: &Value, live: &Value) -> Vec<Difference> {
     differences(&part(rendered), &part(live))
 }
 
-/// Two pod templates, either of which may be a ReplicaSet's.
-pub fn templates(rendered: &Value, live: &Value) -> Vec<Difference> {
-    differences(rendered, live)
-}
-
 /// Annotations that Helm, kubectl and the controller keep for themselves.
 const BOOKKEEPING: [&str; 4] = [
     "meta.helm.sh/",
@@ -137,7 +132,7 @@ fn default_pull_policy(container: &Value) -> Option<&'static str> {
     Some(if is_latest { "Always" } else { "IfNotPresent" })
 }
 
-fn differences(rendered: &Value, live: &Value) -> Vec<Difference> {
+pub fn differences(rendered: &Value, live: &Value) -> Vec<Difference> {
     let mut found = Vec::new();
     walk(&mut Vec::new(), prune("", rendered, false).as_ref(), prune("", live, false).as_ref(), &mut found);
     found
@@ -263,7 +258,7 @@ mod tests {
 
     fn paths(rendered: Value, live: Value) -> Vec<String> {
         let pod = |container| json!({"spec": {"containers": [container]}});
-        let found = templates(&pod(rendered), &pod(live));
+        let found = differences(&pod(rendered), &pod(live));
         found.iter().map(|d| path_text(&d.path).replace("spec.containers[app].", "")).collect()
     }
 

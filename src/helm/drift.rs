@@ -44,7 +44,8 @@ struct Manager {
 impl Drift {
     /// `None` when the revision rendered no such Deployment.
     pub(super) fn new(release: &Release, live: &Value, masker: &Masker) -> Option<Self> {
-        let rendered = manifest::deployment(release, live["metadata"]["name"].as_str()?)?;
+        let [namespace, name] = ["namespace", "name"].map(|field| live["metadata"][field].as_str().unwrap_or_default());
+        let rendered = manifest::deployment(release, namespace, name)?;
         let managers = Vec::<Manager>::deserialize(&live["metadata"]["managedFields"]).unwrap_or_default();
         let fields = compare::deployments(&rendered, live).into_iter().filter_map(|d| field(d, &managers, masker));
         Some(Self { revision: release.revision, fields: fields.collect() })

@@ -7,8 +7,7 @@ use serde_json::Value;
 use super::compute::{self, Computed};
 use super::inspection::{Inspection, ReleaseSummary, Unreadable};
 use super::mask::Masker;
-use super::report::covers;
-use super::tree::{self, Table};
+use super::tree::{self, Table, covers};
 use super::{Release, manifest};
 
 /// A side that lacks the key is left out, which is not the same as null.
@@ -123,9 +122,9 @@ pub struct Outside {
 impl History {
     pub fn new(inspection: &Inspection, masker: &Masker) -> Self {
         let metadata = &inspection.deployment["metadata"];
-        let name = metadata["name"].as_str().unwrap_or_default();
+        let [namespace, name] = ["namespace", "name"].map(|field| metadata[field].as_str().unwrap_or_default());
         let entry = |release: &Release| {
-            let rendered = manifest::deployment(release, name).unwrap_or_default();
+            let rendered = manifest::deployment(release, namespace, name).unwrap_or_default();
             let same =
                 inspection.templates.iter().flatten().filter(|(_, t)| manifest::additions(&rendered, t) == Some(0));
             Entry {
@@ -135,7 +134,7 @@ impl History {
             }
         };
         let outside = |(revision, template): &(u64, Value)| {
-            let origin = manifest::origin(&inspection.releases, name, template);
+            let origin = manifest::origin(&inspection.releases, namespace, name, template);
             let outside = Outside { deployment_revision: *revision, adds_to: origin.map(|origin| origin.revision) };
             origin.is_none_or(|origin| !origin.exact).then_some(outside)
         };

@@ -1,6 +1,5 @@
 //! The files and flags of an install or upgrade, merged in Helm's order.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -136,18 +135,5 @@ fn settings(flag: Flag, text: &str) -> Result<Vec<Setting>> {
         let Ok(object) = serde_json::from_str(text) else { bail!("it starts with `{{` but is not a JSON object") };
         return Ok(vec![Setting::Object(tree::through_floats(object))]);
     }
-    Ok(set::parse(flag, text, &|name| verbatim(Path::new(name)))?.into_iter().map(Setting::One).collect())
-}
-
-/// `--set-file` passes a file on as it is, byte-order mark and all.
-fn verbatim(path: &Path) -> Result<String> {
-    let name = input::name(path);
-    let reader: Box<dyn Read> = match path.to_str() {
-        Some("-") => Box::new(std::io::stdin()),
-        _ => Box::new(std::fs::File::open(path).with_context(|| format!("cannot open {name}"))?),
-    };
-    let mut bytes = Vec::new();
-    reader.take(input::MAX_BYTES + 1).read_to_end(&mut bytes).with_context(|| format!("cannot read {name}"))?;
-    ensure!(bytes.len() as u64 <= input::MAX_BYTES, "{name} is over the limit of {} MiB", input::MAX_BYTES >> 20);
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(set::parse(flag, text, &|name| input::read_verbatim(Path::new(name)))?.into_iter().map(Setting::One).collect())
 }

@@ -26,8 +26,8 @@ pub fn documents(manifest: &str) -> impl Iterator<Item = Document<'_>> {
     parts.filter(|part| !part.trim().is_empty()).map(Document)
 }
 
-/// The Deployment of this name as the revision rendered it.
-pub fn deployment(release: &Release, name: &str) -> Option<Value> {
+/// The Deployment as the revision rendered it. One that names no namespace is in the release's.
+pub fn deployment(release: &Release, namespace: &str, name: &str) -> Option<Value> {
     let objects = documents(&release.manifest)
         .filter(|document| document.0.contains("Deployment"))
         .filter_map(|document| document.parse::<Value>().ok()?);
@@ -36,7 +36,9 @@ pub fn deployment(release: &Release, name: &str) -> Option<Value> {
             Some(items) if object["kind"] == "List" => items.clone(),
             _ => vec![object],
         })
-        .find(|object| object["kind"] == "Deployment" && object["metadata"]["name"] == name)
+        .filter(|object| object["kind"] == "Deployment" && object["metadata"]["name"] == name)
+        .filter(|object| object["metadata"]["namespace"].as_str().is_none_or(|own| ["", namespace].contains(&own)))
+        .min_by_key(|object| object["metadata"]["namespace"] != namespace)
 }
 
 /// The release revision that rendered a pod template.
@@ -49,15 +51,15 @@ pub struct Origin {
 
 /// How many fields a pod template has beyond a rendered Deployment's; `None` when it changes or lacks any.
 pub fn additions(rendered: &Value, template: &Value) -> Option<usize> {
-    let differences = compare::templates(&rendered["spec"]["template"], template);
+    let differences = compare::differences(&rendered["spec"]["template"], template);
     let mut real = differences.iter().filter(|difference| !difference.maybe_default);
     real.try_fold(0, |count, difference| matches!(difference.change, Change::Added(_)).then_some(count + 1))
 }
 
 /// The closest revision; among equals one that succeeded, then the newest.
-pub fn origin(releases: &[Release], name: &str, template: &Value) -> Option<Origin> {
+pub fn origin(releases: &[Release], namespace: &str, name: &str, template: &Value) -> Option<Origin> {
     let ranked = releases.iter().filter_map(|release| {
-        let additions = additions(&deployment(release, name)?, template)?;
+        let additions = additions(&deployment(release, namespace, name)?, template)?;
         Some((std::cmp::Reverse(additions), release.status.succeeded(), release.revision))
     });
     ranked.max().map(|(additions, _, revision)| Origin { revision, exact: additions.0 == 0 })
@@ -82,6 +84,19 @@ mod tests {
     }
 
     #[test]
+    fn of_two_deployments_of_one_name_the_namespace_decides() {
+        let object = |metadata| json!({"kind": "Deployment", "metadata": metadata});
+        let (home, away) = (object(json!({"name": "api"})), object(json!({"name": "api", "namespace": "away"})));
+        for manifest in [format!("{home}\n---\n{away}"), format!("{away}\n---\n{home}")] {
+            let release = release(json!({"version": 1, "info": {"status": "deployed"}, "manifest": manifest}));
+            assert_eq!(
+                ["shop", "away"].map(|namespace| deployment(&release, namespace, "api").unwrap()),
+                [home.clone(), away.clone()]
+            );
+        }
+    }
+
+    #[test]
     fn the_closest_successful_revision_is_the_origin() {
         let plain = json!({"name": "app", "image": "app:1"});
         let with_env = json!({"name": "app", "image": "app:1", "env": [{"name": "A", "value": "1"}]});
@@ -90,7 +105,7 @@ mod tests {
             revision(2, "deployed", plain.clone()),
             revision(3, "failed", plain.clone()),
         ];
-        let of = |container| origin(&releases, "api", &template(container)).map(|o| (o.revision, o.exact));
+        let of = |container| origin(&releases, "shop", "api", &template(container)).map(|o| (o.revision, o.exact));
         assert_eq!(of(with_env), Some((1, true)));
         assert_eq!(of(plain), Some((2, true)));
         assert_eq!(of(json!({"name": "app", "image": "app:1", "args": ["-v"]})), Some((2, false)));

@@ -1,5 +1,6 @@
 //! Helm without the helm binary: its stored releases, how it computes values, and how a Deployment has drifted.
 
+mod brief;
 mod chart;
 mod compare;
 mod compute;

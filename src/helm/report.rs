@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::brief::some_of;
 use super::chart::Chart;
 use super::compute::{self, Computed};
 use super::drift::Drift;
@@ -11,8 +12,7 @@ use super::history::{self, KeyChange, ValuesDiff};
 use super::inputs::{Inputs, Reuse};
 use super::inspection::{Inspection, ReleaseSummary};
 use super::mask::Masker;
-use super::render::some_of;
-use super::tree::{self, Source, SourceKind, Tree};
+use super::tree::{self, Source, SourceKind, Tree, covers};
 use super::usage::{Mentions, Usage};
 use super::warnings::{self, Code, Warning};
 use super::{Major, Release, Status};
@@ -243,14 +243,6 @@ impl Values {
         self.warnings.retain(|warning| warning.key.as_ref().is_none_or(|own| covers(key, own)));
         Ok(())
     }
-}
-
-/// Whether a key is the wanted one, is inside it, or is a list that holds it. Escapes may be left out.
-pub(super) fn covers(wanted: &str, key: &str) -> bool {
-    let (wanted, key) = (wanted.replace('\\', ""), key.replace('\\', ""));
-    let wanted = wanted.trim_start_matches(".Values.").trim_start_matches('.');
-    key.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        || wanted.strip_prefix(&key).is_some_and(|rest| rest.starts_with('['))
 }
 
 fn unused(row: &Row) -> Option<Warning> {

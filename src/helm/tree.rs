@@ -179,3 +179,11 @@ pub fn through_floats(value: Value) -> Value {
         other => other,
     }
 }
+
+/// Whether a key is the wanted one, is inside it, or is a list that holds it. Escapes may be left out.
+pub(super) fn covers(wanted: &str, key: &str) -> bool {
+    let (wanted, key) = (wanted.replace('\\', ""), key.replace('\\', ""));
+    let wanted = wanted.trim_start_matches(".Values.").trim_start_matches('.');
+    key.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+        || wanted.strip_prefix(&key).is_some_and(|rest| rest.starts_with('['))
+}

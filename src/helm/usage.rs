@@ -31,7 +31,12 @@ impl Mentions {
         let subcharts = !chart.subcharts.is_empty() || !chart.dependencies.is_empty();
         let mut mentions = Self { subcharts, ..Self::default() };
         chart.templates.iter().for_each(|template| mentions.scan(template));
-        mentions.scan(&tree::json(values).to_string());
+        let values = tree::json(values);
+        mentions.scan(&values.to_string());
+        // A release keeps no trace of a subchart that is switched off, nor of the key that does it.
+        let maps = values.as_object().into_iter().flatten().filter(|_| chart.stored);
+        let switches = maps.filter(|(key, map)| *key == "tags" || map["enabled"] == false);
+        mentions.passed.extend(switches.map(|(key, _)| vec![key.clone()]));
         let conditions = chart.dependencies.iter().flat_map(|d| &d.condition).flat_map(|text| text.split(','));
         mentions.named.extend(conditions.map(|path| path.trim().split('.').map(Into::into).collect()));
         mentions
@@ -108,6 +113,10 @@ fn path(mut rest: &str, indexed: bool) -> Vec<String> {
     while let Some(field) = rest.strip_prefix('.') {
         let end = field.find(|c: char| !c.is_alphanumeric() && c != '_').unwrap_or(field.len());
         let (name, tail) = field.split_at(end);
+        // Methods of the map, which may give any of its keys.
+        if ["AsMap", "PathValue", "Table", "YAML"].contains(&name) {
+            return path;
+        }
         path.push(name.into());
         rest = tail;
     }
@@ -140,6 +149,17 @@ mod tests {
         assert_eq!(["replicas", "image.tga", "a-b.d", "old", "prose"].map(usage), [Usage::NotMentioned; 5]);
         assert_eq!(usage("resources.limits.cpu"), Usage::CannotTell);
         assert_eq!(mentions("{{ toYaml .Values }}").usage(&["any"]), Usage::CannotTell);
+        assert_eq!(mentions(r#"{{ dig "a" "b" "" .Values.AsMap }}"#).usage(&["a", "b"]), Usage::CannotTell);
+    }
+
+    #[test]
+    fn in_a_release_what_is_switched_off_may_be_a_subchart() {
+        let values = serde_json::json!({"db": {"enabled": false}, "cache": {"enabled": true}});
+        let values = tree::table(values.as_object().unwrap(), &tree::Source::new(tree::SourceKind::File, "f"));
+        let usage =
+            |stored, key| Mentions::new(&Chart { stored, ..Chart::default() }, &values).usage(&[key, "enabled"]);
+        assert_eq!(usage(true, "db"), Usage::CannotTell);
+        assert_eq!([usage(true, "cache"), usage(false, "db")], [Usage::NotMentioned; 2]);
     }
 
     #[test]

@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use super::brief::{brief, side, some_of};
 use super::compute::Computed;
 use super::history::KeyChange;
 use super::mask::Masker;
-use super::render::{brief, side, some_of};
 use super::tree::{self, SourceKind, Tree};
 use crate::text;
 
@@ -68,8 +68,10 @@ fn lost_items(path: &[&str], winner: &Tree, shadowed: &[&Tree], masker: &Masker)
     let mut kept = items.clone();
     // `--set list[0]=x` edits a list from a file or a flag, but starts afresh over a stored or default one.
     let mut edits = winner.source.indexed;
+    let mut above = &winner.source;
     for lower in shadowed {
         let Value::Array(theirs) = lower.value() else { continue };
+        let by = std::mem::replace(&mut above, &lower.source);
         if edits && matches!(lower.source.kind, SourceKind::File | SourceKind::Flag) {
             edits = lower.source.indexed;
             kept.extend(theirs);
@@ -82,10 +84,7 @@ fn lost_items(path: &[&str], winner: &Tree, shadowed: &[&Tree], masker: &Masker)
         let lost: Vec<_> = lost.map(|(_, item)| brief(item.get("name").unwrap_or(item))).collect();
         if !lost.is_empty() {
             let (count, names) = (text::count(lost.len(), "item"), some_of(&lost));
-            return Some(format!(
-                "{} replaces the list, losing {count} from {}: {names}.",
-                winner.source, lower.source
-            ));
+            return Some(format!("{by} replaces the list, losing {count} from {}: {names}.", lower.source));
         }
     }
     None

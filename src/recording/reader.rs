@@ -173,7 +173,8 @@ impl<'a> Lines<'a> {
     fn check(&self) -> Result<()> {
         let (number, length) = (self.number, self.line.len());
         // `[{},{},…]` takes a hundred times its length in memory.
-        let dense = || memchr::memchr2_iter(b'{', b',', &self.line).count() > 1000 + length / 4;
+        let most = 1000 + length / 4;
+        let dense = || memchr::memchr2_iter(b'{', b',', &self.line).count() > most && values(&self.line) > most;
         if self.bytes > MAX_BYTES {
             bail!(too_large());
         } else if self.bytes > self.most_bytes {
@@ -187,6 +188,17 @@ impl<'a> Lines<'a> {
         }
         Ok(())
     }
+}
+
+/// About how many values a line of JSON holds: its braces and commas outside strings.
+fn values(line: &[u8]) -> usize {
+    let (mut quoted, mut escaped) = (false, false);
+    let separates = |byte: &&u8| {
+        quoted ^= **byte == b'"' && !escaped;
+        escaped = quoted && !escaped && **byte == b'\\';
+        !quoted && matches!(byte, b'{' | b',')
+    };
+    line.iter().filter(separates).count()
 }
 
 #[derive(Default)]

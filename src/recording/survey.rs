@@ -226,7 +226,12 @@ impl Survey {
         let between = tracker.journal.availability.iter().rev().take_while(|s| since.is_some_and(|since| s.at > since));
         let between = between.filter(|sample| sample.floor == limits.floor());
         for (at, available) in between.map(|s| (s.at, s.available)).chain([(rollout.at, rollout.budget.available)]) {
-            if self.low.is_none_or(|low| available < low.available) {
+            // As a share, so that scaling down is no dip.
+            let lower = |low: Low| match low.replicas {
+                0 => limits.replicas > 0,
+                _ => available.saturating_mul(low.replicas) < low.available.saturating_mul(limits.replicas),
+            };
+            if self.low.is_none_or(lower) {
                 self.low = Some(Low { at, available, replicas: limits.replicas, floor: limits.floor() });
             }
         }

@@ -11,7 +11,7 @@ use super::recorder::save_in;
 use super::survey::Survey;
 use super::timeline::Timeline;
 use super::{Origin, Recording, compaction};
-use crate::demo::{Audience, Playback, START, Simulation};
+use crate::demo::{Audience, START, Simulation, Stepper};
 use crate::rollout::change::{Change, Feed, Update};
 use crate::rollout::{Report, Target, Time, Tracker, seconds};
 
@@ -19,17 +19,17 @@ type Lines = Vec<(Time, Vec<u8>)>;
 
 /// A scenario's entries, and the state that they lead to.
 fn played(scenario: &str, until: i64) -> (Lines, Tracker) {
-    let mut playback = Playback::new(Simulation::built_in(scenario, Audience::Nobody));
-    playback.simulation.want(&[Feed::Events].into());
-    let mut entries = vec![Entry::follow(START, 0, &playback.tracker.target)];
+    let mut stepper = Stepper::new(Simulation::built_in(scenario, Audience::Nobody));
+    stepper.simulation.want(&[Feed::Events].into());
+    let mut entries = vec![Entry::follow(START, 0, &stepper.tracker.target)];
     for second in 0..=until {
-        playback.step_to(second, |delivery| {
+        stepper.step_to(second, |delivery| {
             if !matches!(delivery.change, Change::Feed(Feed::Log(_), Update::Put(_))) {
                 entries.push(Entry::of(0, delivery.clone()));
             }
         });
     }
-    (entries.iter().map(|entry| (entry.at.0, serde_json::to_vec(entry).unwrap())).collect(), playback.tracker)
+    (entries.iter().map(|entry| (entry.at.0, serde_json::to_vec(entry).unwrap())).collect(), stepper.tracker)
 }
 
 fn header() -> Header {
@@ -181,6 +181,12 @@ fn what_a_later_rolltop_may_add_is_skipped() {
         json!({"op": "put", "feed": "pods", "more": 1, "object": {"metadata": {"uid": "a"}, "future": {}}}),
     ]));
     assert_eq!((timeline.steps.len(), last_state(&timeline).pods.len()), (2, 1));
+}
+
+#[test]
+fn commas_inside_a_string_are_not_values() {
+    let message = format!("\\\"{}", "0,1,".repeat(5000));
+    assert_eq!(timeline(&entries([json!({"op": "warning", "message": message})])).steps.len(), 2);
 }
 
 #[test]

@@ -3,13 +3,12 @@
 use chrono::TimeDelta;
 
 use crate::rollout::change::Change;
+use crate::rollout::report::LOOKUPS;
 use crate::rollout::{Report, Target, Time, Tracker};
 
 pub const LONGEST: TimeDelta = TimeDelta::days(366);
 /// Stamps run a little out of order by nature. A longer step back means that the clock was set.
 const JITTER: TimeDelta = TimeDelta::seconds(5);
-/// How long a report waits for the lookups that would sharpen it, as in `status`.
-const LOOKUPS: TimeDelta = TimeDelta::seconds(3);
 
 #[derive(Debug)]
 pub enum Deed {
@@ -101,7 +100,10 @@ impl Timeline {
                 if report.answered {
                     answered_at = now;
                 }
-                if report.answered || now - answered_at > LOOKUPS || now == self.end {
+                if report.answered
+                    || (now - answered_at).to_std().is_ok_and(|waited| waited > LOOKUPS)
+                    || now == self.end
+                {
                     see(Sight::Report(&report), &tracker)?;
                 }
             }

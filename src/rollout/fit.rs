@@ -1,6 +1,6 @@
 //! Which nodes a pod may use and the room on each, worked out as the scheduler's filters do.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use super::facts::{Neighbour, Node};
 use super::pod::Unscheduled;
@@ -33,6 +33,21 @@ fn has_all(labels: &Labels, wanted: &Labels) -> bool {
 
 pub fn selects(selector: &Selector, labels: &Labels) -> bool {
     has_all(labels, &selector.match_labels) && selector.match_expressions.iter().all(|r| holds(r, labels.get(&r.key)))
+}
+
+/// Whether a rule of pods with the labels `holder` applies to those of another revision, with `other`. Matching on the
+/// template's hash exempts them.
+pub fn applies(selector: Option<&Selector>, same_keys: &[Name], holder: &Labels, other: &Labels) -> bool {
+    selector.is_some_and(|selector| selects(selector, other))
+        && same_keys.iter().all(|key| key != "pod-template-hash" && holder.get(key) == other.get(key))
+}
+
+pub fn host_ports(spec: &PodSpec) -> BTreeSet<i32> {
+    let ports = spec.all_containers().flat_map(|(_, container)| &container.ports);
+    ports
+        .map(|port| if spec.host_network { port.container_port } else { port.host_port })
+        .filter(|port| *port > 0)
+        .collect()
 }
 
 fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::budget::Budget;
 use super::causes::{self, Cause, CauseCode};
@@ -22,6 +23,9 @@ use super::terminating::{self, Terminating};
 use super::tracker::Freshness;
 use super::{Target, Time, Tracker, Uid};
 use crate::text::count;
+
+/// How long news waits for the lookups that would sharpen it.
+pub const LOOKUPS: Duration = Duration::from_secs(3);
 
 #[derive(Clone, Debug)]
 pub struct Report {
@@ -298,5 +302,5 @@ fn estimate(scene: &Scene) -> Option<Time> {
         arrivals.filter(|at| began < *at && *at <= scene.now).fold((0, began), |(n, last), at| (n + 1, last.max(at)));
     let left = scene.deployment.replicas - crew.tally.available;
     let seconds = (last - began).num_seconds().checked_mul(left)?.checked_div(done)?;
-    Some(last + super::seconds(seconds)).filter(|at| *at > scene.now)
+    Some(last + super::seconds(seconds)).filter(|at| *at >= scene.now + super::seconds(1))
 }

@@ -188,6 +188,7 @@ codes! {
         MissingReference = "missing-reference",
         GitopsWillRevert = "gitops-will-revert",
         TargetFailedBefore = "target-failed-before",
+        MissingPullSecret = "missing-pull-secret",
         PodsRefused = "pods-refused",
         WillNotFit = "will-not-fit",
         StartsBesideTerminating = "starts-beside-terminating",
@@ -213,6 +214,12 @@ pub struct Finding {
 impl Finding {
     pub fn new(code: FindingCode, summary: String) -> Self {
         Self { code, summary, command: None }
+    }
+
+    /// `edited` are such as `ConfigMap settings`.
+    pub fn config_not_restored(edited: &[String], revision: RevisionNumber) -> Self {
+        let summary = format!("{} changed after revision {revision}; that stays.", edited.join(", "));
+        Self::new(FindingCode::ConfigNotRestored, summary)
     }
 
     pub fn blocks(&self) -> bool {

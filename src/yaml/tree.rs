@@ -1,6 +1,6 @@
 //! Documents as trees that remember their lines.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
@@ -23,6 +23,8 @@ pub struct Node {
     kind: Arc<Kind>,
     depth: usize,
     weight: usize,
+    /// It is a `<<` without quotes.
+    merges: bool,
 }
 
 #[derive(Debug)]
@@ -52,7 +54,7 @@ impl Node {
             Kind::List(items) => items.iter().for_each(add),
             Kind::Map(entries) => entries.iter().flat_map(|entry| [&entry.key, &entry.value]).for_each(&mut add),
         }
-        Self { line, kind: Arc::new(kind), depth, weight }
+        Self { line, kind: Arc::new(kind), depth, weight, merges: false }
     }
 
     pub fn kind(&self) -> &Kind {
@@ -67,6 +69,18 @@ impl Node {
         }
     }
 
+    /// As Go reads it into a struct, where a field that is null is the same as one that is absent.
+    pub fn without_nulls(&self) -> Self {
+        let kept = |Entry { key, value }: &Entry| {
+            (!value.is_null()).then(|| Entry { key: key.clone(), value: value.without_nulls() })
+        };
+        match self.kind() {
+            Kind::Scalar { .. } => self.clone(),
+            Kind::List(items) => Self::new(self.line, Kind::List(items.iter().map(Self::without_nulls).collect())),
+            Kind::Map(entries) => Self::new(self.line, Kind::Map(entries.iter().filter_map(kept).collect())),
+        }
+    }
+
     pub fn is_null(&self) -> bool {
         matches!(self.kind(), Kind::Scalar { resolved: Some(Value::Null), .. })
     }
@@ -74,10 +88,18 @@ impl Node {
 
 /// Every document that is not empty. `name` is how errors name the text.
 pub fn parse(text: &str, name: &str) -> Result<Vec<Node>> {
+    build(text, name, Builder::default())
+}
+
+/// For rolltop's own formats, where a key that is given twice is a mistake.
+pub fn parse_strictly(text: &str, name: &str) -> Result<Vec<Node>> {
+    build(text, name, Builder { strict: true, ..Builder::default() })
+}
+
+fn build(text: &str, name: &str, mut builder: Builder) -> Result<Vec<Node>> {
     let mut options = Options::default();
     options.emit_comments = false;
     options.block_scalar_eof_without_line_feed = true;
-    let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| anyhow!("{name}:{}: {}", error.marker().line(), error.info()))?;
         builder.take(event, span.start.line()).map_err(|(line, problem)| anyhow!("{name}:{line}: {problem}"))?;
@@ -90,6 +112,7 @@ type Problem = (usize, String);
 
 #[derive(Default)]
 struct Builder {
+    strict: bool,
     documents: Vec<Node>,
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
@@ -108,8 +131,9 @@ impl Builder {
         let too_deep = || Err((line, format!("nested deeper than the limit of {MAX_DEPTH} levels")));
         let (node, anchor) = match event {
             Event::Scalar(text, style, anchor, tag) => {
+                let merges = text == "<<" && style == ScalarStyle::Plain;
                 let kind = scalar(text.into_owned(), style, tag.as_deref()).map_err(|what| (line, what.into()))?;
-                (Node::new(line, kind), anchor)
+                (Node { merges, ..Node::new(line, kind) }, anchor)
             }
             Event::Alias(anchor) => {
                 let node = self.anchors.get(&anchor).ok_or_else(|| (line, "an anchor contains itself".into()))?;
@@ -126,6 +150,12 @@ impl Builder {
             }
             Event::SequenceEnd | Event::MappingEnd => {
                 let Some(Open { line, anchor, children }) = self.open.pop() else { return Ok(()) };
+                if self.strict
+                    && event == Event::MappingEnd
+                    && let Some(key) = repeated(&children)
+                {
+                    return Err((key.line, format!("`{}` is given twice; remove one", key.text())));
+                }
                 let kind = if event == Event::MappingEnd { map(&children)? } else { Kind::List(children) };
                 (Node::new(line, kind), anchor)
             }
@@ -162,6 +192,11 @@ fn scalar(mut text: String, style: ScalarStyle, tag: Option<&Tag>) -> Result<Kin
     Ok(Kind::Scalar { text, resolved })
 }
 
+fn repeated(children: &[Node]) -> Option<&Node> {
+    let mut seen = HashSet::new();
+    children.iter().step_by(2).find(|key| !key.merges && !seen.insert(key.text()))
+}
+
 /// As in go-yaml 2, whatever comes later wins, even a `<<` over the keys above it.
 fn map(children: &[Node]) -> Result<Kind, Problem> {
     let mut entries: Vec<Entry> = Vec::new();
@@ -175,7 +210,7 @@ fn map(children: &[Node]) -> Result<Kind, Problem> {
     };
     for [key, value] in children.as_chunks().0 {
         match key.kind() {
-            Kind::Scalar { text, .. } if text == "<<" => {
+            _ if key.merges => {
                 let sources = if let Kind::List(items) = value.kind() { items } else { std::slice::from_ref(value) };
                 for source in sources.iter().rev() {
                     let Kind::Map(merged) = source.kind() else {

@@ -37,7 +37,7 @@ pub fn lines(preview: &Preview, rollout: &Rollout, context: &str) -> Vec<Line> {
         Stage::Closed(why) => return lines.into_iter().chain([line(Ink::Warn, why)]).collect(),
         Stage::Checking(write) | Stage::Ready(write, _) | Stage::Writing(write) => write,
     };
-    lines.extend(effect(write, rollout));
+    lines.extend(effect(write, rollout, preview.password().is_some()));
     let checked = if let Stage::Ready(_, checked) = &preview.stage { Some(checked) } else { None };
     lines.extend(checked.iter().flat_map(|checked| &checked.findings).flat_map(finding));
     let current = &write.deployment().template;
@@ -76,11 +76,11 @@ fn picker(preview: &Preview, rollout: &Rollout) -> Option<Line> {
     (all.len() > usize::from(chosen.is_some())).then(|| picker.and(Ink::Faint, " j k choose"))
 }
 
-fn effect(write: &Write, rollout: &Rollout) -> Vec<Line> {
+fn effect(write: &Write, rollout: &Rollout, blocked: bool) -> Vec<Line> {
     let say = |text: String| vec![line(Ink::Strong, text)];
     let limits = rollout.budget.limits;
     match write {
-        Write::Undo(plan) => undo(plan, rollout),
+        Write::Undo(plan) => undo(plan, rollout, blocked),
         Write::Pause(_) => say("The rollout stops where it is. Pods keep running, and scaling still works.".into()),
         Write::Resume(_) if rollout.finished => say("No change is waiting, so no pod is replaced.".into()),
         Write::Resume(_) => say(format!("This rolls out: {}.", difference::summary(&rollout.changes))),
@@ -100,7 +100,7 @@ fn effect(write: &Write, rollout: &Rollout) -> Vec<Line> {
     }
 }
 
-fn undo(plan: &UndoPlan, rollout: &Rollout) -> Vec<Line> {
+fn undo(plan: &UndoPlan, rollout: &Rollout, blocked: bool) -> Vec<Line> {
     let (number, changes) =
         (plan.target.number(), difference::between(&plan.deployment.template, &plan.set().template));
     let renumbered = if plan.new_revision == number {
@@ -110,7 +110,9 @@ fn undo(plan: &UndoPlan, rollout: &Rollout) -> Vec<Line> {
     };
     let mut lines = vec![line(Ink::Strong, format!("{renumbered}: {}", difference::summary(&changes)))];
     if let Some(good) = rollout.last_good.as_ref().filter(|good| good.set == plan.set().uid) {
-        lines.push(line(Ink::Good, "✓ ").hang().and(Ink::Plain, format!("The last good revision ({}).", good.why)));
+        // A tick above a blocker would read as leave to go ahead.
+        let mark = if blocked { line(Ink::Faint, "· ") } else { line(Ink::Good, "✓ ") };
+        lines.push(mark.hang().and(Ink::Plain, format!("The last good revision ({}).", good.why)));
     }
     if plan.resume {
         let paused =

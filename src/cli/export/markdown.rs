@@ -39,6 +39,8 @@ fn escape(text: &str) -> String {
         }
         out.push(c);
     }
+    // No backslash stops a mention or a mail link; a word joiner does. A digest stays fit to copy.
+    let out = out.replace('@', "@&#8288;").replace("@&#8288;sha256:", "@sha256:");
     out.replace("://", "\\://").replace("www.", "www\\.")
 }
 

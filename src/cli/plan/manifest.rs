@@ -81,6 +81,7 @@ fn question(object: &Value, replicas: Count) -> Result<Question> {
     let mut question = Question::new(replicas, strategy(object)?, spec.unwrap_or_default());
     question.min_ready = seconds(number(object, "spec.minReadySeconds")?.unwrap_or(0));
     question.deadline = number(object, "spec.progressDeadlineSeconds")?.map(seconds).or(question.deadline);
+    question.labels = template.labels;
     question.paused = object["spec"]["paused"] == true;
     Ok(question)
 }

@@ -59,6 +59,16 @@ pub struct Args {
     output: Output,
 }
 
+impl clap::ValueEnum for Play {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Release, Self::Rest, Self::Rollover]
+    }
+
+    fn to_possible_value(&self) -> Option<clap::builder::PossibleValue> {
+        Some(clap::builder::PossibleValue::new(format!("{self:?}").to_lowercase()).help(self.describe()))
+    }
+}
+
 fn quantity(text: &str) -> Result<Quantity, &'static str> {
     Quantity::parse(text).filter(|quantity| quantity.0 >= 0).ok_or("write a quantity such as 500m, 2 or 1Gi")
 }
@@ -122,8 +132,8 @@ impl Args {
         let link = Link::new(cluster::connect(connection).await?);
         let mut answers = Vec::new();
         for Manifest { namespace, name, replicas, mut question } in manifests {
-            let namespace = namespace.unwrap_or_else(|| link.client.identity().namespace.clone());
-            let target = Target { namespace, name: name.context("a Deployment in the manifest has no name")? };
+            let named = (namespace, name.context("a Deployment in the manifest has no name")?);
+            let target = Wanted::Named(vec![named]).resolve_one(&link.client).await?;
             let ask = |rollout: &Rollout| {
                 question.replicas = replicas.unwrap_or(rollout.deployment.replicas);
                 question.replacing(rollout)

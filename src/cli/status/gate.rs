@@ -6,9 +6,10 @@ use std::time::Duration;
 use crate::cli::Exit;
 use crate::rollout::budget::Strategy;
 use crate::rollout::facts::{Deployment, RevisionNumber};
+use crate::rollout::notes::NoteCode;
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::state::{NO_ROLLBACK, State};
-use crate::rollout::{Report, Time};
+use crate::rollout::{Report, Time, Uid};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Until {
@@ -18,12 +19,14 @@ pub enum Until {
     Drained,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Terms {
     pub until: Until,
     pub patience: Duration,
     pub stable_for: Duration,
     pub revision: Option<RevisionNumber>,
+    /// To follow an undo: the Deployment that it was made on, and the generation that it gave.
+    pub undo: Option<(Uid, i64)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -56,6 +59,17 @@ impl Gate {
         Self { terms, following: None, standing: None }
     }
 
+    /// Whether success takes time as well.
+    pub fn waits(&self) -> bool {
+        !self.terms.stable_for.is_zero()
+    }
+
+    /// Whether the watch has yet to bring the undo.
+    pub fn lags(&self, report: &Report) -> bool {
+        let seen = report.sure().map(|rollout| &rollout.deployment).zip(self.terms.undo.as_ref());
+        seen.is_some_and(|(seen, (uid, generation))| seen.uid == *uid && seen.generation < *generation)
+    }
+
     /// `None` means: keep following.
     pub fn judge(&mut self, report: &Report) -> Option<Outcome> {
         let Some(rollout) = report.sure() else {
@@ -64,7 +78,11 @@ impl Gate {
             let passing = matches!(report.doubt, Some(Doubt::Loading | Doubt::Stale));
             return if passing { None } else { outcome(Exit::Error, report.summary()) };
         };
-        if let Some(replaced) = self.replaced(rollout) {
+        if self.lags(report) {
+            return None;
+        }
+        let revert = rollout.notes.iter().find(|note| note.code == NoteCode::UndoReverted && self.terms.undo.is_some());
+        if let Some(replaced) = revert.map(|note| note.summary.clone()).or_else(|| self.replaced(rollout)) {
             return outcome(Exit::Replaced, replaced);
         }
         let standing = self.standing(rollout);

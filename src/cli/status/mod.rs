@@ -1,30 +1,25 @@
 //! `rolltop status`: follows rollouts to their end, or looks once.
 
+pub(super) mod follow;
 pub(super) mod gate;
 
 use std::time::Duration;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, future, stream};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::output::{self, Format, Output};
 use super::report::{json::StatusLine, text};
 use super::target::{self, Target, Targets};
 use super::{Exit, record};
-use crate::cluster::{self, ConnectOptions, Link};
+use crate::cluster::{self, ApiError, ConnectOptions, Link};
 use crate::driver::Driver;
 use crate::recording::Recorder;
 use crate::rollout::Report;
 use crate::rollout::report::Doubt;
 use gate::{Gate, Outcome, Terms, Until};
 
-/// Changes that come closer together make one line.
-const BURST: Duration = Duration::from_millis(100);
-/// How often to look again for what time alone changes.
-const TICK: Duration = Duration::from_millis(500);
-/// How long a line waits for the lookups that would sharpen it.
-const LOOKUPS: Duration = Duration::from_secs(3);
 const LOOKS_AT_ONCE: usize = 8;
 
 /// Follow rollouts to their end, and fail early with the cause if one is stuck
@@ -66,17 +61,31 @@ fn duration(text: &str) -> Result<Duration, String> {
 pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let wanted = args.targets.parse()?;
     let link = Link::new(cluster::connect(connection).await?);
-    let targets = wanted.resolve(&link.client).await?;
+    let began = Instant::now();
+    let targets = loop {
+        match wanted.resolve(&link.client).await {
+            Err(error) if began.elapsed() < args.timeout && error.downcast_ref().is_some_and(ApiError::may_pass) => {
+                sleep(Duration::from_secs(1)).await;
+            }
+            resolved => break resolved?,
+        }
+    };
     let recorder = args.record.if_asked(record::origin(&link))?;
-    let exits = record::during(recorder.as_ref(), args.each(&link, &targets, recorder.as_ref())).await?;
+    let exits = record::during(recorder.as_ref(), args.each(&link, &targets, began, recorder.as_ref())).await?;
     Ok(Exit::worst(&exits))
 }
 
 impl Args {
-    async fn each(&self, link: &Link, targets: &[Target], recorder: Option<&Recorder>) -> Result<Vec<Exit>> {
+    async fn each(
+        &self,
+        link: &Link,
+        targets: &[Target],
+        began: Instant,
+        recorder: Option<&Recorder>,
+    ) -> Result<Vec<Exit>> {
         let driver = |target| target::follow(link, target).recorded(recorder);
         if self.watch {
-            return future::try_join_all(targets.iter().map(|target| self.follow(link, driver(target)))).await;
+            return future::try_join_all(targets.iter().map(|target| self.follow(link, driver(target), began))).await;
         }
         let looks = stream::iter(targets).map(|target| async { driver(target).settled().await });
         looks.buffered(LOOKS_AT_ONCE).then(|report| self.glance(link, report)).try_collect().await
@@ -84,7 +93,13 @@ impl Args {
 
     fn gate(&self) -> Gate {
         let revision = (self.revision > 0).then_some(self.revision.into());
-        Gate::new(Terms { until: self.until, patience: self.patience, stable_for: self.stable_for, revision })
+        Gate::new(Terms {
+            until: self.until,
+            patience: self.patience,
+            stable_for: self.stable_for,
+            revision,
+            undo: None,
+        })
     }
 
     async fn glance(&self, link: &Link, report: Report) -> Result<Exit> {
@@ -99,8 +114,8 @@ impl Args {
         Ok(conclude(link, &report, self.gate().glance(&report)).await)
     }
 
-    async fn follow(&self, link: &Link, mut driver: Driver) -> Result<Exit> {
-        let deadline = (!self.timeout.is_zero()).then(|| Instant::now() + self.timeout);
+    async fn follow(&self, link: &Link, mut driver: Driver, began: Instant) -> Result<Exit> {
+        let deadline = (!self.timeout.is_zero()).then(|| began + self.timeout);
         let followed = self.follow_to_end(link, &mut driver);
         let ended = match deadline {
             Some(deadline) => timeout_at(deadline, followed).await.ok(),
@@ -121,42 +136,17 @@ impl Args {
     }
 
     async fn follow_to_end(&self, link: &Link, driver: &mut Driver) -> Result<(Report, Outcome)> {
-        let mut report = driver.settled().await;
+        let report = driver.settled().await;
         // What never answered is a wrong address more often than a restart, and waiting would hide that.
         if report.rollout.is_none() && (report.doubt != Some(Doubt::Stale) || self.timeout.is_zero()) {
             return Ok((report, Outcome { exit: Exit::Error, message: String::new() }));
         }
-        let (mut gate, mut printer, mut answered_at) = (self.gate(), Printer::new(self.output.format), Instant::now());
-        let mut by_the_clock = false;
-        loop {
-            if report.answered {
-                answered_at = Instant::now();
-            }
-            let informed = report.answered || answered_at.elapsed() > LOOKUPS;
-            // A lookup may yet show that the trouble is only a wait, or say what it is.
-            let mut outcome = gate.judge(&report).filter(|outcome| informed || outcome.exit != Exit::Trouble);
-            // A success that came by waiting could be the silence of a dead connection, so it takes a fresh look.
-            if (by_the_clock || !self.stable_for.is_zero()) && outcome.as_ref().is_some_and(|o| o.exit == Exit::Done) {
-                report = Driver::new(report.target.clone(), cluster::follow(link, &report.target)).settled().await;
-                outcome = gate.judge(&report);
-            }
-            if (informed || outcome.is_some()) && printer.print(&report)? {
-                driver.printed(&report);
-            }
-            if let Some(outcome) = outcome {
-                return Ok((report, outcome));
-            }
-            let now = Instant::now();
-            by_the_clock = timeout_at(now + TICK, driver.advance()).await.is_err();
-            if !by_the_clock {
-                driver.advance_until(now + BURST).await;
-            }
-            report = driver.report();
-        }
+        follow::to_end(link, driver, report, self.gate(), self.output.format).await
     }
 }
 
-async fn conclude(link: &Link, report: &Report, outcome: Outcome) -> Exit {
+/// Says why it ended, where that is not plain.
+pub(super) async fn conclude(link: &Link, report: &Report, outcome: Outcome) -> Exit {
     let Target { namespace, name } = &report.target;
     if outcome.exit == Exit::Error {
         output::note(&format!("rolltop: {}", target::no_verdict(&link.client, report).await));
@@ -164,39 +154,4 @@ async fn conclude(link: &Link, report: &Report, outcome: Outcome) -> Exit {
         output::note(&format!("rolltop: {namespace}/{name}: {}", outcome.message));
     }
     outcome.exit
-}
-
-/// Prints a report only if it says something new.
-pub struct Printer {
-    format: Format,
-    last_line: Option<StatusLine>,
-    last_news: String,
-}
-
-impl Printer {
-    pub fn new(format: Format) -> Self {
-        Self { format, last_line: None, last_news: String::new() }
-    }
-
-    /// Tells whether it printed a line of JSON.
-    pub fn print(&mut self, report: &Report) -> std::io::Result<bool> {
-        match self.format {
-            Format::Json => {
-                let line = StatusLine::new(report);
-                let timeless = Some(line.clone().timeless());
-                if self.last_line != timeless {
-                    self.last_line = timeless;
-                    return output::json(&line).map(|()| true);
-                }
-            }
-            Format::Text => {
-                let news = text::news(report);
-                if self.last_news != news {
-                    output::print(&text::stamped(report, &news))?;
-                    self.last_news = news;
-                }
-            }
-        }
-        Ok(false)
-    }
 }

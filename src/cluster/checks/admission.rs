@@ -38,7 +38,7 @@ pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
         _ if says("error looking up service account") => Found::default(),
         _ if says("exceeded quota") && plan.stoppable().next().is_some() => Found::default(),
         Failure::Forbidden | Failure::Refused(_) => refused(&error.message),
-        Failure::Server(_) if says("failed calling webhook") => refused(&error.message),
+        _ if error.is_webhook_failure() => refused(&error.message),
         _ => Found::gap(Gap::NoAnswer, WHAT),
     }
 }

@@ -18,7 +18,7 @@ pub(super) async fn helm(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
     let Some(id) = ReleaseId::of(&Default::default(), &annotations).filter(|_| !flux::runs_helm(deployment)) else {
         return Found::default();
     };
-    let standing = helm::standing(probe.client, &id, &deployment.target.name, &plan.set().template.plain);
+    let standing = helm::standing(probe.client, &id, &deployment.target, &plan.set().template.plain);
     let unread = |why: &str| Some((format!("Helm will not know of this. Release {} {why}.", id.name), None));
     let told = match timeout_at(probe.deadline, standing).await {
         Ok(Ok(standing)) => tell(&id.name, &standing),

@@ -25,7 +25,14 @@ api_shape! {
     struct Applications { items: Vec<Application> }
     struct Application { metadata: Metadata, spec: Spec, status: Status }
     struct Metadata { name: String, namespace: String, annotations: BTreeMap<String, String>, owner_references: Vec<Object> }
-    struct Spec { source: Option<Source>, sources: Vec<Source>, sync_policy: SyncPolicy, ignore_differences: Vec<Ignore> }
+    struct Spec {
+        source: Option<Source>,
+        sources: Vec<Source>,
+        destination: Destination,
+        sync_policy: SyncPolicy,
+        ignore_differences: Vec<Ignore>,
+    }
+    struct Destination { server: String, name: String }
     struct Source { #[serde(rename = "repoURL")] repo_url: String, path: String, chart: String }
     struct SyncPolicy { automated: Option<Automated>, applications_sync: String }
     struct Automated { enabled: Option<bool>, self_heal: bool }
@@ -88,11 +95,16 @@ async fn find(probe: &Probe<'_>, clue: &Clue, target: &Target) -> Result<Option<
     let lists_it = |app: &&Application| app.status.resources.contains(&ours);
     let named = candidates(probe, clue, &target.namespace).await?;
     let unsynced = |app: &&Application| clue.sure && !clue.name.is_empty() && app.status.resources.is_empty();
-    match named.iter().find(lists_it).or_else(|| named.iter().find(unsynced)) {
+    // A hub has an Application for each of its clusters, and they may all list a Deployment of this name.
+    let elsewhere = |app: &&Application| {
+        let Destination { server, name } = &app.spec.destination;
+        !server.starts_with("https://kubernetes.default.svc") && name != "in-cluster"
+    };
+    match named.iter().filter(lists_it).min_by_key(elsewhere).or_else(|| named.iter().find(unsynced)) {
         // The label may be a chart's, on an object that Argo CD tracks by a label of its own.
         None if clue.sure && !clue.name.is_empty() => {
             let all = probe.json::<Applications>(APPLICATIONS.list(None)).await?;
-            Ok(all.items.iter().find(lists_it).cloned())
+            Ok(all.items.iter().filter(lists_it).min_by_key(elsewhere).cloned())
         }
         found => Ok(found.cloned()),
     }

@@ -51,7 +51,8 @@ api_shape! {
         drift_detection: Drift,
     }
     struct Drift { mode: String, ignore: Vec<Ignore> }
-    struct Ignore { paths: Vec<String>, target: Reference }
+    struct Ignore { paths: Vec<String>, target: Selector }
+    struct Selector { group: String, kind: String, name: String, namespace: String, label_selector: String, annotation_selector: String }
     struct Reference { kind: String, name: String, namespace: String }
     struct Source { spec: SourceSpec }
     struct SourceSpec { url: String }
@@ -106,7 +107,11 @@ async fn place_of_release(probe: &Probe<'_>, release: &Object) -> String {
 fn ignores(rules: &[Ignore], plan: &UndoPlan) -> bool {
     let target = &plan.deployment.target;
     let applies = |rule: &&Ignore| {
-        ["", "Deployment"].contains(&rule.target.kind.as_str())
+        // A rule that is not evaluated must not lift a blocker.
+        rule.target.label_selector.is_empty()
+            && rule.target.annotation_selector.is_empty()
+            && ["", "apps"].contains(&rule.target.group.as_str())
+            && ["", "Deployment"].contains(&rule.target.kind.as_str())
             && ["", &target.name].contains(&rule.target.name.as_str())
             && ["", &target.namespace].contains(&rule.target.namespace.as_str())
     };

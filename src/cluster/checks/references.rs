@@ -116,6 +116,19 @@ async fn look(probe: &Probe<'_>, namespace: &str, spec: &PodSpec) -> Vec<(String
     stream::iter(looks).buffered(AT_ONCE).collect().await
 }
 
+/// No blocker, since the kubelet tries without it, and the image may be public or on the node.
+async fn lost_pull_secrets(probe: &Probe<'_>, namespace: &str, spec: &PodSpec) -> Vec<Finding> {
+    let one = async |name: &Name| {
+        let reply = probe.json::<IgnoredAny>(Resource::SECRETS.get(namespace, name).metadata_only()).await;
+        let summary = format!("Pull Secret {name} is gone, so a node without the image may fail to pull it.");
+        let gone = reply.is_err_and(|error| error.failure == Failure::NotFound);
+        gone.then(|| Finding::new(FindingCode::MissingPullSecret, summary))
+    };
+    let names = spec.image_pull_secrets.iter().map(|secret| &secret.name).filter(|name| !name.is_empty());
+    let looks: Vec<_> = names.take(AT_ONCE).map(one).collect();
+    future::join_all(looks).await.into_iter().flatten().collect()
+}
+
 /// The newest other good revision whose references are all there.
 async fn alternative(probe: &Probe<'_>, plan: &UndoPlan) -> Option<RevisionNumber> {
     let namespace = &plan.deployment.target.namespace;
@@ -128,7 +141,10 @@ async fn alternative(probe: &Probe<'_>, plan: &UndoPlan) -> Option<RevisionNumbe
 pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
     let (set, mut found, mut edited) = (plan.set(), Found::default(), Vec::new());
     let began = plan.target.began.unwrap_or(set.created);
-    for (what, standing) in look(probe, &plan.deployment.target.namespace, &set.template.spec).await {
+    let (namespace, spec) = (&plan.deployment.target.namespace, &set.template.spec);
+    let (standings, pull_secrets) =
+        tokio::join!(look(probe, namespace, spec), lost_pull_secrets(probe, namespace, spec));
+    for (what, standing) in standings {
         match standing {
             Standing::Missing(problem) => found.findings.push(Finding::new(FindingCode::MissingReference, problem)),
             Standing::There(written) => edited.extend(written.filter(|at| *at > began).map(|_| what)),
@@ -143,9 +159,9 @@ pub(super) async fn check(probe: &Probe<'_>, plan: &UndoPlan) -> Found {
         };
     }
     if !edited.is_empty() {
-        let summary = format!("{} changed after revision {}; that stays.", edited.join(", "), set.revision);
-        found.findings.push(Finding::new(FindingCode::ConfigNotRestored, summary));
+        found.findings.push(Finding::config_not_restored(&edited, set.revision));
     }
+    found.findings.extend(pull_secrets);
     found
 }
 

@@ -4,11 +4,38 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, anyhow, bail};
-use kube::config::{AuthInfo, Cluster, Context, Kubeconfig};
+use kube::config::{AuthInfo, Cluster};
 use serde::Deserialize;
 
 use super::options::{ConnectOptions, given};
 use crate::{input, text, yaml};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+struct Kubeconfig {
+    kind: Option<String>,
+    current_context: Option<String>,
+    contexts: Vec<Named<Context>>,
+    clusters: Vec<Named<Cluster>>,
+    users: Vec<Named<AuthInfo>>,
+}
+
+#[derive(Deserialize)]
+struct Named<T> {
+    #[serde(default)]
+    name: String,
+    #[serde(rename = "context", alias = "cluster", alias = "user")]
+    value: Option<T>,
+}
+
+/// Unlike kube's, it may lack a cluster: one unused entry must not break the rest.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Context {
+    pub cluster: String,
+    pub user: Option<String>,
+    pub namespace: Option<String>,
+}
 
 /// An entry, and the file that its relative paths start from.
 #[derive(Clone, Debug, Default)]
@@ -63,9 +90,9 @@ impl Merged {
             bail!("{} is a {}, not a Config; check that it is the right file", file.display(), text::clip(kind, 40));
         }
         self.current_context = self.current_context.take().or(given(&config.current_context).map(Into::into));
-        merge(&mut self.contexts, "contexts", file, config.contexts.into_iter().map(|e| (e.name, e.context)))?;
-        merge(&mut self.clusters, "clusters", file, config.clusters.into_iter().map(|e| (e.name, e.cluster)))?;
-        merge(&mut self.users, "users", file, config.auth_infos.into_iter().map(|e| (e.name, e.auth_info)))
+        merge(&mut self.contexts, "contexts", file, config.contexts)?;
+        merge(&mut self.clusters, "clusters", file, config.clusters)?;
+        merge(&mut self.users, "users", file, config.users)
     }
 
     pub fn describe(&self) -> String {
@@ -92,7 +119,7 @@ fn parse(text: &str, file: &Path) -> Result<Kubeconfig> {
     let documents = yaml::parse(text, &name)?;
     let Some(node) = documents.first() else { return Ok(Kubeconfig::default()) };
     // serde's message quotes the value, which may be a secret.
-    Kubeconfig::deserialize(node).map_err(|error| {
+    Kubeconfig::deserialize(&node.without_nulls()).map_err(|error| {
         let line = error.line.unwrap_or(node.line);
         anyhow!("{name}:{line}: a field is missing or of the wrong type; `kubectl config view` says which")
     })
@@ -102,10 +129,10 @@ fn merge<T: Default>(
     into: &mut BTreeMap<String, Entry<T>>,
     plural: &str,
     file: &Path,
-    entries: impl Iterator<Item = (String, Option<T>)>,
+    entries: Vec<Named<T>>,
 ) -> Result<()> {
     let mut seen = BTreeSet::new();
-    for (name, value) in entries {
+    for Named { name, value } in entries {
         if !seen.insert(name.clone()) {
             bail!("two {plural} in {} are named \"{name}\"; remove one", file.display());
         }
@@ -140,6 +167,14 @@ mod tests {
         let cluster = &merged.clusters["a"];
         assert_eq!((given(&cluster.value.server), given(&cluster.value.proxy_url)), (Some("first"), None));
         assert_eq!(cluster.path("ca.crt"), Path::new("/2/ca.crt"));
+    }
+
+    #[test]
+    fn what_is_null_or_absent_is_empty() {
+        let text = "users: [{name: old, user: {auth-provider: {name: gcp, config: null}}}]\ncontexts: [{name: a, context: {user: old}}]";
+        let merged = merged(&[text]).unwrap();
+        assert!(merged.users["old"].value.auth_provider.as_ref().unwrap().config.is_empty());
+        assert_eq!(merged.contexts["a"].value.cluster, "");
     }
 
     #[test]

@@ -85,7 +85,7 @@ impl Credential {
 impl Login {
     pub async fn start(options: &ConnectOptions, settings: Settings, trust: Trust) -> Result<Arc<Self>> {
         let terminal = Terminal::default();
-        let secret = obtain(&settings, &terminal, &mut Prompt::Allowed, None).await;
+        let secret = obtain(options, &settings, &terminal, &mut Prompt::Allowed, None).await;
         let credential = secret
             .and_then(|secret| Credential::new(secret, &trust, None))
             .with_context(|| format!("cannot log in to {}", settings.server))?;
@@ -142,7 +142,8 @@ impl Login {
         let too_soon = state.prompted.is_some_and(|at| at.elapsed() < COOL_OFF);
         let mut prompt = if too_soon { Prompt::Forbidden } else { Prompt::Allowed };
         let old = state.credential.clone();
-        let secret = obtain(&state.settings, &self.terminal, &mut prompt, refused.then_some(&old.secret)).await;
+        let secret =
+            obtain(&self.options, &state.settings, &self.terminal, &mut prompt, refused.then_some(&old.secret)).await;
         (state.futile, state.renewed) = (state.futile.saturating_add(1), Instant::now());
         if prompt == Prompt::Shown {
             state.prompted = Some(Instant::now());
@@ -172,6 +173,7 @@ fn exposed(secret: &Option<SecretString>) -> Option<&str> {
 }
 
 async fn obtain(
+    options: &ConnectOptions,
     settings: &Settings,
     terminal: &Terminal,
     prompt: &mut Prompt,
@@ -186,10 +188,14 @@ async fn obtain(
     match (&user.exec, &user.auth_provider) {
         (Some(_), Some(_)) => bail!("the kubeconfig's user has both exec and auth-provider; remove one"),
         _ if written.authorization.is_some() => Ok(written),
-        (Some(exec), None) if written.pair.is_none() => Plugin::new(settings, exec)?.run(terminal, prompt).await,
+        (Some(exec), None) if written.pair.is_none() => {
+            let plugin = Plugin::new(settings, exec)?;
+            if options.unattended { plugin.run_unseen().await } else { plugin.run(terminal, prompt).await }
+        }
         (None, Some(provider)) => match provider.name.as_str() {
             "oidc" => {
-                Ok(Secret { pair: written.pair, ..Oidc { settings, config: &provider.config }.secret(refused).await? })
+                let secret = Oidc { settings, config: &provider.config }.secret(refused, options.unattended).await?;
+                Ok(Secret { pair: written.pair, ..secret })
             }
             "gcp" => bail!("the gcp auth-provider is gone from Kubernetes; switch to gke-gcloud-auth-plugin"),
             "azure" => bail!("the azure auth-provider is gone from Kubernetes; switch to kubelogin"),

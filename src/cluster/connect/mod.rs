@@ -16,6 +16,7 @@ mod route;
 mod settings;
 mod terminal;
 mod tls;
+mod tokens;
 mod transport;
 
 use anyhow::Result;

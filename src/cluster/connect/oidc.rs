@@ -1,9 +1,6 @@
 //! kubectl's built-in `oidc` auth provider (client-go's `plugin/pkg/client/auth/oidc`).
 
 use std::collections::HashMap;
-use std::fs::{self, File};
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -19,6 +16,7 @@ use super::address::{self, Address, Scheme};
 use super::login::Secret;
 use super::route::Route;
 use super::settings::{self, Settings};
+use super::tokens::{Locked, Tokens};
 use super::{proxy, tls::Trust};
 
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -28,15 +26,9 @@ pub struct Oidc<'a> {
     pub config: &'a HashMap<String, String>,
 }
 
-#[derive(Deserialize)]
-struct Tokens {
-    id_token: String,
-    refresh_token: Option<String>,
-}
-
 impl Oidc<'_> {
     /// The kubeconfig's ID token, or a new one if that has expired or is the one that was `refused`.
-    pub async fn secret(&self, refused: Option<&Secret>) -> Result<Secret> {
+    pub async fn secret(&self, refused: Option<&Secret>, unattended: bool) -> Result<Secret> {
         let stored = self.get("id-token").map(secret);
         let usable = |stored: &Secret| Some(stored) != refused && stored.expires.is_some_and(|at| at > Utc::now());
         let old = match (stored, self.get("refresh-token")) {
@@ -45,13 +37,16 @@ impl Oidc<'_> {
             (Some(stored), None) => return Ok(stored),
             (None, None) => bail!("the kubeconfig's oidc user has no id-token or refresh-token; log in again"),
         };
+        if unattended {
+            bail!("the OIDC login has expired");
+        }
+        // Issuers often accept a refresh token only once, so spending it and not saving the next would log kubectl out.
+        let file = &self.settings.user.file;
+        let unsaved = || format!("cannot save a renewed login in {}", file.display());
+        drop(Locked::open(file).with_context(unsaved)?);
         let tokens = tokio::time::timeout(PATIENCE, self.refresh(old)).await.context("no answer").flatten();
         let tokens = tokens.context("cannot renew the OIDC login; log in again")?;
-        // Issuers often accept a refresh token only once, so keeping the new one from kubectl would log it out.
-        let changes = [(Some(old), tokens.refresh_token.as_deref()), (self.get("id-token"), Some(&tokens.id_token))];
-        let changes: Vec<_> = changes.into_iter().filter_map(|(old, new)| old.zip(new)).collect();
-        let file = &self.settings.user.file;
-        replace_in(file, &changes).with_context(|| format!("cannot save the renewed login in {}", file.display()))?;
+        Locked::open(file).and_then(|file| file.save(old, &tokens)).with_context(unsaved)?;
         Ok(secret(&tokens.id_token))
     }
 
@@ -124,45 +119,11 @@ fn expiry(jwt: &str) -> Option<DateTime<Utc>> {
     DateTime::from_timestamp(serde_json::from_slice::<Claims>(&claims).ok()?.exp as i64, 0)
 }
 
-/// Swaps tokens in the file's text, which keeps its comments and layout. The new text is written to client-go's lock
-/// file, which keeps kubectl out meanwhile, and then takes the kubeconfig's place in one step.
-fn replace_in(file: &Path, changes: &[(&str, &str)]) -> Result<()> {
-    let is_plain = |token: &str| token.bytes().all(|b| b.is_ascii_alphanumeric() || b"-._~+/=!*$".contains(&b));
-    if !changes.iter().all(|(_, new)| is_plain(new)) {
-        bail!("the issuer's token has characters that would need quoting");
-    }
-    let file = file.canonicalize()?;
-    let mut lock = file.clone().into_os_string();
-    lock.push(".lock");
-    let lock = PathBuf::from(lock);
-    let mut new_file = File::create_new(&lock).with_context(|| lock.display().to_string())?;
-    let mut write = || -> Result<()> {
-        new_file.set_permissions(fs::metadata(&file)?.permissions())?;
-        let text = changes.iter().fold(crate::input::read_text(&file)?, |text, (old, new)| text.replace(old, new));
-        new_file.write_all(text.as_bytes())?;
-        new_file.sync_all()?;
-        Ok(fs::rename(&lock, &file)?)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&lock)))
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
 
     use super::*;
-
-    #[test]
-    fn saving_keeps_the_rest_of_the_file_and_respects_the_lock() {
-        let folder = tempfile::tempdir().unwrap();
-        let file = folder.path().join("config");
-        fs::write(&file, "# mine\nrefresh-token: first\n").unwrap();
-        replace_in(&file, &[("first", "second")]).unwrap();
-        assert!(replace_in(&file, &[("second", "x\nexec: {}")]).is_err());
-        File::create_new(folder.path().join("config.lock")).unwrap();
-        assert!(replace_in(&file, &[("second", "third")]).is_err());
-        assert_eq!(fs::read_to_string(&file).unwrap(), "# mine\nrefresh-token: second\n");
-    }
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]

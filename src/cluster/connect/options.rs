@@ -67,6 +67,9 @@ pub struct ConnectOptions {
     /// Told of each API warning once, unless a dashboard holds the terminal.
     #[arg(skip)]
     pub on_warning: Option<fn(&str)>,
+    /// Nobody can answer a prompt, and the process may end at any moment, so no login may start that needs either.
+    #[arg(skip)]
+    pub unattended: bool,
 }
 
 /// clap's own parser refuses an empty path, which to kubectl means that the flag is not set.

@@ -22,17 +22,17 @@ use super::options::given;
 use super::settings::Settings;
 use super::terminal::Terminal;
 use super::tls::KeyPair;
-use crate::{platform, text, yaml};
+use crate::platform::{self, Job};
+use crate::{text, yaml};
 
 const V1: &str = "client.authentication.k8s.io/v1";
 const V1_BETA: &str = "client.authentication.k8s.io/v1beta1";
 const MAX_OUTPUT: u64 = 1 << 20;
 /// For a run that nobody can see or answer.
 const PATIENCE: Duration = Duration::from_secs(60);
-/// Behind the dashboard, a plugin is taken to be waiting for a person this long after it said something,
+/// Behind the dashboard, a plugin is taken to be waiting for a person this long after it said something. Silence
+/// does not count: on a dead network every plugin is silent, and the dashboard must stay.
 const AFTER_SPEAKING: Duration = Duration::from_secs(3);
-/// or after this long in silence.
-const IN_SILENCE: Duration = Duration::from_secs(15);
 
 pub struct Plugin<'a> {
     settings: &'a Settings,
@@ -92,28 +92,40 @@ impl<'a> Plugin<'a> {
         self.read(self.run_openly().await?)
     }
 
+    pub async fn run_unseen(&self) -> Result<Secret> {
+        let run = if self.mode == ExecInteractiveMode::Always { None } else { self.run_hidden(false).await? };
+        self.read(run.with_context(|| format!("the login plugin {} must prompt", self.name))?)
+    }
+
     async fn run_openly(&self) -> Result<Finished> {
         let interactive = self.mode != ExecInteractiveMode::Never && std::io::stdin().is_terminal();
         if self.mode == ExecInteractiveMode::Always && !interactive {
             bail!("the login plugin {} must prompt, but standard input is not a terminal", self.name);
         }
-        let seen = std::io::stderr().is_terminal();
-        let inherit_if = |wanted| if wanted { Stdio::inherit() } else { Stdio::null() };
-        let mut command = self.command(interactive)?;
-        let child = self.spawn(command.stdin(inherit_if(interactive)).stderr(inherit_if(seen || interactive)))?;
-        if seen || interactive { self.finish(child).await } else { self.finish_in_time(child).await }
+        let stdin = if interactive { Stdio::inherit() } else { Stdio::null() };
+        // A prompt must be seen, and a redirected stderr is somebody's log.
+        let screen = match std::io::stderr().is_terminal() {
+            true => Some(Stdio::inherit()),
+            false => platform::terminal_output().filter(|_| interactive).map(Stdio::from),
+        };
+        let seen = screen.is_some();
+        let child = self.spawn(self.command(interactive)?.stdin(stdin).stderr(screen.unwrap_or_else(Stdio::null)))?;
+        if seen { self.finish(child).await } else { self.finish_in_time(child).await }
     }
 
     /// `None` if it seems to be waiting for a person.
     async fn run_hidden(&self, may_prompt: bool) -> Result<Option<Finished>> {
         let mut command = self.command(false)?;
-        platform::keep_from_terminal(&mut command);
+        Job::prepare(&mut command);
         let mut child = self.spawn(command.stdin(Stdio::null()).stderr(Stdio::piped()))?;
-        let stderr = child.stderr.take();
-        tokio::select! {
-            run = self.finish_in_time(child) => run.map(Some),
-            () = seems_to_wait(stderr, may_prompt) => Ok(None),
-        }
+        let (stderr, job) = (child.stderr.take(), Job::of(&child));
+        let run = tokio::select! {
+            run = self.finish_in_time(child) => run?,
+            () = speaks_and_stays(stderr, may_prompt) => return Ok(None),
+            () = job.reaches_for_terminal(), if may_prompt => return Ok(None),
+        };
+        job.leave();
+        Ok(Some(run))
     }
 
     fn command(&self, interactive: bool) -> Result<Command> {
@@ -185,7 +197,7 @@ impl<'a> Plugin<'a> {
 const RETRY: &str = "Run `kubectl version` in a terminal to see what it says, and log in again";
 
 /// Keeps reading, so that a talkative plugin never blocks on a full pipe.
-async fn seems_to_wait(stderr: Option<ChildStderr>, may_prompt: bool) {
+async fn speaks_and_stays(stderr: Option<ChildStderr>, may_prompt: bool) {
     let (spoke, heard) = tokio::sync::oneshot::channel();
     let drain = async {
         if let Some(mut stderr) = stderr
@@ -204,7 +216,6 @@ async fn seems_to_wait(stderr: Option<ChildStderr>, may_prompt: bool) {
     tokio::select! {
         () = drain => {}
         Some(()) = spoke_and_stayed, if may_prompt => {}
-        () = sleep(IN_SILENCE), if may_prompt => {}
     }
 }
 

@@ -1,7 +1,7 @@
 //! Free text: masks programs' output, quoted commands, repeated values and credentials, and keeps the diagnosis.
 
 use super::Redactor;
-use super::words::is_separator;
+use super::words::{is_kubelets, is_separator};
 
 /// Reasons whose messages Kubernetes builds from names and numbers alone.
 const FROM_NAMES: &str = "BackOff ContainersNotInitialized ContainersNotReady CrashLoopBackOff Created DeploymentPaused \
@@ -25,6 +25,19 @@ const PROBE_RESULTS: [&str; 9] = [
 const RUNTIME_QUOTES: [&str; 3] = ["exec: \"", "environment variable", "setenv"];
 const CREDENTIAL_NAMES: [&str; 7] = ["password", "passwd", "secret", "token", "apikey", "api_key", "api-key"];
 
+/// `password=`, `--password `, `password:` and the like.
+fn announces_credential(piece: &str) -> bool {
+    let name = piece.trim_end_matches(is_separator).to_ascii_lowercase();
+    let named = CREDENTIAL_NAMES.iter().any(|known| name.ends_with(known));
+    match piece.chars().last() {
+        Some('=') => named,
+        Some(' ') => matches!(piece, "Bearer " | "Basic ") || (named && name.starts_with('-')),
+        // Kubernetes and the runtimes write `cannot fetch token: …`.
+        Some(':') => named && !name.ends_with("secret") && !name.ends_with("token"),
+        _ => false,
+    }
+}
+
 impl Redactor {
     pub(super) fn message(&self, reason: &str, text: &str) -> String {
         let from_names = FROM_NAMES.split_whitespace().any(|known| known == reason);
@@ -32,6 +45,8 @@ impl Redactor {
             return self.mask(text);
         }
         let text = self.probe(text).or_else(|| self.hook(text)).unwrap_or_else(|| self.runtime_error(text));
+        let quoted = self.words.unbroken().filter(|value| !from_names && text.contains(value));
+        let text = quoted.fold(text.clone(), |text, value| text.replace(value, &self.mask(value)));
         self.repeats(&self.addresses(&text), !from_names)
     }
 
@@ -48,7 +63,7 @@ impl Redactor {
         let assigns = |word: &&str| {
             let value =
                 word.split_once('=').map(|(_, value)| value).filter(|value| !matches!(*value, "true" | "false"));
-            word.contains('{') || value.is_some_and(|value| !self.words.all_shown(value))
+            word.contains('{') || value.is_some_and(|value| !self.words.is_shown(value) && value.parse::<u8>().is_err())
         };
         let kept: usize = text.split_inclusive(' ').take_while(|word| !assigns(&word.trim_end())).map(str::len).sum();
         match text.split_at_checked(kept).filter(|_| self.masked) {
@@ -68,9 +83,19 @@ impl Redactor {
         }
         let address = output.strip_prefix("Get \"").and_then(|rest| rest.split_once('"'));
         Some(match address {
-            Some((address, rest)) => format!("{start} Get \"{address}\"{}", self.quotations(rest)),
-            None => format!("{start} {}", self.quotations(output)),
+            Some((address, rest)) => format!("{start} Get \"{address}\"{}", self.kubelets_words(rest)),
+            None => format!("{start} {}", self.kubelets_words(output)),
         })
+    }
+
+    /// A health checker's own output may begin just as the kubelet's account does.
+    fn kubelets_words(&self, text: &str) -> String {
+        let piece = |piece: &str| {
+            let word = piece.trim_end_matches(is_separator);
+            let kept = is_kubelets(word) || word.starts_with("masked-");
+            if kept { piece.to_owned() } else { piece.replacen(word, &self.mask(word), 1) }
+        };
+        self.quotations(text).split_inclusive(is_separator).map(piece).collect()
     }
 
     /// `Exec lifecycle hook ([COMMAND]) for Container … failed - error: … exited with 1: OUTPUT`.
@@ -132,10 +157,7 @@ impl Redactor {
         let (mut out, mut before) = (String::new(), "");
         for piece in text.split_inclusive(is_separator) {
             let word = piece.trim_end_matches(is_separator).trim_end_matches('.');
-            let named = before.strip_suffix('=').map(str::to_ascii_lowercase);
-            let credential = matches!(before, "Bearer " | "Basic ")
-                || named.is_some_and(|name| CREDENTIAL_NAMES.iter().any(|known| name.ends_with(known)))
-                || (word.starts_with("eyJ") && word.len() > 20);
+            let credential = announces_credential(before) || (word.starts_with("eyJ") && word.len() > 20);
             // In a quoted value, the letter of `\n` runs into the next word.
             let unescaped = word.get(1..).filter(|_| before.ends_with('\\'));
             let secret = [Some(word), unescaped].into_iter().flatten().any(|w| self.words.is_secret(w, quotes_values));
@@ -143,8 +165,8 @@ impl Redactor {
                 Some(end) => out.extend([self.mask(word).as_str(), end]),
                 None => out.push_str(piece),
             }
-            // An opening quote does not part a value from its name.
-            if !matches!(piece, "\"" | "'") {
+            // A space or an opening quote does not part a value from its name.
+            if !matches!(piece, " " | "\"" | "'") {
                 before = piece;
             }
         }

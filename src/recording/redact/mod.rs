@@ -119,7 +119,7 @@ impl Redactor {
                 }
             }
             (Value::String(_), Rule::Text) => {}
-            (Value::String(_), Rule::Mask) if !self.masked => {}
+            (Value::String(text), Rule::Mask) if !self.masked => *text = self.addresses(text),
             (Value::String(text), _) => {
                 self.words.hide(text, rule == Rule::Mask);
                 *text = self.mask(text);

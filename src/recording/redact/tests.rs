@@ -51,17 +51,19 @@ fn masks_are_equal_within_a_file_and_differ_between_files() {
 
 #[test]
 fn opting_in_keeps_values_but_not_annotations_or_last_words() {
-    let object = json!({"annotations": {"a": "copy"}, "env": [{"value": "v"}], "terminated": {"message": "log"}});
+    let object =
+        json!({"annotations": {"a": "copy"}, "env": [{"value": "db://bob:pw@v"}], "terminated": {"message": "log"}});
     let kept = redacted(&mut Redactor::new(false).unwrap(), "deployment", object);
     assert_eq!(
         shape(&kept.to_string()),
-        r##"{"annotations":{"a":"#"},"env":[{"value":"v"}],"terminated":{"message":"#"}}"##
+        r##"{"annotations":{"a":"#"},"env":[{"value":"db://#@v"}],"terminated":{"message":"#"}}"##
     );
 }
 
 #[test]
 fn messages_lose_their_secrets_and_keep_their_diagnosis() {
-    let env = ["swordfish", "postgres://bob:s3cr3t-pw@db/x", "shop-api", "memory", "8080", "a\nline2-secret"];
+    let env =
+        ["swordfish", "postgres://bob:s3cr3t-pw@db/x", "shop-api", "memory", "8080", "a\nline2-secret", "Xy7@k2;Qp/9z"];
     let redactor =
         knowing(json!({"args": ["--key=abc123xyz", "Insufficient"], "env": env.map(|value| json!({"value": value}))}));
     for (reason, message, kept) in [
@@ -101,6 +103,20 @@ fn messages_lose_their_secrets_and_keep_their_diagnosis() {
             "cannot reach https://me:p@ss@k8s.example:6443: refused",
             "cannot reach https://#@k8s.example:6443: refused",
         ),
+        ("FailedCreate", "denied: Xy7@k2;Qp/9z is weak", "denied: # is weak"),
+        ("", "deploy.sh --password one --token two, password: three", "deploy.sh --password # --token #, password: #"),
+        ("ErrImagePull", "failed to fetch anonymous token: unexpected status: 403", ""),
+        (
+            "Unhealthy",
+            "Readiness probe failed: rpc error: bad key sk_live_123",
+            "Readiness probe failed: rpc error: bad key #",
+        ),
+        ("Unhealthy", "Readiness probe failed: dial tcp 10.0.0.1:8080: connect: connection refused", ""),
+        (
+            "Unhealthy",
+            r#"Liveness probe failed: Get "http://10.0.0.1:80/": context deadline exceeded (Client.Timeout exceeded while awaiting headers)"#,
+            "",
+        ),
         ("", r#"sent Bearer abc and db_password="xyz""#, r##"sent Bearer # and db_password="#""##),
     ] {
         assert_eq!(shape(&redactor.message(reason, message)), if kept.is_empty() { message } else { kept });
@@ -116,6 +132,7 @@ fn a_change_cause_keeps_a_command_only_as_far_as_it_is_public() {
             "kubectl set image deploy/api app=r.io/api:2.5 --record=true",
         ),
         ("kubectl set env deploy/api OLD=long-gone --record=true", "kubectl set env deploy/api #"),
+        ("kubectl set env deploy/api OLD=Ab7@k2;Qp/9z", "kubectl set env deploy/api #"),
         (r#"kubectl patch deploy api -p {"value": "x"}"#, "kubectl patch deploy api -p #"),
         ("release 2.5, see ticket 4711", "release 2.5, see ticket 4711"),
     ] {

@@ -1,10 +1,12 @@
 //! The words of masked values, so that they can be masked again where a message repeats them.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use crate::rollout::Name;
 
 const MOST_WORDS: usize = 200_000;
+/// Each is searched for in every message.
+const MOST_UNBROKEN: usize = 2000;
 /// Words of Kubernetes's own messages, which diagnosis reads. An argument that happens to be one is no secret.
 const VOCABULARY: &str = "access account address admission after allowed already attach attached available back-off \
     because been cache call calling cannot check claim code command condition config configmap connect connection \
@@ -21,6 +23,8 @@ const VOCABULARY: &str = "access account address admission after allowed already
 #[derive(Default)]
 pub struct Words {
     hidden: HashSet<Name>,
+    /// Values that are mostly punctuation and short pieces, as generated passwords are.
+    unbroken: BTreeSet<Name>,
     /// In the file anyway: names, images, labels.
     shown: HashSet<Name>,
 }
@@ -33,6 +37,19 @@ fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(is_separator).map(|word| word.trim_end_matches('.')).filter(|word| word.len() >= 4)
 }
 
+fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known.eq_ignore_ascii_case(word))
+}
+
+/// Whether the kubelet could have written it, telling of a failed probe: a number, an address or one of its words.
+pub fn is_kubelets(word: &str) -> bool {
+    const OF_PROBES: &str = "awaiting canceled client.timeout desc exceeded handshake headers malformed not_serving \
+        peer read redirects reset responded response statuscode stopped unavailable unhealthy unreachable while within";
+    let numeric =
+        word.split('.').all(|part| part.len() <= 5 && part.trim_end_matches(['m', 's']).parse::<u32>().is_ok());
+    word.len() < 4 || numeric || is_among(VOCABULARY, word) || is_among(OF_PROBES, word)
+}
+
 /// Unlikely to be in a message by chance.
 fn is_distinctive(word: &str) -> bool {
     word.len() >= 16 || (word.len() >= 6 && !word.chars().all(|c| c.is_ascii_alphabetic() || c == '-'))
@@ -41,12 +58,16 @@ fn is_distinctive(word: &str) -> bool {
 impl Words {
     /// Of prose, such as an annotation, only distinctive words are worth hiding; of a value, `all` are.
     pub fn hide(&mut self, text: &str, all: bool) {
+        let in_words: usize = words(text).map(str::len).sum();
+        if all && (6..=200).contains(&text.len()) && in_words * 2 <= text.len() && !self.overflowed() {
+            self.unbroken.insert(text.into());
+        }
         for word in words(text).filter(|word| all || is_distinctive(word)) {
             if self.overflowed() || self.hidden.contains(word) {
                 continue;
             }
             let port = word.len() < 6 && word.bytes().all(|byte| byte.is_ascii_digit());
-            if !port && !VOCABULARY.split_whitespace().any(|known| known.eq_ignore_ascii_case(word)) {
+            if !port && !is_among(VOCABULARY, word) {
                 self.hidden.insert(word.into());
             }
         }
@@ -54,17 +75,22 @@ impl Words {
 
     pub fn show(&mut self, text: &str) {
         if self.shown.len() < MOST_WORDS {
-            self.shown.extend(words(text).map(Name::from));
+            self.shown.extend(words(text).chain([text]).map(Name::from));
         }
     }
 
     /// Some secrets are no longer known, so no message can be vouched for.
     pub fn overflowed(&self) -> bool {
-        self.hidden.len() >= MOST_WORDS
+        self.hidden.len() >= MOST_WORDS || self.unbroken.len() >= MOST_UNBROKEN
     }
 
-    pub fn all_shown(&self, text: &str) -> bool {
-        words(text).all(|word| self.shown.contains(word))
+    pub fn is_shown(&self, text: &str) -> bool {
+        self.shown.contains(text)
+    }
+
+    /// A value comes before those that it begins with.
+    pub fn unbroken(&self) -> impl Iterator<Item = &str> {
+        self.unbroken.iter().rev().map(Name::as_str).filter(|value| !self.is_shown(value))
     }
 
     /// Where a message is not known to quote values, only a distinctive word counts.

@@ -3,22 +3,13 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, CauseCode, agreeing, own_pods, some_of, subject, touches};
-use crate::rollout::Name;
 use crate::rollout::change::Feed;
-use crate::rollout::fit::{self, Placement};
+use crate::rollout::fit::{Placement, applies, host_ports};
 use crate::rollout::pending::Group;
 use crate::rollout::pod::Unscheduled;
 use crate::rollout::scene::Scene;
-use crate::rollout::spec::{PodSpec, PodTerm, Selector};
+use crate::rollout::spec::PodTerm;
 use crate::rollout::template::Template;
-
-fn host_ports(spec: &PodSpec) -> BTreeSet<i32> {
-    let ports = spec.all_containers().flat_map(|(_, container)| &container.ports);
-    ports
-        .map(|port| if spec.host_network { port.container_port } else { port.host_port })
-        .filter(|port| *port > 0)
-        .collect()
-}
 
 pub fn host_port(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
     let wanted = host_ports(&scene.deployment.template.spec);
@@ -68,15 +59,9 @@ pub fn affinity(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
     .blaming(scene, |change| touches(change, &["affinity"]))
 }
 
-/// Whether a rule of `holder`'s pods applies to `other`'s. Matching on the template's hash exempts other revisions.
-fn applies(selector: Option<&Selector>, same_keys: &[Name], holder: &Template, other: &Template) -> bool {
-    selector.is_some_and(|selector| fit::selects(selector, &other.labels))
-        && same_keys.iter().all(|key| key != "pod-template-hash" && holder.labels.get(key) == other.labels.get(key))
-}
-
 fn repels(holder: &Template, other: &Template) -> bool {
     let mut terms = holder.spec.affinity.pod_anti_affinity.required.iter();
-    terms.any(|term| applies(term.label_selector.as_ref(), &term.match_label_keys, holder, other))
+    terms.any(|term| applies(term.label_selector.as_ref(), &term.match_label_keys, &holder.labels, &other.labels))
 }
 
 pub fn anti_affinity(scene: &Scene, group: &Group) -> Cause {
@@ -107,8 +92,9 @@ pub fn spread(scene: &Scene, group: &Group, reason: &str) -> Cause {
     let summary = format!("{who} would upset the spread by {limits} on every usable node.");
     let cause =
         cause(summary, "Make a node usable where there are fewest pods, or set whenUnsatisfiable: ScheduleAnyway.");
-    let counted =
-        |old: &Template| rules().any(|rule| applies(rule.label_selector.as_ref(), &rule.match_label_keys, new, old));
+    let counted = |old: &Template| {
+        rules().any(|rule| applies(rule.label_selector.as_ref(), &rule.match_label_keys, &new.labels, &old.labels))
+    };
     if own_pods::templates(scene).any(counted) {
         return own_pods::in_the_way(scene, cause, "the last place that the spread allows");
     }

@@ -1,5 +1,6 @@
 //! What-if: how a rollout would go under given settings, by the controller's own rule.
 
+mod exclusion;
 mod play;
 mod room;
 mod words;
@@ -16,7 +17,7 @@ use super::census::Crew;
 use super::controller::Set;
 use super::quantity::Resources;
 use super::report::Rollout;
-use super::spec::{self, PodSpec, Requirements, Role};
+use super::spec::{self, Labels, PodSpec, Requirements, Role};
 use super::{Count, Tracker, pod::Build, seconds};
 
 /// The work and the output grow with the replicas.
@@ -25,7 +26,7 @@ pub const MOST_REPLICAS: Count = 100_000;
 const USUAL_STARTUP: TimeDelta = TimeDelta::seconds(10);
 
 /// Which rollout to play out.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Play {
     /// A release that starts with every replica available
@@ -99,6 +100,7 @@ pub struct Question {
     /// From an old pod's deletion until it is gone.
     pub shutdown: (TimeDelta, Basis),
     pub spec: PodSpec,
+    pub labels: Labels,
     pub pod: Weight,
     /// What each pod that is replaced requests, where that is known to differ.
     old_requests: Option<Resources>,
@@ -121,8 +123,9 @@ impl Question {
             startup: (USUAL_STARTUP + seconds(delay.into()), Basis::Assumed),
             shutdown: (seconds(spec.grace_seconds()), Basis::Assumed),
             pod: Weight::of_spec(&spec),
+            old_requests: Some(spec.requests()).filter(|requests| !requests.0.is_empty()),
             spec,
-            old_requests: None,
+            labels: Labels::default(),
             standing: Vec::new(),
         }
     }
@@ -133,7 +136,15 @@ impl Question {
         let plain = Self::new(deployment.replicas, deployment.strategy, deployment.template.spec.clone());
         let pod = rollout.crews.iter().find(|crew| crew.current).map_or_else(|| plain.pod.clone(), Weight::of_crew);
         let (min_ready, deadline) = (deployment.min_ready, deployment.progress_deadline);
-        Self { min_ready, deadline, paused: deployment.paused, pod, ..plain }.replacing(rollout)
+        Self {
+            min_ready,
+            deadline,
+            paused: deployment.paused,
+            pod,
+            labels: deployment.template.labels.clone(),
+            ..plain
+        }
+        .replacing(rollout)
     }
 
     /// Takes from a live Deployment what it has now: its ReplicaSets, and what its pods ask for and take to start.
@@ -189,4 +200,18 @@ pub struct Plan {
     pub question: Question,
     pub course: Course,
     pub fit: Option<Fit>,
+}
+
+impl Plan {
+    /// As far as the room is known.
+    pub fn finishes(&self) -> bool {
+        let mut spaces = self.fit.iter().flat_map(|fit| &fit.spaces);
+        spaces.all(|space| space.emptied >= self.question.replicas && !self.sticks_in(space))
+    }
+
+    /// Whether no new pod fits, and no old one may stop.
+    fn sticks_in(&self, space: &Space) -> bool {
+        let may_stop = self.course.budget.limits.max_unavailable > 0 || self.question.strategy == Strategy::Recreate;
+        space.room == 0 && space.wanted > 0 && !may_stop
+    }
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Course, Question, Weight};
+use super::{Course, Question, Weight, exclusion};
+use crate::rollout::causes::CauseCode;
 use crate::rollout::change::Feed;
 use crate::rollout::facts::Quota;
-use crate::rollout::fit::{Placement, Room};
+use crate::rollout::fit::Placement;
 use crate::rollout::pod::Pod;
 use crate::rollout::quantity::Resources;
 use crate::rollout::report::Rollout;
@@ -53,7 +54,7 @@ impl Fit {
         if let Some(why) = lack(&Feed::Nodes).or(lack(&Feed::Neighbours)) {
             fit.unchecked.push(format!("Room on the nodes is unknown: {why}."));
         } else {
-            let (room, emptied) = on_nodes(question, tracker, &own);
+            let (room, emptied) = on_nodes(question, tracker, rollout, &own);
             fit.spaces.push(space(None, room, emptied, |pod| pod.node.is_some()));
             fit.unchecked
                 .extend(other_filters(question).map(|what| format!("Fewer pods may fit: {what} not counted.")));
@@ -76,26 +77,35 @@ impl Fit {
     }
 }
 
-fn on_nodes(question: &Question, tracker: &Tracker, own: &[&Arc<Pod>]) -> (Count, Count) {
+fn on_nodes(question: &Question, tracker: &Tracker, rollout: &Rollout, own: &[&Arc<Pod>]) -> (Count, Count) {
     let (nodes, neighbours) = (tracker.nodes.values().map(Arc::as_ref), tracker.neighbours.values().map(Arc::as_ref));
     let mut rooms = Placement::from(&question.spec).rooms(nodes, neighbours);
     rooms.retain(|room| question.spec.node_name.is_empty() || question.spec.node_name == room.node.name);
     let mut ours = HashMap::<_, Vec<&Resources>>::new();
     own.iter().for_each(|pod| ours.entry(pod.node.as_ref()).or_default().push(&pod.build.requests));
     let wanted = &question.pod.requests;
-    let emptied = |room: &Room| room.capacity(wanted, ours.get(&Some(&room.node.name)).map_or(&[], Vec::as_slice));
-    (rooms.iter().map(|room| room.capacity(wanted, &[])).sum(), rooms.iter().map(emptied).sum())
+    let places = |emptied: bool| {
+        let nodes = rooms.iter().map(|room| {
+            let gone = ours.get(&Some(&room.node.name)).filter(|_| emptied);
+            (room.node, room.capacity(wanted, gone.map_or(&[], Vec::as_slice)))
+        });
+        exclusion::places(question, tracker, rollout, nodes.collect(), emptied)
+    };
+    // What is not counted here, the scheduler may already have answered for the very same pod.
+    let uncounted = [CauseCode::TopologySpread, CauseCode::VolumeClaim, CauseCode::VolumeMount];
+    let deadlocked = question.spec == rollout.deployment.template.spec
+        && rollout.causes.iter().any(|cause| cause.deadlock.is_some() && uncounted.contains(&cause.code));
+    (if deadlocked { 0 } else { places(false) }, places(true))
 }
 
 /// The first of the scheduler's other filters that this pod calls on.
 fn other_filters(question: &Question) -> Option<&'static str> {
     let spec = &question.spec;
-    let mut ports = spec.all_containers().flat_map(|(_, container)| &container.ports);
+    let mut repelling = spec.affinity.pod_anti_affinity.required.iter();
     let filters = [
-        (!spec.affinity.pod_anti_affinity.required.is_empty(), "anti-affinity is"),
+        (repelling.any(|term| !exclusion::parts_them(question, term)), "anti-affinity to other pods is"),
         (!spec.affinity.pod_affinity.required.is_empty(), "pod affinity is"),
         (spec.topology_spread_constraints.iter().any(|s| s.when_unsatisfiable != "ScheduleAnyway"), "spread is"),
-        (ports.any(|port| port.host_port > 0 || spec.host_network), "host ports are"),
         (spec.claims().next().is_some(), "volume claims are"),
     ];
     filters.into_iter().find_map(|(used, what)| used.then_some(what))

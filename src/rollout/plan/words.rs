@@ -60,10 +60,11 @@ impl Plan {
         let held = course.peak.cpu_and_memory().map(|held| format!(", {held}")).unwrap_or_default();
         let (rolled_out, waves) = (span(course.rolled_out), count(course.waves.len(), "wave"));
         let drained = (course.drained > course.rolled_out).then(|| format!("; drained by {}", span(course.drained)));
+        let never = if self.finishes() { "" } else { "it would not finish; with room, " };
         let mut rows = vec![
             ("lowest", format!("{} of {} available", budget.available, budget.limits.replicas)),
             ("peak", format!("{}{beyond}{held}", count(budget.footprint, "pod"))),
-            ("duration", format!("about {rolled_out} in {waves}{}", drained.unwrap_or_default())),
+            ("duration", format!("{never}about {rolled_out} in {waves}{}", drained.unwrap_or_default())),
         ];
         rows.extend(self.fit.iter().flat_map(|fit| &fit.spaces).map(|space| {
             let Space { room, wanted, wanted_at_peak: peak, .. } = *space;
@@ -149,14 +150,13 @@ impl Plan {
 
     fn shortage(&self, space: &Space) -> Option<String> {
         let (limits, place) = (self.course.budget.limits, space.place());
-        let stuck = space.room == 0 && limits.max_unavailable == 0 && self.question.strategy != Strategy::Recreate;
         Some(match () {
             () if space.emptied < limits.replicas => format!(
                 "It cannot finish: with every old pod gone, there is room for {} of {} new ones {place}.",
                 space.emptied, limits.replicas
             ),
             () if space.room >= space.wanted => return None,
-            () if stuck => {
+            () if self.sticks_in(space) => {
                 format!("It would be stuck: there is no room for a new pod {place}, and no old one may stop.")
             }
             () => {

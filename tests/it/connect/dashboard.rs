@@ -113,11 +113,7 @@ fn a_plugin_that_must_prompt_gets_the_terminal_and_gives_it_back() {
         ("Always", "printf Code: >&2; read -r c", &[true][..]),
         ("IfAvailable", "printf Code: >&2; read -r c", &[false, true]),
         // As password prompts do, going round its standard streams.
-        (
-            "IfAvailable",
-            "echo >&2; stty -echo </dev/tty; printf Code: >/dev/tty; read -r c </dev/tty; stty echo",
-            &[false, true],
-        ),
+        ("IfAvailable", "stty -echo </dev/tty; printf Code: >/dev/tty; read -r c </dev/tty; stty echo", &[false, true]),
     ] {
         let (_gateway, mut terminal) = expiring(&site, mode, &format!("{ask}; [ \"$c\" = q42 ] && cat good"));
         terminal.wait_for_all(&["logging in again with ./plugin", "Code:"]);
@@ -142,4 +138,19 @@ fn a_plugin_that_need_not_prompt_is_never_seen_even_when_it_fails() {
     until("the watches", || gateway.watching("/pods"), |open| *open == 1);
     let raw = String::from_utf8_lossy(&terminal.raw()).into_owned();
     assert!(!raw.contains("chatter") && !raw.contains("\x1b[?1049l"));
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_plugin_that_hangs_in_silence_leaves_the_dashboard_and_its_keys() {
+    let site = Site::new("hangs");
+    let (_gateway, mut terminal) = expiring(&site, "IfAvailable", "sh -c 'echo $$ >child; exec sleep 600'; cat good");
+    let age = Regex::new(r"stale [2-5]\ds").unwrap();
+    terminal.wait_until("the data to age", |screen| age.is_match(screen));
+    assert!(!String::from_utf8_lossy(&terminal.raw()).contains("\x1b[?1049l"));
+    terminal.press("q");
+    terminal.exits(0);
+    let child = std::fs::read_to_string(site.write("").with_file_name("child")).unwrap();
+    let state = || std::fs::read_to_string(format!("/proc/{}/stat", child.trim())).unwrap_or_default();
+    until("the plugin's child to end", state, |state| !state.contains(") S "));
 }

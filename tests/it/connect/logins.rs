@@ -7,7 +7,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde_json::{Value, json};
 
 use super::{Site, text};
-use crate::support::{Answer, Gateway, Harm, until};
+use crate::support::{Answer, Gateway, Harm, eventually, rolltop, until};
 
 const V1: &str = "client.authentication.k8s.io/v1";
 
@@ -79,6 +79,41 @@ fn a_plugin_can_prompt() {
         terminal.press("42\r");
         terminal.exits(0);
         assert_eq!(site.runs().iter().map(|run| &run["spec"]["interactive"]).collect::<Vec<_>>(), [true]);
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_prompt_goes_to_the_terminal_and_not_into_a_redirected_stderr() {
+    let site = Site::new("prompt-log");
+    let user = site.plugin("IfAvailable", r#"printf Code: >&2; read -r c; cat good"#);
+    let attempt = site.attempt_under(&["sh", "-c", r#""$@" 2>log"#, "sh"]);
+    let program = attempt.kubeconfig(site.write(site.config(json!({}), user))).rolltop;
+    let mut terminal = program.terminal(200, 200);
+    terminal.wait_for("Code:");
+    terminal.press("\r");
+    terminal.exits(0);
+    assert_eq!(fs::read_to_string(program.home().join("log")).unwrap(), "");
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn completion_logs_in_only_where_that_needs_no_prompt() {
+    let site = Site::new("tab");
+    for (mode, offered, interactive) in [("IfAvailable", true, &[false][..]), ("Always", false, &[])] {
+        let kubeconfig = site.write(site.config(json!({}), site.plugin(mode, "cat good")));
+        let tab = rolltop(["--", "rolltop", "status", "a"]).kubeconfig(kubeconfig);
+        let tab = tab.env("ROLLTOP_COMPLETE", "bash").env("_CLAP_COMPLETE_INDEX", "2");
+        // Completion gives up after two seconds, which a busy machine may need.
+        let try_once = || {
+            let mut terminal = tab.terminal(80, 24);
+            terminal.exits(0);
+            (terminal.text(), site.runs())
+        };
+        let answered =
+            |(screen, runs): (String, _)| if screen.contains("api") == offered { Ok(runs) } else { Err(screen) };
+        let runs: Vec<Value> = eventually("an answer", || answered(try_once()));
+        assert_eq!(runs.iter().map(|run| run["spec"]["interactive"] == true).collect::<Vec<_>>(), interactive);
     }
 }
 
@@ -187,6 +222,11 @@ fn an_oidc_login_is_refreshed_and_saved_for_kubectl() {
 
     let kubeconfig = site.write(site.config(json!({}), user("first")));
     let attempt = site.attempt().kubeconfig(&kubeconfig);
+    let (lock, asked) = (kubeconfig.with_extension("lock"), issuer.asked().len());
+    fs::write(&lock, "").unwrap();
+    attempt.rolltop_fails("cannot save a renewed login");
+    assert_eq!(issuer.asked().len(), asked, "the refresh token was spent");
+    fs::remove_file(lock).unwrap();
     attempt.rolltop_connects();
     assert!(fs::read_to_string(&kubeconfig).unwrap().contains(r#""refresh-token":"second""#));
     issuer.rule(|_| Answer::status(500));

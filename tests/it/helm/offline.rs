@@ -60,6 +60,14 @@ fn an_index_edits_a_file_s_list_and_discards_the_chart_s() {
 }
 
 #[test]
+fn a_lost_item_is_blamed_on_the_source_that_lost_it() {
+    let files = [("base.yaml", "env: [{name: B, value: b}]"), ("prod.yaml", "env: [{name: B, value: c}]")];
+    for more in [["-f", "prod.yaml"], ["--set", "env[0].value=d"]] {
+        values(&files, &[["-f", "base.yaml"], more].concat()).prints("env: base.yaml:1 replaces the list");
+    }
+}
+
+#[test]
 fn a_difference_between_helm_3_and_4_is_named() {
     let file = [("f.yaml", "replicas: 2\n---\nreplicas: 3\n")];
     values(&file, &["-f", "f.yaml"]).prints("Helm 3 gives other values for replicas");

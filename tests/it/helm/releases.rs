@@ -184,6 +184,7 @@ fn a_deployment_without_a_readable_release_says_why() {
     let install = ["install", "api", CHART, "-n", &ns.name, "--set", "replicas=0"];
     helm(4).kubeconfig(ns.cluster.kubeconfig()).env("HELM_DRIVER", "configmap").args(install).run().exits(0);
     values("api").complains("stored in ConfigMaps");
+    ns.rolltop(&["deprecations"]).run().prints("the Helm releases that are kept in ConfigMaps");
     ns.kubectl(&["delete", "configmap", "-l", "owner=helm"]);
     values("api").complains("another storage driver");
 }

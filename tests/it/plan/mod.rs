@@ -82,6 +82,7 @@ fn manifests_work_as_people_save_them() {
     let answers = of_manifest(format!("{list:#}")).exits(0).json_lines();
     let read: Value = answers.iter().map(|answer| json!([answer["name"], answer["budget"]["replicas"]])).collect();
     assert_eq!(read, json!([["a", 2], ["b", 7]]));
+    assert_eq!(of_manifest(format!("{}\n{}\n", deployment("a", 2), deployment("b", 7))).exits(0).json_lines().len(), 2);
     of_manifest(SHOP.replace("  replicas: 10 # at peak\n", "")).exits(0).complains("sets no replicas");
 }
 
@@ -118,4 +119,37 @@ fn a_live_plan_checks_the_nodes_and_the_quota() {
     // What the plan foretold.
     ns.release("v2");
     ns.status_when("the quota to hold it", |status| codes(&status["causes"]) == ["quota"]);
+}
+
+#[test]
+fn cpu_is_that_of_the_new_pods_where_a_manifest_tells_of_the_old() {
+    let mut api = deployment("api", 4);
+    api["spec"]["template"]["spec"]["containers"][0]["resources"] = json!({"requests": {"cpu": "500m"}});
+    let flags = "plan -f - --cpu 2 --max-surge 1 --max-unavailable 0 --shutdown 0s -o json".split(' ');
+    assert_eq!(rolltop(flags).stdin(api.to_string()).run().exits(0).json()["peak"]["cpuMillis"], 8500);
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn a_rollout_that_its_own_pod_would_hold_is_not_given_a_duration() {
+    let term = json!({"labelSelector": {"matchLabels": {"app": "api"}}, "topologyKey": "kubernetes.io/hostname"});
+    let apart = json!({"affinity": {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}});
+    let port = json!({"containers": [{"name": "app", "ports": [{"containerPort": 80, "hostPort": fastrand::u16(40_000..50_000)}]}]});
+    for (pod, cause) in [(apart, "anti-affinity"), (port, "host-port")] {
+        let ns = Namespace::new("plan-apart");
+        ns.deploy(0);
+        ns.patch_pod(pod);
+        ns.kubectl(&["scale", "deploy/api", "--replicas=1"]);
+        ns.settle();
+        let live = |flags: &[&str]| ns.rolltop(&["plan", "api"]).args(flags).run().exits(0);
+        live(&[]).prints("it would not finish").prints("It would be stuck");
+        live(&["--recreate", "--replicas=2"]).prints("there is room for 1 of 2");
+        assert_eq!(live(&["--max-unavailable=1", "-ojson"]).json()["finishes"], true);
+
+        // What the plan foretold.
+        ns.release("v2");
+        ns.status_when("the deadlock", |status| codes(&status["causes"]) == [cause]);
+        ns.patch("deploy/api", json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}));
+        ns.settle();
+    }
 }

@@ -41,6 +41,17 @@ fn format_1_replays_to_the_reports_that_were_printed_live() {
 }
 
 #[test]
+fn scaling_down_is_not_the_lowest_availability() {
+    let story = "[release: {image: b}, until: drained, scale: 2, wait: 10s]";
+    let scenario = format!(
+        "{{version: 1, title: t, deployment: {{replicas: 10, maxUnavailable: 5}}, pod: {{image: a}}, story: {story}}}"
+    );
+    let demo = rolltop(["demo", "-", "--speed", "1000", "--record", "r.jsonl"]).stdin(scenario);
+    demo.run().exits(0);
+    rolltop(["export", "r.jsonl"]).dir(demo.home()).run().exits(0).prints("Lowest availability: **5 of 10**");
+}
+
+#[test]
 fn the_incident_report_has_the_figures_the_story_and_the_diffs() {
     let report = export(SAMPLE, "markdown").exits(0).stdout;
     let mut rest = report.as_str();

@@ -106,6 +106,17 @@ fn every_kind_of_reference_is_checked_and_a_working_revision_is_named() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_pull_secret_that_is_gone_is_a_warning() {
+    let ns = released("undo-pull-secret", &[]);
+    refer(&ns, json!({"imagePullSecrets": [{"name": "registry"}]}));
+    refer(&ns, json!({"hostname": "plain"}));
+    assert_eq!(findings(&dry_run(undo(&ns, &[])).exits(0).prints("Pull Secret registry")), ["missing-pull-secret"]);
+    ns.kubectl(&["create", "secret", "generic", "registry"]);
+    assert_eq!(findings(&dry_run(undo(&ns, &[]))), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn a_check_that_hangs_keeps_no_one_from_an_undo() {
     let ns = released("undo-slow", &[]);
     refer(&ns, json!({"serviceAccountName": "robot"}));

@@ -127,6 +127,20 @@ fn an_instance_label_counts_only_if_the_application_lists_the_deployment() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn of_a_hubs_applications_the_one_for_this_cluster_counts() {
+    let ns = with_kinds("undo-argo-hub");
+    track(&ns, "renamed", "api");
+    for (name, server) in [("a-staging", "https://staging.example"), ("b-here", "https://kubernetes.default.svc")] {
+        let spec = json!({"destination": {"server": server}, "syncPolicy": {"automated": {"selfHeal": true}}});
+        let mut app = object(ARGO, "Application", name, spec);
+        app["status"] = json!({"resources": [{"kind": "Deployment", "namespace": ns.name, "name": "api"}]});
+        create(&ns, app);
+    }
+    expect(&ns, &BLOCKED).prints("Argo CD app b-here");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn an_application_set_is_told_to_let_go_first() {
     let ns = with_kinds("undo-argo-set");
     let (app, set) = (application(&ns), "applicationsets.argoproj.io/fleet");
@@ -175,6 +189,9 @@ fn flux_blocks_while_it_would_correct_drift() {
     expect(&ns, &BLOCKED).prints(place).prints("flux suspend helmrelease shop");
     merge(&ns, release, drift("/spec/template"));
     expect(&ns, &WARNED);
+    let others = json!({"paths": ["/spec/template"], "target": {"labelSelector": "team=other"}});
+    merge(&ns, release, json!({"spec": {"driftDetection": {"ignore": [others]}}}));
+    expect(&ns, &BLOCKED);
 }
 
 #[test]

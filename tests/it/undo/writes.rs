@@ -1,11 +1,11 @@
 //! What the writes do, and when they do nothing.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::{create, dry_run, mark, observed, paste, release, released, tag, undo, writes};
-use crate::support::{Answer, Gateway, Namespace, READ_CORE, deployment, key, rolltop};
+use crate::support::{Answer, Gateway, Namespace, READ_CORE, deployment, key, rolltop, until};
 
 const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 
@@ -167,6 +167,58 @@ fn several_deployments_need_yes() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_deployment_that_is_named_twice_is_undone_once() {
+    let ns = released("undo-twice", &["v2"]);
+    let manifests = format!("{0}\n---\n{0}", deployment("api", 0));
+    ns.rolltop(&["undo", "-f", "-", "--yes"]).stdin(manifests).run().exits(0);
+    assert_eq!((writes(&ns), tag(&ns).as_str()), (1, "v1"));
+    observed(&ns);
+    undo(&ns, &["deploy/api", "--yes"]).run().exits(0);
+    assert_eq!((writes(&ns), tag(&ns).as_str()), (2, "v2"));
+}
+
+#[test]
+fn a_selector_that_would_be_lost_never_selects_everything() {
+    rolltop(["-l", "app=web", "restart", "deployment", "--yes"]).run().exits(2).complains("after the command");
+    rolltop(["-A", "undo", "deployment", "--yes"]).run().exits(2).complains("after the command");
+    rolltop(["undo", "-l", "", "--yes"]).run().exits(2).complains("-l is empty");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_throttled_read_is_waited_out() {
+    let ns = released("undo-throttled", &[]);
+    let (gateway, mut asked_before) = (Gateway::start(&ns.cluster), BTreeSet::new());
+    gateway.rule(move |asked| match asked.method == "GET" && asked_before.insert(asked.target.clone()) {
+        true => Answer::throttle(1),
+        false => Answer::Pass,
+    });
+    let pause = ns.rolltop(&["pause", "deployment"]).kubeconfig(gateway.kubeconfig(&ns));
+    pause.run().exits(0).complains("trying again in 1s").prints("api paused");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_webhook_that_is_down_fails_the_dry_run() {
+    let ns = released("undo-webhook", &["v2"]);
+    let hook = json!({
+        "name": "down.lab.invalid", "admissionReviewVersions": ["v1"], "sideEffects": "None",
+        "clientConfig": {"service": {"namespace": ns.name, "name": "absent"}},
+        "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": ns.name}},
+        "rules": [{"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"], "operations": ["UPDATE"]}],
+    });
+    let owner = json!({"apiVersion": "v1", "kind": "Namespace", "name": ns.name, "uid": ns.get(&format!("ns/{}", ns.name))["metadata"]["uid"]});
+    ns.apply(json!({
+        "apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingWebhookConfiguration",
+        "metadata": {"name": ns.name, "ownerReferences": [owner]}, "webhooks": [hook],
+    }));
+    let refused = until("the webhook to count", || undo(&ns, &["--dry-run"]).run(), |output| output.code == Some(1));
+    refused.complains("refused, so nothing was changed").complains("failed calling webhook");
+    ns.rolltop(&["pause", "api"]).run().exits(1).complains("refused, so nothing was changed");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn a_dry_run_writes_nothing_and_its_kubectl_line_works() {
     let ns = released("undo-dry", &["v2"]);
     for verb in ["undo", "pause", "restart"] {
@@ -232,7 +284,7 @@ fn a_write_without_a_reply_is_looked_up_and_never_sent_again() {
     let gateway = Gateway::start(&ns.cluster);
     let undo = undo(&ns, &[]).kubeconfig(gateway.kubeconfig(&ns));
     gateway.rule(|asked| if asked.is_write() { Answer::Reset } else { Answer::Pass });
-    undo.run().exits(1).complains("does not show the change");
+    undo.run().exits(1).complains("does not show the change").complains("may still land");
     gateway.rule(|asked| if asked.is_write() { Answer::LoseReply } else { Answer::Pass });
     undo.run().exits(0).prints("rolled back");
     assert_eq!((gateway.asked().iter().filter(|asked| asked.is_write()).count(), tag(&ns).as_str()), (2, "v1"));

@@ -8,8 +8,7 @@ use tokio::sync::{Notify, Semaphore, mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout};
 
-use super::watch::{Collection, Sink};
-use super::{Link, Resource, follow};
+use crate::cluster::{Link, follow, follow_all};
 use crate::driver::Driver;
 use crate::rollout::change::{Feed, Update};
 use crate::rollout::fleet::{Fleet, Summary, plainly_complete};
@@ -28,7 +27,7 @@ const TICK: Duration = Duration::from_secs(2);
 /// Runs until the receiver is dropped.
 pub fn survey(link: &Link, namespace: Option<&str>, labels: &str) -> watch::Receiver<Fleet> {
     let (fleet, receiver) = watch::channel(Fleet::default());
-    let collection = Collection::watched(Resource::DEPLOYMENTS.list(namespace).param("labelSelector", labels));
+    let (namespace, labels) = (namespace.map(String::from), labels.to_owned());
     let (sink, updates) = mpsc::channel(256);
     let (link, seats) = (link.clone(), Arc::new(Semaphore::new(SEATS)));
     let surveyor =
@@ -36,17 +35,11 @@ pub fn survey(link: &Link, namespace: Option<&str>, labels: &str) -> watch::Rece
     tokio::spawn(async move {
         tokio::select! {
             () = fleet.closed() => {}
-            () = super::watch::run(&link, &collection, &sink) => {}
+            () = follow_all(&link, namespace.as_deref(), &labels, sink) => {}
             () = surveyor.run(updates) => {}
         }
     });
     receiver
-}
-
-impl Sink<Deployment> for mpsc::Sender<Update<Deployment>> {
-    async fn deliver(&self, update: Update<Deployment>) {
-        let _ = self.send(update).await;
-    }
 }
 
 struct Surveyor {

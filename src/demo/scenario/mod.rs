@@ -1,0 +1,160 @@
+//! The scenario format, which docs/demos.md describes. It is a contract: add to it, and change no key's meaning.
+
+mod read;
+mod values;
+
+use std::collections::BTreeMap;
+
+use chrono::TimeDelta;
+use serde::Deserialize;
+
+pub use values::{Allowance, Label, Number, Size, Span};
+
+use crate::rollout::budget::{Amount, Strategy};
+use crate::rollout::quantity::Quantity;
+use crate::rollout::seconds;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Scenario {
+    /// Checked before anything else is read.
+    #[serde(rename = "version")]
+    _version: serde::de::IgnoredAny,
+    pub title: String,
+    #[serde(default = "roomy_nodes")]
+    pub nodes: Vec<Pool>,
+    #[serde(default)]
+    pub deployment: Settings,
+    /// The first revision.
+    pub pod: Release,
+    #[serde(default)]
+    pub before: Vec<Step>,
+    pub story: Vec<Step>,
+    /// `file:line` of each step of the story.
+    #[serde(skip)]
+    pub places: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Pool {
+    pub count: Number,
+    pub cpu: Size,
+    pub memory: Size,
+    pub taint: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Settings {
+    pub name: Option<Label>,
+    pub namespace: Option<Label>,
+    pub replicas: Option<Number>,
+    pub strategy: StrategyKind,
+    pub max_surge: Option<Allowance>,
+    pub max_unavailable: Option<Allowance>,
+    pub min_ready: Span,
+    pub progress_deadline: Option<Span>,
+    pub self_heal: Option<Span>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+pub enum StrategyKind {
+    #[default]
+    RollingUpdate,
+    Recreate,
+}
+
+/// What differs from the release before.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Release {
+    pub image: Option<String>,
+    pub cause: Option<String>,
+    pub cpu: Option<Size>,
+    pub memory: Option<Size>,
+    pub env: BTreeMap<String, Option<String>>,
+    pub config_map: Option<Label>,
+    pub pre_stop: Option<Span>,
+    pub grace: Option<Span>,
+    pub startup: Option<Span>,
+    pub shutdown: Option<Span>,
+    pub fault: Option<Fault>,
+    pub log: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fault {
+    BadImage,
+    Crash,
+    OutOfMemory,
+    NeverReady,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Step {
+    Say(String),
+    Wait(Span),
+    Until(Moment),
+    Invite(Act),
+    Release(Box<Release>),
+    Scale(Number),
+    EditConfig(Label),
+    Undo,
+    Restart,
+    Pause,
+    Resume,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Moment {
+    RolledOut,
+    Drained,
+    Deadline,
+    Reverted,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Act {
+    Undo,
+    Restart,
+}
+
+impl Default for Pool {
+    fn default() -> Self {
+        let (cpu, memory) = (Size(Quantity(16_000), "16".into()), Size(Quantity(64_000 << 30), "64Gi".into()));
+        Self { count: Number(1), cpu, memory, taint: None }
+    }
+}
+
+fn roomy_nodes() -> Vec<Pool> {
+    vec![Pool { count: Number(3), ..Pool::default() }]
+}
+
+impl Settings {
+    pub fn name(&self) -> &str {
+        self.name.as_ref().map_or("api", |name| &name.0)
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.namespace.as_ref().map_or("shop", |namespace| &namespace.0)
+    }
+
+    pub fn strategy(&self) -> Strategy {
+        let amount = |written: Option<Allowance>| written.map_or(Amount::DEFAULT, |written| written.0);
+        match self.strategy {
+            StrategyKind::Recreate => Strategy::Recreate,
+            StrategyKind::RollingUpdate => {
+                Strategy::Rolling { surge: amount(self.max_surge), unavailable: amount(self.max_unavailable) }
+            }
+        }
+    }
+
+    pub fn deadline(&self) -> TimeDelta {
+        self.progress_deadline.map_or(seconds(600), |span| span.0)
+    }
+}
