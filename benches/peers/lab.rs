@@ -114,6 +114,14 @@ impl Lab {
         Ok(())
     }
 
+    /// Waits until an earlier rollout's pods have gone, so that each tool starts from the same cluster.
+    pub fn drain(&self, namespace: &str) -> Result<()> {
+        while self.run(&["-n", namespace, "get", "pods"])?.contains("Terminating") {
+            std::thread::sleep(std::time::Duration::from_secs(5));
+        }
+        Ok(())
+    }
+
     /// The URIs of the requests that rolltop makes during `work`.
     pub fn audited(&self, work: impl FnOnce() -> Result<()>) -> Result<Vec<String>> {
         let mut log = std::fs::File::open(self.kubeconfig.with_file_name("log/audit.log"))?;

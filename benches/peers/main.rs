@@ -13,9 +13,11 @@ use regex::Regex;
 use serde_json::json;
 
 use lab::Lab;
-use tool::{POD_NAME, Tool};
+use tool::{POD_NAME, Running, Tool};
 
 const RUNS: usize = 5;
+/// In milliseconds, at 60 Hz.
+const FRAME: f64 = 1000.0 / 60.0;
 /// Each namespace, and the replicas of its `api`.
 const SIZES: [(&str, u32); 3] = [("small", 4), ("medium", 500), ("large", 5000)];
 
@@ -54,6 +56,7 @@ fn main() -> Result<()> {
     for (namespace, replicas) in SIZES {
         lab.create(namespace, "api", replicas)?;
         lab.settle(namespace, "api")?;
+        lab.drain(namespace)?;
     }
     for (_, part, peers) in PARTS.into_iter().filter(|(name, ..)| chosen(name, &PARTS.map(|(name, ..)| name))) {
         for tool in tools.iter().filter(|tool| peers || tool.name == "rolltop") {
@@ -154,31 +157,40 @@ fn status(lab: &Lab, tool: &Tool) -> Result<()> {
 }
 
 fn rollout(lab: &Lab, tool: &Tool) -> Result<()> {
+    lab.drain("large")?;
     let mut running = tool.open(lab, "large")?;
     running.shows(&Regex::new(POD_NAME)?)?;
     running.idle(Duration::from_secs(5));
-    let (before, began, mut presses) = (running.cpu_seconds()?, Instant::now(), Vec::new());
+    // The cluster keeps both cores busy, so part of a key's time is the wait for one. `cat` shows how much.
+    let mut echo = Running::cat()?;
+    let (before, began, mut presses, mut echoes) = (running.cpu_seconds()?, Instant::now(), Vec::new(), Vec::new());
     lab.release("large")?;
     let mut settling = lab.settling("large", "api")?;
     let panes = [("1", Regex::new("┏ 1 Budgets")?), ("5", Regex::new("┏ 5 Pods")?)];
-    for (key, focused) in panes.iter().cycle() {
-        running.idle(Duration::from_secs(1));
+    let mut rng = fastrand::Rng::with_seed(1);
+    for (number, (key, focused)) in panes.iter().cycle().enumerate() {
+        running.idle(Duration::from_millis(rng.u64(500..1500)));
         if settling.try_wait()?.is_some() {
             break;
         }
         if tool.name == "rolltop" {
-            let pressed = Instant::now();
-            running.press(key)?;
-            presses.push(milliseconds(pressed, running.shows(focused)?));
+            presses.push(running.answers(key, focused)?);
+            running.idle(Duration::from_millis(100));
+            echoes.push(echo.answers(&format!("<{number}>\n"), &Regex::new(&format!(r"<{number}>\s+<{number}>"))?)?);
         }
     }
     tell(tool, "the 5000-pod rollout took", began.elapsed().as_secs_f64(), "s");
     tell(tool, "CPU through it", running.cpu_seconds()? - before, "s");
     tell(tool, "peak memory through it", running.mebibytes("VmHWM")?, "MiB");
-    for (what, share) in
-        [("median", 0.5), ("95th percentile", 0.95), ("slowest", 1.0)].into_iter().filter(|_| !presses.is_empty())
-    {
-        tell(tool, &format!("a key answered during it, {what}"), quantile(presses.clone(), share), "ms");
+    for (what, times) in [("a key answered during it", presses), ("  against a line through cat", echoes)] {
+        let times: Vec<_> = times.iter().map(|time| time.as_secs_f64() * 1000.0).collect();
+        if !times.is_empty() {
+            for (which, share) in [("median", 0.5), ("95th percentile", 0.95), ("slowest", 1.0)] {
+                tell(tool, &format!("{what}, {which}"), quantile(times.clone(), share), "ms");
+            }
+            let late = times.iter().filter(|time| **time > FRAME).count();
+            tell(tool, &format!("{what}, later than a frame"), late as f64, &format!("of {}", times.len()));
+        }
     }
     Ok(())
 }

@@ -58,6 +58,16 @@ impl Tool {
             command.env(name, value);
         }
         command.env("TERM", "xterm-256color");
+        Running::start(command, home)
+    }
+}
+
+impl Running {
+    pub fn cat() -> Result<Self> {
+        Self::start(CommandBuilder::new("cat"), TempDir::new()?)
+    }
+
+    fn start(command: CommandBuilder, home: TempDir) -> Result<Self> {
         let pty =
             native_pty_system().openpty(PtySize { cols: COLUMNS.get(), rows: ROWS.get(), ..PtySize::default() })?;
         let (mut reader, (sender, output)) = (pty.master.try_clone_reader()?, channel());
@@ -69,7 +79,7 @@ impl Tool {
         });
         let (input, started) = (pty.master.take_writer()?, Instant::now());
         let child = pty.slave.spawn_command(command)?;
-        Ok(Running {
+        Ok(Self {
             started,
             child,
             input,
@@ -78,9 +88,14 @@ impl Tool {
             _keep: (pty.master, home),
         })
     }
-}
 
-impl Running {
+    /// How long it takes from these keys until the screen matches.
+    pub fn answers(&mut self, keys: &str, pattern: &Regex) -> Result<Duration> {
+        let pressed = Instant::now();
+        self.press(keys)?;
+        Ok(self.shows(pattern)?.saturating_duration_since(pressed))
+    }
+
     /// When the bytes arrived that made the screen match.
     pub fn shows(&mut self, pattern: &Regex) -> Result<Instant> {
         let (mut at, deadline) = (Instant::now(), Instant::now() + Duration::from_secs(60));
@@ -110,7 +125,7 @@ impl Running {
         Ok(at)
     }
 
-    pub fn press(&mut self, keys: &str) -> Result<()> {
+    fn press(&mut self, keys: &str) -> Result<()> {
         Ok(self.input.write_all(keys.as_bytes())?)
     }
 

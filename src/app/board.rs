@@ -1,12 +1,9 @@
-//! One Deployment's panes: what each lists, and where the user is among them.
+//! One Deployment's panes: which has the focus, and what the user has chosen in them.
 
-use std::sync::Arc;
+pub use super::items::{Item, PaneState};
 
-use super::line::matches;
-use crate::rollout::facts::Event;
-use crate::rollout::history::{Entry, Revision};
-use crate::rollout::pending::Group;
-use crate::rollout::pod::Pod;
+use super::items::{items, total};
+use crate::rollout::history::Revision;
 use crate::rollout::report::Rollout;
 use crate::rollout::tracker::Sample;
 use crate::rollout::{Report, Tracker, Uid};
@@ -29,40 +26,6 @@ impl Pane {
     pub fn is_extra(self) -> bool {
         matches!(self, Self::Pods | Self::Events)
     }
-}
-
-/// A row that the cursor can be on. Indexes are into the report that the items were made from.
-#[derive(Clone, Debug)]
-pub enum Item {
-    /// A ReplicaSet.
-    Set(Uid),
-    Group(usize),
-    Pod(Arc<Pod>),
-    Terminating(usize, Arc<Pod>),
-    /// A line of the timeline that is no revision.
-    Entry(usize),
-    Event(Arc<Event>),
-}
-
-impl Item {
-    /// What keeps the cursor on it when rows come and go.
-    fn uid(&self) -> Option<&Uid> {
-        match self {
-            Self::Set(uid) => Some(uid),
-            Self::Pod(pod) | Self::Terminating(_, pod) => Some(&pod.uid),
-            Self::Event(event) => Some(&event.uid),
-            Self::Group(_) | Self::Entry(_) => None,
-        }
-    }
-}
-
-#[derive(Debug, Default)]
-pub struct PaneState {
-    pub items: Vec<Item>,
-    pub cursor: usize,
-    pub filter: String,
-    /// Until the user moves it, the cursor stays on the top row, whichever that is.
-    moved: bool,
 }
 
 /// What details, logs, events and YAML are asked of.
@@ -150,14 +113,11 @@ impl Board {
                 (if rollout.pending.is_empty() { Pane::Revisions } else { Pane::Pending }, true);
         }
         for (pane, state) in Pane::ALL.into_iter().zip(&mut self.panes) {
-            let held = state.items.get(state.cursor).and_then(Item::uid).cloned();
             let rollout = self.report.rollout.as_ref().filter(|_| extras || !pane.is_extra() || pane == self.focus);
             let expanded = self.zoomed && pane == self.focus;
-            state.items =
-                rollout.map(|rollout| items(pane, rollout, tracker, &state.filter, expanded)).unwrap_or_default();
-            let found = || state.items.iter().position(|item| held.is_some() && item.uid() == held.as_ref());
-            let stay = state.cursor.min(state.items.len().saturating_sub(1));
-            state.cursor = if state.moved { found().unwrap_or(stay) } else { 0 };
+            let filter = state.filter.clone();
+            let all = rollout.into_iter().flat_map(|rollout| items(pane, rollout, tracker, &filter, expanded));
+            state.relist(all, rollout.filter(|_| filter.is_empty()).and_then(|rollout| total(pane, rollout)));
         }
     }
 
@@ -189,59 +149,6 @@ impl Board {
                 None => Subject::Rollout,
             },
             Some(Item::Entry(_) | Item::Event(_)) | None => Subject::Rollout,
-        }
-    }
-}
-
-fn items(pane: Pane, rollout: &Rollout, tracker: &Tracker, filter: &str, expanded: bool) -> Vec<Item> {
-    let keep = |text: &dyn Fn() -> String| filter.is_empty() || matches(&text(), filter);
-    let pod_kept =
-        |pod: &Pod| keep(&|| format!("{} {} {}", pod.name, pod.status(), pod.node.as_deref().unwrap_or_default()));
-    match pane {
-        Pane::Budgets => {
-            let crews = rollout.busy_crews().into_iter().filter(|crew| keep(&|| format!("rev {}", crew.set.revision)));
-            crews.map(|crew| Item::Set(crew.set.uid.clone())).collect()
-        }
-        Pane::Pending => {
-            let rows = |(at, group): (usize, &Group)| {
-                let whole = keep(&|| format!("{} {}", group.reason, group.details.join(" ")));
-                let mut pods = group.pods.iter().filter(|pod| whole || pod_kept(pod)).peekable();
-                let heading = (whole || pods.peek().is_some()).then_some(Item::Group(at));
-                heading.into_iter().chain(pods.take_while(|_| expanded).cloned().map(Item::Pod)).collect::<Vec<_>>()
-            };
-            rollout.pending.iter().enumerate().flat_map(rows).collect()
-        }
-        Pane::Terminating => {
-            let leaving = rollout.terminating.iter().enumerate().filter(|(_, leaving)| pod_kept(&leaving.pod));
-            let next = rollout.next_to_stop.iter().filter(|pod| pod_kept(pod)).cloned().map(Item::Pod);
-            leaving.map(|(at, leaving)| Item::Terminating(at, leaving.pod.clone())).chain(next).collect()
-        }
-        Pane::Revisions => {
-            let item = |(at, entry): (usize, &Entry)| match entry {
-                Entry::Revision(r) => {
-                    keep(&|| format!("{} {} {}", r.number(), r.summary(), r.set.change_cause().unwrap_or_default()))
-                        .then(|| Item::Set(r.set.uid.clone()))
-                }
-                Entry::Edit(edit) => keep(&|| edit.kind.to_string()).then_some(Item::Entry(at)),
-                Entry::Pruned(_) => filter.is_empty().then_some(Item::Entry(at)),
-            };
-            rollout.history.entries.iter().enumerate().filter_map(item).collect()
-        }
-        Pane::Pods => {
-            // Those that need attention first.
-            let rank = |pod: &Pod| (pod.active() && pod.ready, pod.deletion.is_some(), pod.restarts() == 0);
-            let pods = rollout.pods().filter(|(_, pod)| pod_kept(pod));
-            let mut pods: Vec<_> = pods.map(|(crew, pod)| (rank(pod), -crew.set.revision, pod)).collect();
-            pods.sort_unstable_by(|a, b| (a.0, a.1, &a.2.name).cmp(&(b.0, b.1, &b.2.name)));
-            pods.into_iter().map(|(.., pod)| Item::Pod(pod.clone())).collect()
-        }
-        Pane::Events => {
-            let events = rollout.events(tracker).into_iter().rev();
-            events
-                .filter(|e| keep(&|| format!("{} {} {}", e.name, e.reason, e.message)))
-                .cloned()
-                .map(Item::Event)
-                .collect()
         }
     }
 }

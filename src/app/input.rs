@@ -143,9 +143,13 @@ impl App {
         }
     }
 
-    /// The cursor of the list in front, and how many items that has.
+    /// The cursor of the list in front, and how many items that may have.
     fn cursor(&self) -> Option<(usize, usize)> {
-        let pane = self.board.as_ref().map(|board| board.pane(board.focus)).map(|pane| (pane.cursor, pane.items.len()));
+        let pane = self
+            .board
+            .as_ref()
+            .map(|board| board.pane(board.focus))
+            .map(|pane| (pane.cursor, pane.total.unwrap_or(usize::MAX)));
         pane.or(self.list.as_ref().map(|list| (list.cursor, list.rows.len())))
     }
 

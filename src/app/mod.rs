@@ -5,6 +5,7 @@ pub mod board;
 pub mod drawn;
 pub mod helm;
 mod input;
+mod items;
 pub mod line;
 pub mod list;
 pub mod logs;

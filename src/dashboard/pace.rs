@@ -7,7 +7,7 @@ use tokio::time::Instant;
 /// In a burst, drawing takes one part in this many of the time.
 const SHARE: u32 = 50;
 /// However slow a frame is, the next comes within this.
-const LONGEST_GAP: Duration = Duration::from_millis(250);
+const LONGEST_GAP: Duration = Duration::from_millis(500);
 /// A quiet spell earns frames that need not wait.
 const CREDIT: Duration = Duration::from_secs(1);
 

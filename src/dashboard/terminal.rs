@@ -8,7 +8,7 @@ use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracket
 use crossterm::style::Print;
 use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, SetTitle};
 use crossterm::{cursor, execute};
-use futures::StreamExt;
+use futures::stream::{SelectAll, StreamExt, select_all};
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
@@ -25,7 +25,8 @@ static TAKEN: AtomicBool = AtomicBool::new(false);
 /// Dropping it restores the terminal and stops reading keys.
 pub struct Terminal {
     screen: ratatui::Terminal<CrosstermBackend<BufWriter<Stdout>>>,
-    events: EventStream,
+    /// Polled only once it has been woken: each poll of the bare stream contends with its reading thread.
+    events: SelectAll<EventStream>,
     title: String,
 }
 
@@ -59,7 +60,7 @@ impl Terminal {
         let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, io::stdout())))?;
         terminal::enable_raw_mode()?;
         TAKEN.store(true, SeqCst);
-        let taken = Self { screen, events: EventStream::new(), title: String::new() };
+        let taken = Self { screen, events: select_all([EventStream::new()]), title: String::new() };
         execute!(
             io::stdout(),
             Print(SAVE_TITLE),

@@ -1,10 +1,10 @@
-//! The Deployment's pods, sorted by ReplicaSet and counted, in one pass.
+//! The Deployment's pods at one moment, by ReplicaSet.
 
 use std::sync::Arc;
 
 use super::change::Feed;
 use super::facts::ReplicaSet;
-use super::pod::Pod;
+use super::tracker::Roster;
 use super::{Count, Time, Tracker};
 use crate::text::span;
 
@@ -34,7 +34,7 @@ pub struct Crew {
     pub set: Arc<ReplicaSet>,
     /// It has the Deployment's template.
     pub current: bool,
-    pub pods: Vec<Arc<Pod>>,
+    pub pods: Roster,
     pub tally: Tally,
     /// When the next warming pod becomes available.
     pub next_available: Option<Time>,
@@ -62,7 +62,7 @@ pub fn take(tracker: &Tracker, now: Time) -> Vec<Crew> {
     let crew = |set: &Arc<ReplicaSet>| Crew {
         set: set.clone(),
         current: Some(&set.uid) == current,
-        pods: Vec::new(),
+        pods: Roster::default(),
         tally: Tally::default(),
         next_available: None,
     };
@@ -76,20 +76,16 @@ pub fn take(tracker: &Tracker, now: Time) -> Vec<Crew> {
         }
         return crews;
     }
-    for pod in tracker.pods.values() {
-        // Newest first, since that is where the pods are.
-        let Some(crew) = crews.iter_mut().rfind(|crew| pod.owner.as_ref() == Some(&crew.set.uid)) else { continue };
-        crew.pods.push(pod.clone());
-        match pod.available_at(crew.set.min_ready) {
-            _ if pod.finished() => {}
-            _ if pod.deletion.is_some() => crew.tally.terminating += 1,
-            _ if pod.available(crew.set.min_ready, now) => crew.tally.available += 1,
-            Some(at) => {
-                crew.tally.warming += 1;
-                crew.next_available = Some(crew.next_available.map_or(at, |next| next.min(at)));
-            }
-            None => crew.tally.unready += 1,
+    for crew in &mut crews {
+        let Some(pods) = tracker.rosters.get(&crew.set.uid) else { continue };
+        crew.tally = Tally { unready: pods.unready, terminating: pods.terminating, ..Tally::default() };
+        for (available, warming) in pods.by_availability(crew.set.min_ready, now) {
+            crew.tally.available += available.len() as Count;
+            crew.tally.warming += warming.len() as Count;
+            let next = warming.first().and_then(|pod| pod.available_at(crew.set.min_ready));
+            crew.next_available = crew.next_available.into_iter().chain(next).min();
         }
+        crew.pods = pods.clone();
     }
     crews
 }
@@ -99,8 +95,8 @@ pub fn unclaimed(tracker: &Tracker, crews: &[Crew], now: Time) -> Count {
     let Some(deployment) = tracker.deployment.as_ref().filter(|_| !crews.iter().any(|crew| crew.current)) else {
         return 0;
     };
-    let unknown = |pod: &&Arc<Pod>| pod.owner.as_ref().is_some_and(|owner| !tracker.replica_sets.contains_key(owner));
-    let pods = tracker.pods.values().filter(unknown).filter(|pod| tracker.may_be_ours(&pod.name));
+    let unknown = tracker.rosters.iter().filter(|(owner, _)| !tracker.replica_sets.contains_key(owner));
+    let pods = unknown.flat_map(|(_, pods)| pods.iter()).filter(|pod| tracker.may_be_ours(&pod.name));
     pods.filter(|pod| pod.active() && pod.available(deployment.min_ready, now)).count() as Count
 }
 

@@ -266,7 +266,7 @@ fn signs_of_fate(scene: &Scene, crew: &Crew) -> Option<Fate> {
                 .is_some_and(|w| !matches!(w.reason.as_str(), "" | "ContainerCreating" | "PodInitializing"))
     };
     let stuck = |pod: &&Arc<Pod>| pod.active() && (pod.unscheduled.is_some() || pod.containers.iter().any(failing));
-    if let Some(pod) = crew.pods.iter().find(stuck).filter(|_| crew.tally.available == 0) {
+    if let Some(pod) = crew.pods.iter().take_while(|_| crew.tally.available == 0).find(stuck) {
         let pull = pod.containers.iter().any(|container| container.pull_error.is_some());
         return Some(Fate::Failed(pull.then_some(CauseCode::ImagePull)));
     }
@@ -280,9 +280,9 @@ fn signs_of_fate(scene: &Scene, crew: &Crew) -> Option<Fate> {
     // Trouble that ended before the revision took over was cured.
     let lasting = |event: &&Arc<Event>| unfinished || emptied.is_none_or(|emptied| event.last > emptied);
     let failure = |event: &&Arc<Event>| {
-        event.warning && matches!(event.reason.as_str(), "Failed" | "BackOff") && event.concerns_set(&crew.set.name)
+        matches!(event.reason.as_str(), "Failed" | "BackOff") && event.concerns_set(&crew.set.name)
     };
-    let warned = || scene.tracker.events.iter().filter(failure).any(|event| lasting(&event));
+    let warned = || scene.tracker.events.warnings().filter(failure).any(|event| lasting(&event));
     let idle = crew.tally.available == 0 && crew.pods.iter().all(|pod| !pod.ready);
     if idle && (crew.set.failure.is_some() || warned()) {
         return Some(Fate::Failed(None));

@@ -8,7 +8,8 @@ use chrono::TimeDelta;
 use super::census::Crew;
 use super::pod::{ContainerState, ContainerStatus, Pod};
 use super::spec::Role;
-use super::{Count, Name, Time, Tracker, scheduler};
+use super::tracker::Standing;
+use super::{Count, Name, Time, scheduler};
 
 /// How long a restarted container must run before it counts as recovered.
 pub const RECOVERY: TimeDelta = TimeDelta::minutes(1);
@@ -75,7 +76,7 @@ fn culprit(pod: &Pod) -> Option<&ContainerStatus> {
     init.or_else(|| unready().find(failing)).or_else(|| unready().next())
 }
 
-fn key<'a>(pod: &'a Pod, crew: &Crew, tracker: &'a Tracker, now: Time) -> Option<Key<'a>> {
+fn key<'a>(pod: &'a Pod, crew: &Crew, now: Time) -> Option<Key<'a>> {
     let restarted =
         |c: &&ContainerStatus| c.previous.is_some() && c.running_since().is_some_and(|at| now - at < RECOVERY);
     let (stage, reason, container) = if pod.deletion.is_some() {
@@ -104,26 +105,27 @@ fn key<'a>(pod: &'a Pod, crew: &Crew, tracker: &'a Tracker, now: Time) -> Option
             _ => (Stage::NotReady, "", container),
         }
     };
-    let warning = tracker.events.of(&pod.uid).iter().rfind(|event| event.warning && event.reason != "FailedScheduling");
     Some(Key {
         stage,
         reason,
         container: container.map(|container| container.name.as_str()),
         exit: container.and_then(ContainerStatus::last_exit).map(|exit| (exit.code, exit.reason.as_str())),
-        warning: warning.map(|event| event.reason.as_str()),
+        warning: pod.warning.as_ref().map(|event| event.reason.as_str()),
         containers_ready: stage == Stage::NotReady && container.is_none(),
     })
 }
 
 /// Earliest stage first.
-pub fn groups(crew: &Crew, tracker: &Tracker, now: Time) -> Vec<Group> {
+pub fn groups(crew: &Crew, now: Time) -> Vec<Group> {
+    let [_, (_, warming)] = crew.pods.by_availability(crew.set.min_ready, now);
+    let unwell = [Standing::Failing, Standing::Waiting, Standing::Recovered].map(|standing| crew.pods.with(standing));
+    let keyed = unwell.into_iter().chain([warming]).flatten().filter_map(|pod| Some((key(pod, crew, now)?, pod)));
     let mut alike: HashMap<Key, Vec<Arc<Pod>>> = HashMap::new();
-    for pod in &crew.pods {
-        if let Some(key) = key(pod, crew, tracker, now) {
-            alike.entry(key).or_default().push(pod.clone());
-        }
+    // Pods of one age are mostly alike, which spares a lookup for each.
+    for run in keyed.collect::<Vec<_>>().chunk_by(|(a, _), (b, _)| a == b) {
+        alike.entry(run[0].0).or_default().extend(run.iter().map(|(_, pod)| Arc::clone(pod)));
     }
-    let mut groups: Vec<_> = alike.into_iter().filter_map(|(key, pods)| describe(key, pods, crew, tracker)).collect();
+    let mut groups: Vec<_> = alike.into_iter().filter_map(|(key, pods)| describe(key, pods, crew)).collect();
     let missing = crew.set.size - crew.tally.active();
     if missing > 0 {
         let failure = crew.set.failure.as_ref();
@@ -141,12 +143,11 @@ pub fn groups(crew: &Crew, tracker: &Tracker, now: Time) -> Vec<Group> {
     groups
 }
 
-fn describe(key: Key, mut pods: Vec<Arc<Pod>>, crew: &Crew, tracker: &Tracker) -> Option<Group> {
-    pods.sort_unstable_by(|a, b| (a.created, &a.name).cmp(&(b.created, &b.name)));
+fn describe(key: Key, mut pods: Vec<Arc<Pod>>, crew: &Crew) -> Option<Group> {
+    pods.sort_by(|a, b| (a.created, &a.name).cmp(&(b.created, &b.name)));
     let pod = pods.first()?;
     let status = pod.containers.iter().find(|status| Some(status.name.as_str()) == key.container);
-    let warning =
-        key.warning.and_then(|reason| tracker.events.latest(&pod.uid, reason)).map(|event| event.message.clone());
+    let warning = pod.warning.as_ref().map(|event| event.message.clone());
     let exit = status.and_then(|status| {
         let exit = status.last_exit()?;
         let restarts = crate::text::count(status.restarts, "restart");

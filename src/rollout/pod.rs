@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::facts::Condition;
+use super::facts::{Condition, Event};
 use super::quantity::Resources;
 use super::spec::{Affinity, Labels, Requirements, Role, Toleration};
+use super::tracker::Events;
 use super::{Count, Name, Time, Uid};
 
 /// Declared in the order in which a ReplicaSet gives pods up.
@@ -44,6 +45,10 @@ pub struct Pod {
     pub build: Arc<Build>,
     /// Init containers first. Empty until the kubelet reports.
     pub containers: Vec<ContainerStatus>,
+    /// Its latest warning, the scheduler's aside.
+    pub warning: Option<Arc<Event>>,
+    /// Its events show that the kubelet is stopping it, with no preStop hook left to run.
+    pub signalled: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -201,6 +206,20 @@ impl Pod {
         let gated = self.unscheduled.as_ref().filter(|u| !u.gates.is_empty()).map(|_| "SchedulingGated".into());
         let rejected = self.rejection.as_ref().map(|rejection| rejection.reason.to_string());
         main.find_map(reason).or(gated).or(rejected).unwrap_or_else(|| format!("{:?}", self.phase))
+    }
+
+    pub fn has_pre_stop(&self) -> bool {
+        self.build.containers.iter().any(|container| container.pre_stop)
+    }
+
+    /// Takes in what its events tell, so that a report need not look them up for each pod.
+    pub(super) fn hear(&mut self, events: &Events) {
+        let warning = events.of(&self.uid).iter().rfind(|event| event.warning && event.reason != "FailedScheduling");
+        self.warning = warning.cloned();
+        self.signalled = self.deletion.is_some_and(|deletion| {
+            let sign = events.latest(&self.uid, if self.has_pre_stop() { "FailedPreStopHook" } else { "Killing" });
+            sign.is_some_and(|event| event.last >= deletion.deadline - deletion.grace)
+        });
     }
 
     /// Carries over what the newer copy of the object no longer says.

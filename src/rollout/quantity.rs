@@ -105,12 +105,16 @@ impl Resources {
         self.merge(other, i128::saturating_add);
     }
 
+    pub fn add_times(&mut self, other: &Self, times: usize) {
+        self.merge(other, |mine, theirs| mine.saturating_add(theirs.saturating_mul(times as i128)));
+    }
+
     /// Raises each amount to at least `other`'s.
     pub fn raise_to(&mut self, other: &Self) {
         self.merge(other, i128::max);
     }
 
-    fn merge(&mut self, other: &Self, combine: fn(i128, i128) -> i128) {
+    fn merge(&mut self, other: &Self, combine: impl Fn(i128, i128) -> i128) {
         for (name, amount) in &other.0 {
             let mine = self.0.entry(name.clone()).or_default();
             mine.0 = combine(mine.0, amount.0);

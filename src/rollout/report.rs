@@ -91,8 +91,8 @@ impl Report {
         let at = if let Freshness::Stale(outage) = &freshness { outage.since.min(now) } else { now };
         let deployment = tracker.deployment.as_ref().filter(|_| feeds.loaded(&Feed::ReplicaSets));
         let scene = deployment.map(|deployment| (deployment, Scene::new(tracker, deployment, at)));
-        let rollout = scene.as_ref().map(|(deployment, scene)| Rollout::new(deployment, scene));
-        let needs = scene.map(|(_, scene)| scene.needs()).unwrap_or_default();
+        let (rollout, needs) = scene.map(|(deployment, scene)| Rollout::new(deployment, scene)).unzip();
+        let needs = needs.unwrap_or_default();
         let doubt = match (feeds.denied(), &freshness) {
             (_, Freshness::Stale(_)) => Some(Doubt::Stale),
             (Some((feed, why)), _) => Some(Doubt::Forbidden { feed, why: why.into() }),
@@ -139,21 +139,19 @@ impl Report {
 }
 
 impl Rollout {
-    fn new(deployment: &Arc<Deployment>, scene: &Scene) -> Self {
+    /// With the feeds that its rules have asked for.
+    fn new(deployment: &Arc<Deployment>, whole: Scene) -> (Self, BTreeSet<Feed>) {
+        let scene = &whole;
         let pods_known = scene.tracker.feeds.loaded(&Feed::Pods);
         let terminating = terminating::list(scene);
         let causes = if pods_known { causes::diagnose(scene, &terminating) } else { Vec::new() };
         let (state, since) = state::judge(scene, &causes);
         let history = History::new(scene, &causes);
         let notes = if pods_known { notes::gather(scene, &causes, &terminating) } else { Vec::new() };
-        let mut held = Resources::default();
-        terminating.iter().filter(|t| !t.pod.finished()).for_each(|t| held.add(&t.pod.build.requests));
         let silent = causes.iter().any(|cause| cause.code == CauseCode::ControllerSilent);
         // Evicted pods linger, and matter only while replicas are missing.
         let short = scene.budget.unavailable_used > 0 || !scene.finished;
-        let pending =
-            scene.groups.iter().filter(|g| g.stage != Stage::Restarted && (short || g.stage != Stage::Rejected));
-        Self {
+        let mut rollout = Self {
             at: scene.now,
             deployment: deployment.clone(),
             current: scene.current().map(|crew| crew.set.clone()),
@@ -168,16 +166,20 @@ impl Rollout {
             waiting_for: waiting_for(scene),
             pods_known,
             crews: scene.crews.clone(),
-            pending: pending.cloned().collect(),
+            pending: Vec::new(),
+            held: terminating::held(&terminating),
             terminating,
-            held,
             next_to_stop: terminating::next_to_stop(scene),
             causes,
             notes,
             // A guess rests on there being no sign of failure, and the signs are in the pods.
             last_good: last_good::choose(&history, scene.finished).filter(|good| pods_known || good.why != Why::Guess),
             history,
-        }
+        };
+        let needs = whole.needs();
+        rollout.pending = whole.groups;
+        rollout.pending.retain(|group| group.stage != Stage::Restarted && (short || group.stage != Stage::Rejected));
+        (rollout, needs)
     }
 
     /// The current revision's number. A template that has no ReplicaSet yet has none.
@@ -244,15 +246,12 @@ impl Rollout {
     }
 
     /// The events of the Deployment, its ReplicaSets and their pods, oldest first.
-    pub fn events<'a>(&self, tracker: &'a Tracker) -> Vec<&'a Arc<Event>> {
-        let ours = |event: &&Arc<Event>| {
+    pub fn events<'a>(&self, tracker: &'a Tracker) -> impl DoubleEndedIterator<Item = &'a Arc<Event>> {
+        tracker.events.iter().filter(|event| {
             event.object == self.deployment.uid
                 || (event.last >= self.deployment.created
-                    && self.crews.iter().any(|crew| event.concerns_set(&crew.set.name)))
-        };
-        let mut events: Vec<_> = tracker.events.iter().filter(ours).collect();
-        events.sort_by_key(|event| (event.last, &event.uid));
-        events
+                    && self.crews.iter().rev().any(|crew| event.concerns_set(&crew.set.name)))
+        })
     }
 }
 
@@ -280,7 +279,7 @@ fn waiting_for(scene: &Scene) -> String {
         Step::Wait(Waiting::LastPods(pods)) => format!("Waiting for {} to become available.", count(pods, "more pod")),
         Step::Wait(Waiting::Nothing) if limits.replicas == 0 => "Scaled to 0: no pods are wanted.".into(),
         Step::Wait(Waiting::Nothing) => {
-            let running = scene.old().flat_map(|crew| &crew.pods).filter(|pod| pod.running()).count() as i64;
+            let running = scene.old().flat_map(|crew| crew.pods.iter()).filter(|pod| pod.running()).count() as i64;
             let available = format!("{} of {} available", scene.budget.available, limits.replicas);
             match running {
                 0 => format!("{available}; the controller has nothing left to do."),
@@ -297,9 +296,14 @@ fn are(n: i64, noun: &str) -> String {
 /// Assumes that the remaining pods become available at the rate of those so far.
 fn estimate(scene: &Scene) -> Option<Time> {
     let (crew, began) = (scene.current().filter(|_| !scene.finished)?, scene.began()?);
-    let arrivals = crew.pods.iter().filter_map(|pod| pod.available_at(crew.set.min_ready));
-    let (done, last) =
-        arrivals.filter(|at| began < *at && *at <= scene.now).fold((0, began), |(n, last), at| (n + 1, last.max(at)));
+    let min_ready = crew.set.min_ready;
+    let (mut done, mut last) = (0, began);
+    let lists = crew.pods.ready_by(began - min_ready).into_iter().zip(crew.pods.ready_by(scene.now - min_ready));
+    for ((before, _), (so_far, _)) in lists {
+        let arrived = so_far.get(before.len()..).unwrap_or_default();
+        done += arrived.len() as i64;
+        last = arrived.last().and_then(|pod| pod.available_at(min_ready)).map_or(last, |at| at.max(last));
+    }
     let left = scene.deployment.replicas - crew.tally.available;
     let seconds = (last - began).num_seconds().checked_mul(left)?.checked_div(done)?;
     Some(last + super::seconds(seconds)).filter(|at| *at >= scene.now + super::seconds(1))

@@ -51,8 +51,7 @@ impl<'a> Scene<'a> {
                 newest && deployment.observed() && record.is_some_and(|r| r.fate == Some(Fate::Completed));
             seen_complete || state::controller_finished(deployment, set)
         });
-        let groups =
-            current.filter(|_| tracker.feeds.loaded(&Feed::Pods)).map(|crew| pending::groups(crew, tracker, now));
+        let groups = current.filter(|_| tracker.feeds.loaded(&Feed::Pods)).map(|crew| pending::groups(crew, now));
         let mut scene = Self {
             tracker,
             deployment,

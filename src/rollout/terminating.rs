@@ -1,16 +1,18 @@
 //! Pods inside their grace period, and the ones likely to follow them.
 
 use std::cmp::Ordering;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use chrono::TimeDelta;
 
 use super::change::Feed;
 use super::facts::RevisionNumber;
-use super::pod::{Deletion, Pod};
+use super::pod::{Deletion, Phase, Pod};
+use super::quantity::Resources;
 use super::scene::Scene;
 use super::spec::Role;
+use super::tracker::Standing;
 use super::{Count, Name, Time};
 use crate::text::span;
 
@@ -30,7 +32,7 @@ pub enum Shutdown {
 }
 
 /// What keeps a pod past its grace period.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Holder {
     Finalizers(Vec<Name>),
     LostNode(Name),
@@ -68,6 +70,10 @@ impl Terminating {
         }
     }
 
+    pub fn running(&self) -> bool {
+        matches!(self.shutdown, Shutdown::Requested | Shutdown::Signalled)
+    }
+
     pub fn processes(&self) -> &'static str {
         match self.shutdown {
             // Its last report said so, and there has been none since.
@@ -81,35 +87,49 @@ impl Terminating {
 
 /// Earliest deadline first.
 pub fn list(scene: &Scene) -> Vec<Terminating> {
-    let pods = scene.crews.iter().flat_map(|crew| crew.pods.iter().map(|pod| (crew.set.revision, pod)));
-    let mut list: Vec<_> =
-        pods.filter_map(|(revision, pod)| Some(describe(scene, pod, revision, pod.deletion?))).collect();
-    list.sort_unstable_by(|a, b| (a.deletion.deadline, &a.pod.name).cmp(&(b.deletion.deadline, &b.pod.name)));
+    let lost: HashSet<_> = scene.tracker.nodes.values().filter(|node| node.lost()).map(|node| &node.name).collect();
+    let mut list = Vec::new();
+    for crew in scene.crews.iter().filter(|crew| !crew.pods.with(Standing::Leaving).is_empty()) {
+        let merging = !list.is_empty();
+        let pods = crew.pods.with(Standing::Leaving).iter();
+        list.extend(pods.filter_map(|pod| describe(pod, crew.set.revision, &lost, scene.now)));
+        if merging {
+            list.sort_by(|a, b| (a.deletion.deadline, &a.pod.name).cmp(&(b.deletion.deadline, &b.pod.name)));
+        }
+    }
+    if list.iter().any(|one| matches!(one.held_by, Some(Holder::Kubelet | Holder::LostNode(_)))) {
+        scene.need(Feed::Nodes);
+    }
     list
 }
 
-fn describe(scene: &Scene, pod: &Arc<Pod>, revision: RevisionNumber, deletion: Deletion) -> Terminating {
-    let pre_stop = pod.build.containers.iter().any(|container| container.pre_stop);
-    let event = |reason| {
-        scene.tracker.events.latest(&pod.uid, reason).is_some_and(|e| e.last >= deletion.deadline - deletion.grace)
-    };
+fn describe(pod: &Arc<Pod>, revision: RevisionNumber, lost: &HashSet<&Name>, now: Time) -> Option<Terminating> {
+    let (deletion, running) = (pod.deletion?, pod.running());
     let mut exits = pod.containers.iter().filter(|c| c.role != Role::Init).filter_map(|c| c.exited());
-    let shutdown = match pod.running() {
-        true if event(if pre_stop { "FailedPreStopHook" } else { "Killing" }) => Shutdown::Signalled,
+    let shutdown = match running {
+        true if pod.signalled => Shutdown::Signalled,
         true => Shutdown::Requested,
         false if exits.any(|exit| exit.code == 137) => Shutdown::Killed,
         false => Shutdown::Exited,
     };
-    let held_by = (scene.now > deletion.deadline + SLACK).then(|| {
+    let held_by = (now - deletion.deadline > SLACK).then(|| {
         // A grace of zero is the kubelet's own last word, or a forced delete.
-        if !pod.finalizers.is_empty() && (!pod.running() || deletion.grace.is_zero()) {
+        if !pod.finalizers.is_empty() && (!running || deletion.grace.is_zero()) {
             return Holder::Finalizers(pod.finalizers.clone());
         }
-        scene.need(Feed::Nodes);
-        let node = scene.tracker.nodes.values().find(|node| Some(&node.name) == pod.node.as_ref() && node.lost());
-        node.map_or(Holder::Kubelet, |node| Holder::LostNode(node.name.clone()))
+        pod.node.as_ref().filter(|node| lost.contains(node)).cloned().map_or(Holder::Kubelet, Holder::LostNode)
     });
-    Terminating { pod: pod.clone(), revision, deletion, pre_stop, shutdown, held_by }
+    Some(Terminating { pod: pod.clone(), revision, deletion, pre_stop: pod.has_pre_stop(), shutdown, held_by })
+}
+
+/// What terminating pods still take from their nodes.
+pub fn held(terminating: &[Terminating]) -> Resources {
+    let builds: Vec<_> = terminating.iter().filter(|one| !one.pod.finished()).map(|one| &one.pod.build).collect();
+    let mut held = Resources::default();
+    for alike in builds.chunk_by(|a, b| Arc::ptr_eq(a, b)) {
+        held.add_times(&alike[0].requests, alike.len());
+    }
+    held
 }
 
 /// The old pods that the next scale-down is likely to take: from the oldest ReplicaSet, unavailable ones first.
@@ -118,23 +138,34 @@ pub fn next_to_stop(scene: &Scene) -> Vec<Arc<Pod>> {
     let crew = old().find(|crew| crew.tally.active() > crew.tally.available).or_else(|| old().next());
     let Some(crew) = crew.filter(|_| !scene.deployment.paused) else { return Vec::new() };
     let mut on_node: HashMap<Option<&Name>, Count> = HashMap::new();
-    for pod in scene.crews.iter().flat_map(|crew| &crew.pods).filter(|pod| pod.active()) {
-        *on_node.entry(pod.node.as_ref()).or_default() += 1;
+    for (node, pods) in scene.crews.iter().flat_map(|crew| crew.pods.on_nodes()) {
+        *on_node.entry(node).or_default() += pods;
     }
-    let active = crew.pods.iter().filter(|pod| pod.active());
-    let mut ranked: Vec<_> = active.map(|pod| (pod, on_node.get(&pod.node.as_ref()).copied().unwrap_or(0))).collect();
-    let at_once = scene.current().map_or(1, |new| new.set.size - new.tally.available).clamp(1, MOST_PREDICTED);
+    let active = Standing::ALL.into_iter().filter(|standing| *standing != Standing::Leaving);
+    let active = active.flat_map(|standing| crew.pods.with(standing)).filter(|pod| pod.active());
+    let crowd = |pod: &Pod| on_node.get(&pod.node.as_ref()).copied().unwrap_or(0);
+    let ranked = active.map(|pod| (pod, crowd(pod))).map(|(pod, crowd)| (basics(pod, crowd), (pod, crowd)));
+    let mut ranked: Vec<_> = ranked.collect();
+    let at_once = scene.current().map_or(1, |new| new.set.size - new.tally.available).clamp(1, MOST_PREDICTED) as usize;
+    // Only ties need the costly part of the ranking.
+    if ranked.len() > at_once {
+        let last = ranked.select_nth_unstable_by_key(at_once - 1, |(basics, _)| *basics).1.0;
+        ranked.retain(|(basics, _)| *basics <= last);
+    }
     // The ranking is not a total order, so it picks and does not sort.
     let pick = |_| {
-        let first = ranked.iter().enumerate().min_by(|(_, a), (_, b)| rank(a, b, scene.now))?.0;
-        Some(ranked.swap_remove(first).0.clone())
+        let first = ranked.iter().enumerate().min_by(|(_, a), (_, b)| rank(&a.1, &b.1, scene.now))?.0;
+        Some(ranked.swap_remove(first).1.0.clone())
     };
     (0..at_once).map_while(pick).collect()
 }
 
+fn basics(pod: &Pod, crowd: Count) -> (bool, Phase, bool, i32, Count) {
+    (pod.node.is_some(), pod.phase, pod.ready, pod.deletion_cost, -crowd)
+}
+
 /// `ActivePodsWithRanks.Less` in pkg/controller/controller_utils.go.
 pub fn rank((a, a_crowd): &(&Arc<Pod>, Count), (b, b_crowd): &(&Arc<Pod>, Count), now: Time) -> Ordering {
-    let basics = |pod: &Pod, crowd: Count| (pod.node.is_some(), pod.phase, pod.ready, pod.deletion_cost, -crowd);
     let younger = |a_time: Time, b_time: Time| {
         let bucket = |time: Time| (now - time).num_nanoseconds().unwrap_or(i64::MAX).checked_ilog2();
         if a_time == b_time { Ordering::Equal } else { (bucket(a_time), &a.uid).cmp(&(bucket(b_time), &b.uid)) }

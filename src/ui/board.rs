@@ -6,7 +6,7 @@ use ratatui::layout::{Rect, Size};
 use super::canvas::{Rows, padded, panel, put, take_bottom, take_left, take_top};
 use super::{budgets, pending, pods, revisions, terminating, theme, verdict};
 use crate::app::App;
-use crate::app::board::{Board, Item, Pane};
+use crate::app::board::{Board, Item, Pane, PaneState};
 use crate::app::drawn::DrawnList;
 use crate::app::line::{Ink, Line, line};
 use crate::rollout::report::{Doubt, Rollout};
@@ -149,7 +149,8 @@ fn rows_of(pane: Pane, view: View) -> Rows {
 impl<'a> View<'a> {
     /// A pane's items as rows.
     pub fn rows(self, pane: Pane, item: impl Fn(usize, &'a Item) -> Vec<Line> + 'a) -> Rows<'a> {
-        let items = &self.board.pane(pane).items;
-        Rows::new(items.len(), move |at| items.get(at).map(|one| item(at, one)).unwrap_or_default())
+        let PaneState { items, total, .. } = self.board.pane(pane);
+        let rows = Rows::new(items.len(), move |at| items.get(at).map(|one| item(at, one)).unwrap_or_default());
+        Rows { total: *total, ..rows }
     }
 }

@@ -70,6 +70,8 @@ pub fn corner(buffer: &mut Buffer, panel: Rect, remark: String) {
 pub struct Rows<'a> {
     pub head: Vec<Line>,
     pub count: usize,
+    /// Of the whole list, which these items begin. It may not be known.
+    pub total: Option<usize>,
     pub item: Box<dyn Fn(usize) -> Vec<Line> + 'a>,
     /// Shown as far as the items leave room.
     pub foot: Vec<Line>,
@@ -77,7 +79,7 @@ pub struct Rows<'a> {
 
 impl<'a> Rows<'a> {
     pub fn new(count: usize, item: impl Fn(usize) -> Vec<Line> + 'a) -> Self {
-        Self { head: Vec::new(), count, item: Box::new(item), foot: Vec::new() }
+        Self { head: Vec::new(), count, total: Some(count), item: Box::new(item), foot: Vec::new() }
     }
 
     pub fn remark(text: &str, width: usize) -> Self {
@@ -110,7 +112,8 @@ impl<'a> Rows<'a> {
         }
         let shown = items.last().map_or(0, |(_, last)| last + 1);
         if room > 0 && (first > 0 || shown < self.count) {
-            corner(buffer, outer, format!("{}–{shown} of {}", first + 1, self.count));
+            let total = self.total.map_or("many".into(), |total| total.to_string());
+            corner(buffer, outer, format!("{}–{shown} of {total}", first + 1));
         }
         DrawnList { pane: None, columns: outer.left()..outer.right(), rows: outer.top()..outer.bottom(), items }
     }

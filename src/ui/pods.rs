@@ -12,7 +12,7 @@ pub fn table(view: View) -> Rows {
     if rollout.crews.iter().all(|crew| crew.pods.is_empty()) {
         return Rows::remark("No pods.", width);
     }
-    let longest = rollout.crews.iter().filter_map(|crew| Some(crew.pods.first()?.name.len())).max().unwrap_or(0);
+    let longest = rollout.crews.iter().filter_map(|crew| Some(crew.pods.iter().next()?.name.len())).max().unwrap_or(0);
     let names = longest.min(width.saturating_sub(48)).max(8);
     let cells = move |name: Line, ink: Ink, [revision, ready, status, restarts, age, node]: [&str; 6]| {
         let name = match name.width().checked_sub(names) {

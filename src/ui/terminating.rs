@@ -48,14 +48,12 @@ pub fn rows(view: View) -> Rows {
     });
     let all = &rollout.terminating;
     if all.len() > MANY {
-        let (running, overdue) = (
-            all.iter().filter(|one| one.pod.running()).count(),
-            all.iter().filter(|one| one.held_by.is_some()).count(),
-        );
+        let (running, overdue) =
+            (all.iter().filter(|one| one.running()).count(), all.iter().filter(|one| one.held_by.is_some()).count());
         let overdue = if overdue > 0 { format!(", {overdue} overdue") } else { String::new() };
         rows.head.push(line(Ink::Faint, format!("{running} still running")).and(Ink::Bad, overdue));
     }
-    if all.iter().any(|one| one.pod.running()) {
+    if all.iter().any(|one| one.running()) {
         rows.foot = line(Ink::Faint, NO_TRAFFIC).wrap(width);
     }
     rows

@@ -18,7 +18,7 @@ pub fn page(subject: &Subject, rollout: &Rollout, tracker: &Tracker) -> (String,
                 pods_of(subject, rollout).first().map_or("a pod that is gone".into(), |pod| pod.name.to_string());
             (format!("Events of {name}"), tracker.events.of(uid).iter().collect())
         }
-        _ => ("Events".into(), rollout.events(tracker)),
+        _ => ("Events".into(), rollout.events(tracker).collect::<Vec<_>>()),
     };
     let mut lines: Vec<_> = events.into_iter().map(|event| event_line(event, rollout.at)).collect();
     lines.extend(match tracker.feeds.health(&Feed::Events) {

@@ -207,7 +207,7 @@ impl Page {
     /// Warnings are chosen first, then the Deployment's own events, then the latest.
     fn events(&mut self, rollout: &Rollout, tracker: &Tracker) {
         self.add("## Events");
-        let mut events = rollout.events(tracker);
+        let mut events: Vec<_> = rollout.events(tracker).collect();
         if events.is_empty() {
             return self.add("None were recorded.");
         }

@@ -49,6 +49,9 @@ pub fn silent(scene: &Scene) -> Option<Cause> {
     let deployment = Some(scene.deployment).filter(|deployment| !deployment.deleting)?;
     let journal = &scene.tracker.journal;
     let (since, summary) = if deployment.observed() {
+        if journal.stirred.is_some_and(|at| at <= scene.now && scene.now - at <= SILENCE) {
+            return None;
+        }
         let miscounted = scene.crews.iter().any(|crew| {
             let wrong_size = crew.set.failure.is_none() && crew.tally.active() != crew.set.size;
             wrong_size || crew.tally.available != crew.set.counts.available

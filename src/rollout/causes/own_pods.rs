@@ -19,7 +19,7 @@ pub fn templates<'a>(scene: &'a Scene) -> impl Iterator<Item = &'a Template> {
 
 /// Settles a cause that would clear if an old pod gave up `held`.
 pub fn in_the_way(scene: &Scene, cause: Cause, held: &str) -> Cause {
-    let old = || scene.old().flat_map(|crew| &crew.pods).filter(|pod| !pod.finished());
+    let old = || scene.old().flat_map(|crew| crew.pods.iter()).filter(|pod| !pod.finished());
     let waiting = |cause: Cause, fix: String| {
         Cause { summary: format!("Waiting for an old pod to make way. {}", cause.summary), fix, ..cause }
             .grip(Grip::Waiting)

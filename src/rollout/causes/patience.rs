@@ -27,7 +27,7 @@ pub fn of_slow_start(scene: &Scene, group: &Group) -> Grip {
 
 /// The median, because a pod that was briefly not Ready last night seems to have needed days.
 fn usual_start(scene: &Scene) -> Option<TimeDelta> {
-    let ready = scene.crews.iter().flat_map(|crew| &crew.pods).filter(|pod| pod.ready && pod.restarts() == 0);
+    let ready = scene.crews.iter().flat_map(|crew| crew.pods.iter()).filter(|pod| pod.ready && pod.restarts() == 0);
     let mut needed: Vec<_> = ready.filter_map(|pod| Some(pod.ready_changed? - pod.created)).collect();
     needed.sort_unstable();
     needed.get(needed.len().checked_sub(1)? / 2).copied()

@@ -66,7 +66,7 @@ pub fn refusal(scene: &Scene, what: &str, reason: &str, since: Time) -> Option<C
     let cause = Cause::new(CauseCode::Quota, since, summary, "Raise the quota, or free some of it in this namespace.");
     let cause = cause.noting([reason.into()]).lacking(scene, &[Feed::Quotas]).blaming(scene, resources);
 
-    let dead = scene.crews.iter().flat_map(|crew| &crew.pods).filter(|pod| pod.finished()).count();
+    let dead = scene.crews.iter().flat_map(|crew| crew.pods.iter()).filter(|pod| pod.finished()).count();
     if dead > 0 && full.iter().any(|line| line.resource == "count/pods") {
         let cause = cause.noting([format!("count/pods includes this Deployment's {}", count(dead, "finished pod"))]);
         return Some(Cause { fix: "Delete the finished pods, or raise the quota.".into(), ..cause });

@@ -76,7 +76,7 @@ pub fn insufficient(scene: &Scene, group: &Group, pod: &Unscheduled, rejections:
 
 /// Whether pods that are going, or that the rollout will stop, make enough room.
 fn settle(scene: &Scene, cause: Cause, wanted: &Resources, short: &[&str], rooms: Option<&Vec<Room>>) -> Cause {
-    let old = || scene.old().flat_map(|crew| &crew.pods).filter(|pod| !pod.finished());
+    let old = || scene.old().flat_map(|crew| crew.pods.iter()).filter(|pod| !pod.finished());
     let own = |cause| own_pods::in_the_way(scene, cause, "the last room");
     let Some(rooms) = rooms else {
         // An old pod that is no smaller, on a node that the new one may use, leaves enough.

@@ -21,8 +21,7 @@ pub fn finalizer(terminating: &[Terminating]) -> Option<Note> {
 
 pub fn past_grace(terminating: &[Terminating]) -> Option<Note> {
     let holders = terminating.iter().filter_map(|stopping| stopping.held_by.as_ref());
-    let holders: Vec<_> =
-        holders.filter(|holder| !matches!(holder, Holder::Finalizers(_))).map(Holder::to_string).collect();
+    let holders: Vec<_> = holders.filter(|holder| !matches!(holder, Holder::Finalizers(_))).collect();
     let (pods, by) = (count(holders.len(), "pod"), some_of(holders.iter().collect::<BTreeSet<_>>()));
     let summary = format!("{pods} past the grace period and perhaps still running, held by {by}.");
     (!holders.is_empty()).then(|| NoteCode::PastGrace.saying(summary))

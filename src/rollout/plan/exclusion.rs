@@ -34,7 +34,7 @@ pub fn places(
     let by_name: HashMap<_, _> = tracker.nodes.values().map(|node| (&node.name, node)).collect();
     let under = |term: &PodTerm| {
         let crews = rollout.crews.iter().filter(|crew| !emptied && is_in_the_way(question, term, crew));
-        let pods = crews.flat_map(|crew| &crew.pods).filter(|pod| !pod.finished());
+        let pods = crews.flat_map(|crew| crew.pods.iter()).filter(|pod| !pod.finished());
         let mut taken: HashSet<&Name> =
             pods.filter_map(|pod| by_name.get(pod.node.as_ref()?)?.labels.get(&term.topology_key)).collect();
         let each = |&(node, room): &(_, Count)| {

@@ -73,7 +73,10 @@ impl Weight {
 
     /// A real pod also has its injected sidecars and a LimitRange's defaults.
     fn of_crew(crew: &Crew) -> Self {
-        crew.pods.last().map_or_else(|| Self::of_spec(&crew.set.template.spec), |pod| Self::of_build(&pod.build))
+        crew.pods
+            .iter()
+            .next_back()
+            .map_or_else(|| Self::of_spec(&crew.set.template.spec), |pod| Self::of_build(&pod.build))
     }
 }
 

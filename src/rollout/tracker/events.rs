@@ -1,17 +1,20 @@
 //! Events, kept after the cluster expires them, within a bound.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::Arc;
 
-use crate::rollout::Uid;
 use crate::rollout::facts::Event;
+use crate::rollout::{Time, Uid};
 
 const MAX_EVENTS: usize = 4000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Events {
     by_object: BTreeMap<Uid, Vec<Arc<Event>>>,
-    count: usize,
+    by_time: BTreeMap<(Time, Uid), Arc<Event>>,
+    /// Those among them that rules search.
+    warnings: BTreeMap<Uid, Arc<Event>>,
 }
 
 impl Events {
@@ -25,32 +28,53 @@ impl Events {
         self.of(object).iter().rfind(|event| event.reason == reason)
     }
 
-    pub fn iter(&self) -> impl Iterator<Item = &Arc<Event>> {
-        self.by_object.values().flatten()
+    pub fn warnings(&self) -> impl Iterator<Item = &Arc<Event>> {
+        self.warnings.values()
+    }
+
+    /// Oldest first.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = &Arc<Event>> {
+        self.by_time.values()
     }
 
     pub(super) fn put(&mut self, event: Event) {
-        let events = self.by_object.entry(event.object.clone()).or_default();
-        match events.iter().position(|known| known.uid == event.uid) {
-            Some(at) => drop(events.remove(at)),
-            None => self.count += 1,
+        if let Some(earlier) = self.of(&event.object).iter().find(|known| known.uid == event.uid).cloned() {
+            self.remove(&earlier);
         }
-        events.insert(events.partition_point(|known| known.last <= event.last), Arc::new(event));
-        if self.count > MAX_EVENTS {
+        let event = Arc::new(event);
+        let events = self.by_object.entry(event.object.clone()).or_default();
+        events.insert(events.partition_point(|known| known.last <= event.last), event.clone());
+        self.warnings.extend(event.warning.then(|| (event.uid.clone(), event.clone())));
+        self.by_time.insert((event.last, event.uid.clone()), event);
+        if self.by_time.len() > MAX_EVENTS {
             self.trim();
         }
     }
 
-    /// Drops a quarter: pods' ordinary events first, and of those the oldest.
-    fn trim(&mut self) {
-        let mut all: Vec<_> = std::mem::take(&mut self.by_object).into_values().flatten().collect();
-        all.sort_by_key(|event| (event.warning || event.kind != "Pod", event.last));
-        let mut kept = all.split_off(all.len() / 4);
-        kept.sort_by_key(|event| event.last);
-        self.count = kept.len();
-        for event in kept {
-            self.by_object.entry(event.object.clone()).or_default().push(event);
+    /// Nothing shows the events of a ReplicaSet that is gone, or of its pods.
+    pub(super) fn forget_set(&mut self, name: &str) {
+        let gone: Vec<_> = self.iter().filter(|event| event.concerns_set(name)).cloned().collect();
+        // The pods of a very long name cannot be told from another ReplicaSet's.
+        gone.iter().filter(|event| event.name.starts_with(name)).for_each(|event| self.remove(event));
+    }
+
+    fn remove(&mut self, event: &Event) {
+        self.by_time.remove(&(event.last, event.uid.clone()));
+        self.warnings.remove(&event.uid);
+        if let Entry::Occupied(mut events) = self.by_object.entry(event.object.clone()) {
+            events.get_mut().retain(|known| known.uid != event.uid);
+            if events.get().is_empty() {
+                events.remove();
+            }
         }
+    }
+
+    /// Drops a tenth: pods' ordinary events first, and of those the oldest.
+    fn trim(&mut self) {
+        let ordinary = |event: &&Arc<Event>| !event.warning && event.kind == "Pod";
+        let ranked = self.iter().filter(ordinary).chain(self.iter().filter(|event| !ordinary(event)));
+        let dropped: Vec<_> = ranked.take(MAX_EVENTS / 10).cloned().collect();
+        dropped.iter().for_each(|event| self.remove(event));
     }
 }
 
@@ -70,5 +94,31 @@ impl Event {
             "Pod" => generated_from(&self.name, set) && self.name.len() == set.len().min(57) + 6,
             _ => false,
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+    use crate::rollout::seconds;
+    use crate::source::objects::others;
+
+    fn event(number: usize, pod: &str, kind: &str) -> Event {
+        let (at, object) = (Time::UNIX_EPOCH + seconds(number as i64), json!({"kind": "Pod", "uid": pod, "name": pod}));
+        let event = json!({"metadata": {"uid": number.to_string()}, "involvedObject": object, "type": kind, "lastTimestamp": at});
+        serde_json::from_value::<others::Event>(event).unwrap().fact()
+    }
+
+    #[test]
+    fn warnings_outlast_ordinary_events_but_not_their_replica_set() {
+        let mut events = Events::default();
+        events.put(event(0, "api-old-aaaaa", "Warning"));
+        (1..2 * MAX_EVENTS).for_each(|number| events.put(event(number, &format!("api-new-{number:05}"), "Normal")));
+        let kept = events.iter().count();
+        assert!(kept <= MAX_EVENTS && events.by_object.len() == kept && events.warnings().count() == 1);
+        events.forget_set("api-old");
+        assert_eq!((events.iter().count(), events.by_object.len(), events.warnings().count()), (kept - 1, kept - 1, 0));
     }
 }

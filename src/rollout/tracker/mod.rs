@@ -3,13 +3,16 @@
 mod events;
 mod feeds;
 mod journal;
+mod roster;
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 pub use events::Events;
 pub use feeds::{Feeds, Freshness, Health};
 pub use journal::{Edit, EditKind, Fate, Journal, Sample};
+pub use roster::{Roster, Standing};
 
 use super::change::{Change, Fact, Feed, LogRef, Update};
 use super::facts::{Autoscaler, Claim, Config, Counts, Deployment, Neighbour, Node, Quota, ReplicaSet};
@@ -34,6 +37,8 @@ pub struct Tracker {
     /// ReplicaSets that are gone, and kept while their pods are not: pruning does not wait for grace periods.
     pub pruned: BTreeSet<Uid>,
     pub pods: Store<Pod>,
+    /// The same pods by their owner. None is empty.
+    pub rosters: BTreeMap<Uid, Roster>,
     pub events: Events,
     pub nodes: Store<Node>,
     pub neighbours: Store<Neighbour>,
@@ -60,6 +65,7 @@ impl Tracker {
             replica_sets: Store::new(),
             pruned: BTreeSet::new(),
             pods: Store::new(),
+            rosters: BTreeMap::new(),
             events: Events::default(),
             nodes: Store::new(),
             neighbours: Store::new(),
@@ -154,18 +160,7 @@ impl Tracker {
         let uid = match fact {
             Fact::Deployment(deployment) => self.put_deployment(deployment, now),
             Fact::ReplicaSet(set) => keep(&mut self.replica_sets, set.uid.clone(), set),
-            Fact::Pod(mut pod) => {
-                if let Some(before) = self.pods.get(&pod.uid) {
-                    pod.remember(before);
-                }
-                if let Some(owner) = pod.owner.as_ref().filter(|owner| self.replica_sets.contains_key(owner)) {
-                    match self.builds.get(owner) {
-                        Some(build) if *build == pod.build => pod.build = build.clone(),
-                        _ => drop(self.builds.insert(owner.clone(), pod.build.clone())),
-                    }
-                }
-                keep(&mut self.pods, pod.uid.clone(), pod)
-            }
+            Fact::Pod(pod) => self.put_pod(pod),
             Fact::Node(node) => keep(&mut self.nodes, node.uid.clone(), node),
             Fact::Neighbour(pod) => keep(&mut self.neighbours, pod.uid.clone(), pod),
             Fact::Quota(quota) => keep(&mut self.quotas, quota.uid.clone(), quota),
@@ -177,7 +172,12 @@ impl Tracker {
                 self.configs.insert(config.reference.clone(), config);
                 uid
             }
-            Fact::Event(event) => return self.events.put(event),
+            Fact::Event(event) => {
+                let pod = self.pods.get(&event.object).filter(|pod| event.warning || pod.deletion.is_some());
+                let pod = pod.map(|pod| Pod::clone(pod));
+                self.events.put(event);
+                return pod.into_iter().for_each(|pod| drop(self.put_pod(pod)));
+            }
             Fact::Log(lines) => {
                 if let Feed::Log(log) = feed {
                     self.logs.insert(log.clone(), lines);
@@ -206,9 +206,40 @@ impl Tracker {
         self.deployment.insert(deployment).uid.clone()
     }
 
+    fn put_pod(&mut self, mut pod: Pod) -> Uid {
+        if let Some(before) = self.take_pod(&pod.uid) {
+            pod.remember(&before);
+        }
+        pod.hear(&self.events);
+        if let Some(set) = pod.owner.as_ref().and_then(|owner| self.replica_sets.get(owner)) {
+            pod.owner = Some(set.uid.clone());
+            match self.builds.get(&set.uid) {
+                Some(build) if *build == pod.build => pod.build = build.clone(),
+                _ => drop(self.builds.insert(set.uid.clone(), pod.build.clone())),
+            }
+        }
+        let (uid, pod) = (pod.uid.clone(), Arc::new(pod));
+        if let Some(owner) = &pod.owner {
+            self.rosters.entry(owner.clone()).or_default().add(&pod);
+        }
+        self.pods.insert(uid.clone(), pod);
+        uid
+    }
+
+    fn take_pod(&mut self, uid: &Uid) -> Option<Arc<Pod>> {
+        let pod = self.pods.remove(uid)?;
+        if let Some(Entry::Occupied(mut roster)) = pod.owner.clone().map(|owner| self.rosters.entry(owner)) {
+            roster.get_mut().remove(&pod);
+            if roster.get().is_empty() {
+                roster.remove();
+            }
+        }
+        Some(pod)
+    }
+
     fn drop_pruned(&mut self) {
-        for uid in self.pruned.extract_if(.., |uid| self.pods.values().all(|pod| pod.owner.as_ref() != Some(uid))) {
-            self.replica_sets.remove(&uid);
+        for uid in self.pruned.extract_if(.., |uid| !self.rosters.contains_key(uid)) {
+            self.replica_sets.remove(&uid).into_iter().for_each(|set| self.events.forget_set(&set.name));
             self.builds.remove(&uid);
         }
     }
@@ -245,7 +276,7 @@ impl Tracker {
                 self.drop_pruned();
             }
             Feed::Pods => {
-                self.journal.pod_left = self.pods.remove(uid).map(|_| now).or(self.journal.pod_left);
+                self.journal.pod_left = self.take_pod(uid).map(|_| now).or(self.journal.pod_left);
                 self.drop_pruned();
             }
             Feed::Nodes => drop(self.nodes.remove(uid)),

@@ -120,6 +120,8 @@ impl Pod {
             finalizers: metadata.finalizers.clone(),
             containers: statuses.map(|status| status.fact(role(&status.name))).collect(),
             build: Arc::new(build),
+            warning: None,
+            signalled: false,
         }
     }
 
