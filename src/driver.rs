@@ -131,8 +131,8 @@ impl Driver {
         if let Input::Live(_, Some(tap)) = &mut self.input {
             tap.tick_if_quiet(report.now);
         }
-        // Events wait for the templates, since a recording can mask only the values that it has seen.
-        let ready = self.tracker.feeds.answered(&Feed::ReplicaSets);
+        // Events wait: they would slow the pods down, and a recording masks only the values that it has already seen.
+        let ready = self.tracker.feeds.answered(&Feed::ReplicaSets) && !self.tracker.loading();
         let wanted = if ready { &report.needs | &self.pinned } else { report.needs.clone() };
         if wanted != self.wanted {
             self.wanted.clone_from(&wanted);

@@ -21,16 +21,20 @@ const FRAME: f64 = 1000.0 / 60.0;
 /// Each namespace, and the replicas of its `api`.
 const SIZES: [(&str, u32); 3] = [("small", 4), ("medium", 500), ("large", 5000)];
 
-type Part = fn(&Lab, &Tool) -> Result<()>;
-/// Each with whether the peers take part.
-const PARTS: [(&str, Part, bool); 7] = [
-    ("latency", latency, true),
-    ("start", start, true),
-    ("rest", rest, true),
-    ("status", status, false),
-    ("rollout", rollout, true),
-    ("repeat", repeat, false),
-    ("requests", requests, false),
+enum Part {
+    Together(fn(&Lab, &[Tool]) -> Result<()>),
+    InTurn(fn(&Lab, &Tool) -> Result<()>),
+    WithoutPeers(fn(&Lab, &Tool) -> Result<()>),
+}
+
+const PARTS: [(&str, Part); 7] = [
+    ("latency", Part::Together(latency)),
+    ("start", Part::InTurn(start)),
+    ("rest", Part::InTurn(rest)),
+    ("status", Part::WithoutPeers(status)),
+    ("rollout", Part::InTurn(rollout)),
+    ("repeat", Part::WithoutPeers(repeat)),
+    ("requests", Part::WithoutPeers(requests)),
 ];
 
 fn main() -> Result<()> {
@@ -58,9 +62,13 @@ fn main() -> Result<()> {
         lab.settle(namespace, "api")?;
         lab.drain(namespace)?;
     }
-    for (_, part, peers) in PARTS.into_iter().filter(|(name, ..)| chosen(name, &PARTS.map(|(name, ..)| name))) {
-        for tool in tools.iter().filter(|tool| peers || tool.name == "rolltop") {
-            part(&lab, tool)?;
+    for (_, part) in PARTS.into_iter().filter(|(name, _)| chosen(name, &PARTS.map(|(name, _)| name))) {
+        match part {
+            Part::Together(measure) => measure(&lab, &tools)?,
+            Part::InTurn(measure) => tools.iter().try_for_each(|tool| measure(&lab, tool))?,
+            Part::WithoutPeers(measure) => {
+                tools.iter().filter(|tool| tool.name == "rolltop").try_for_each(|tool| measure(&lab, tool))?
+            }
         }
     }
     Ok(())
@@ -99,23 +107,33 @@ fn start(lab: &Lab, tool: &Tool) -> Result<()> {
     Ok(())
 }
 
-/// From sending a pod's new restart count to that number showing.
-fn latency(lab: &Lab, tool: &Tool) -> Result<()> {
+/// From sending a pod's new restart count to that number showing. Most of that is the API server's, and varies more
+/// than the tools do, so they all watch the same writes.
+fn latency(lab: &Lab, tools: &[Tool]) -> Result<()> {
     let pod = lab.run(&["-n", "small", "get", "pods", "-o", "jsonpath={.items[0].metadata.name}"])?;
-    let mut running = tool.open(lab, "small")?;
-    running.shows(&Regex::new(POD_NAME)?)?;
+    let (mut watching, any_pod) = (Vec::new(), Regex::new(POD_NAME)?);
+    for tool in tools {
+        let mut running = tool.open(lab, "small")?;
+        running.shows(&any_pod)?;
+        watching.push((tool, running, Vec::new()));
+    }
     let (mut rng, first) = (fastrand::Rng::with_seed(1), fastrand::usize(100..900));
-    let time = median(21, |run| {
+    for restarts in first..first + 41 {
         // At uneven moments, so as not to fall in step with a tool's refresh.
-        running.idle(Duration::from_millis(rng.u64(300..1300)));
-        let shown = Regex::new(&format!(r"{pod}.* {}\b", first + run))?;
-        let patch =
-            json!([{"op": "replace", "path": "/status/containerStatuses/0/restartCount", "value": first + run}]);
+        std::thread::sleep(Duration::from_millis(rng.u64(300..1300)));
+        let shown = Regex::new(&format!(r"{pod}.* {restarts}\b"))?;
+        let patch = json!([{"op": "replace", "path": "/status/containerStatuses/0/restartCount", "value": restarts}]);
         let sent = Instant::now();
         lab.send("PATCH", &format!("/api/v1/namespaces/small/pods/{pod}/status"), &patch)?;
-        Ok(milliseconds(sent, running.shows(&shown)?))
-    })?;
-    tell(tool, "a pod's status written, to its showing", time, "ms");
+        // Output is stamped as it comes. Reading it at once would take a core from the tools.
+        std::thread::sleep(Duration::from_millis(100));
+        for (_, running, times) in &mut watching {
+            times.push(milliseconds(sent, running.shows(&shown)?));
+        }
+    }
+    for (tool, _, times) in watching {
+        tell(tool, "a pod's status written, to its showing", quantile(times, 0.5), "ms");
+    }
     Ok(())
 }
 
@@ -210,8 +228,9 @@ fn repeat(lab: &Lab, tool: &Tool) -> Result<()> {
         lab.release("repeat")?;
         lab.settle("repeat", "api")?;
         running.idle(Duration::from_millis(10));
-        if [10, 50, 100].contains(&round) {
-            tell(tool, &format!("memory after {round} rollouts"), running.mebibytes("VmRSS")?, "MiB");
+        if [20, 60, 100].contains(&round) {
+            // Without the program's own pages, which come and go with the page cache.
+            tell(tool, &format!("data in memory after {round} rollouts"), running.mebibytes("RssAnon")?, "MiB");
         }
     }
     Ok(())

@@ -133,7 +133,7 @@ impl Running {
         Ok(std::fs::read_to_string(format!("/proc/{}/{file}", self.child.process_id().context("no process")?))?)
     }
 
-    /// `VmHWM` is the peak, and `VmRSS` the present.
+    /// A field of `/proc/PID/status`, such as `VmHWM`, the peak.
     pub fn mebibytes(&self, field: &str) -> Result<f64> {
         let status = self.proc("status")?;
         let line = status.lines().find(|line| line.starts_with(field)).context("no such field")?;

@@ -3,7 +3,7 @@
 use bytes::{Buf, Bytes};
 
 use super::ApiError;
-use super::client::Reply;
+use super::reply::Reply;
 
 pub struct Lines {
     reply: Reply,

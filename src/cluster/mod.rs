@@ -17,6 +17,7 @@ pub mod helm_watch;
 mod lines;
 mod link;
 mod logs;
+mod reply;
 mod request;
 mod watch;
 pub mod write;

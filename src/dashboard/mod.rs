@@ -150,7 +150,7 @@ impl Dashboard {
         let (mut behind, mut tick) = (true, Instant::now());
         loop {
             let due = if behind { self.pace.next().min(tick) } else { tick };
-            let mut effects = Vec::new();
+            let (mut effects, mut awaited) = (Vec::new(), false);
             // `Some(fresh)` draws, with a fresh report or with the last one.
             let mut frame = None;
             tokio::select! {
@@ -165,12 +165,18 @@ impl Dashboard {
                 }),
                 Some(request) = if_any(self.logins.as_mut().map(mpsc::Receiver::recv)) => return Ok(Interruption::Login(request)),
                 () = until(due) => frame = Some(true),
-                Some(message) = self.replies.recv() => (effects, behind) = (self.app.update(message), true),
+                Some(message) = self.replies.recv() => {
+                    awaited = !matches!(message, Message::Log(..));
+                    (effects, behind) = (self.app.update(message), true);
+                }
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
                 Ok(()) = if_any(self.fleet.as_mut().map(watch::Receiver::changed)) => behind = true,
                 Ok(()) = if_any(self.setup.captions.as_mut().map(watch::Receiver::changed)) => behind = true,
             }
-            behind |= !effects.is_empty();
+            // What the user has asked for does not wait its turn.
+            if awaited || !effects.is_empty() {
+                tick = Instant::now();
+            }
             if let Some(interruption) = self.carry_out(effects, terminal)? {
                 return Ok(interruption);
             }

@@ -5,11 +5,11 @@ use std::time::Duration;
 use tokio::time::Instant;
 
 /// In a burst, drawing takes one part in this many of the time.
-const SHARE: u32 = 50;
+const SHARE: u32 = 100;
 /// However slow a frame is, the next comes within this.
-const LONGEST_GAP: Duration = Duration::from_millis(500);
+const LONGEST_GAP: Duration = Duration::from_secs(1);
 /// A quiet spell earns frames that need not wait.
-const CREDIT: Duration = Duration::from_secs(1);
+const CREDIT: Duration = Duration::from_secs(3);
 
 #[derive(Default)]
 pub struct Pace {
@@ -24,8 +24,9 @@ impl Pace {
 
     pub fn drew(&mut self, began: Instant, ended: Instant) {
         let earliest = ended.checked_sub(CREDIT).unwrap_or(ended);
-        let from = self.paid_until.map_or(earliest, |paid| paid.clamp(earliest, ended));
-        self.paid_until = Some(from + ((ended - began) * SHARE).min(LONGEST_GAP));
+        // The frames that the clock's tick brings are paid for too.
+        let from = self.paid_until.map_or(earliest, |paid| paid.max(earliest));
+        self.paid_until = Some((from + (ended - began) * SHARE).min(ended + LONGEST_GAP));
     }
 }
 
@@ -44,5 +45,8 @@ mod tests {
         }
         assert_eq!((waits[0], waits[5]), (Duration::ZERO, Duration::ZERO));
         assert_eq!(waits[29], cost * (SHARE - 1));
+        let due = pace.next();
+        pace.drew(now - cost * 9, now - cost * 8);
+        assert_eq!(pace.next(), due + cost * SHARE, "a frame out of turn puts the next one off");
     }
 }

@@ -1,6 +1,6 @@
 //! The entries so far, compressed and within a bound, for saving after the fact. They are redacted as they are saved.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::sync::Arc;
 
 use flate2::Compression;
@@ -36,13 +36,17 @@ impl Chunk {
 }
 
 pub struct Packer {
-    encoder: DeflateEncoder<Vec<u8>>,
+    /// Each call of the encoder costs more than a line does.
+    encoder: BufWriter<DeflateEncoder<Vec<u8>>>,
     text: usize,
 }
 
 impl Packer {
     pub fn new() -> Self {
-        Self { encoder: DeflateEncoder::new(Vec::new(), Compression::new(2)), text: 0 }
+        Self {
+            encoder: BufWriter::with_capacity(32 << 10, DeflateEncoder::new(Vec::new(), Compression::new(2))),
+            text: 0,
+        }
     }
 
     pub fn push(&mut self, line: &[u8]) -> io::Result<()> {
@@ -52,7 +56,8 @@ impl Packer {
     }
 
     pub fn seal(&mut self, until: Time) -> io::Result<Chunk> {
-        let deflated = self.encoder.reset(Vec::new())?.into();
+        self.encoder.flush()?;
+        let deflated = self.encoder.get_mut().reset(Vec::new())?.into();
         Ok(Chunk { deflated, text: std::mem::take(&mut self.text), until })
     }
 }

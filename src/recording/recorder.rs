@@ -4,7 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, mpsc};
-use std::thread::{self, JoinHandle};
+use std::thread::{self, JoinHandle, Thread};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -16,7 +16,9 @@ use super::writer::Writer;
 use crate::rollout::Time;
 
 /// Entries gather for this long, so that a burst costs one wake-up and one write.
-const GATHER: Duration = Duration::from_millis(20);
+const GATHER: Duration = Duration::from_millis(200);
+/// So many waiting entries cut that short.
+const ENOUGH: usize = 256;
 /// How long an exit waits for the disk.
 const LAST_WRITES: Duration = Duration::from_secs(60);
 
@@ -57,6 +59,7 @@ struct Shared {
 #[derive(Clone)]
 pub struct Recorder {
     jobs: mpsc::Sender<Job>,
+    worker: Thread,
     shared: Arc<Shared>,
     file: Option<PathBuf>,
 }
@@ -86,8 +89,8 @@ impl Recorder {
             }
             .run(&inbox);
         };
-        thread::Builder::new().name("recorder".into()).spawn(work).context("cannot start recording")?;
-        Ok(Self { jobs, shared, file })
+        let worker = thread::Builder::new().name("recorder".into()).spawn(work).context("cannot start recording")?;
+        Ok(Self { jobs, worker: worker.thread().clone(), shared, file })
     }
 
     /// The file that is written as it goes.
@@ -105,6 +108,7 @@ impl Recorder {
         let (reply, saved) = oneshot::channel();
         if !self.shared.stalled.load(Relaxed) {
             let _ = self.jobs.send(Job::Save(reply));
+            self.worker.unpark();
         }
         async { saved.await.unwrap_or_else(|_| Err("the recording has stopped".into())) }
     }
@@ -118,6 +122,7 @@ impl Recorder {
     pub fn finish(&self) {
         let (reply, finished) = mpsc::channel();
         let sent = !self.shared.stalled.load(Relaxed) && self.jobs.send(Job::Finish(reply)).is_ok();
+        self.worker.unpark();
         if sent && finished.recv_timeout(LAST_WRITES).is_err() {
             self.give_up();
         }
@@ -128,7 +133,9 @@ impl Recorder {
     }
 
     pub(super) fn send(&self, entry: Entry<Bare>) {
-        self.shared.backlog.fetch_add(1, Relaxed);
+        if self.shared.backlog.fetch_add(1, Relaxed) == ENOUGH {
+            self.worker.unpark();
+        }
         if self.shared.stalled.load(Relaxed) || self.jobs.send(Job::Entry(entry)).is_err() {
             self.shared.backlog.fetch_sub(1, Relaxed);
         }
@@ -173,7 +180,7 @@ impl Worker {
                 }
             }
             self.with_file(Writer::flush);
-            thread::sleep(GATHER);
+            thread::park_timeout(GATHER);
         }
     }
 

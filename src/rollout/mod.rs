@@ -12,6 +12,7 @@ pub mod fleet;
 pub mod history;
 pub mod last_good;
 pub mod notes;
+mod outlook;
 pub mod pending;
 pub mod plan;
 pub mod pod;

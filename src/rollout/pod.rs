@@ -7,7 +7,6 @@ use chrono::TimeDelta;
 use super::facts::{Condition, Event};
 use super::quantity::Resources;
 use super::spec::{Affinity, Labels, Requirements, Role, Toleration};
-use super::tracker::Events;
 use super::{Count, Name, Time, Uid};
 
 /// Declared in the order in which a ReplicaSet gives pods up.
@@ -213,11 +212,12 @@ impl Pod {
     }
 
     /// Takes in what its events tell, so that a report need not look them up for each pod.
-    pub(super) fn hear(&mut self, events: &Events) {
-        let warning = events.of(&self.uid).iter().rfind(|event| event.warning && event.reason != "FailedScheduling");
+    pub(super) fn hear(&mut self, events: &[Arc<Event>]) {
+        let warning = events.iter().rfind(|event| event.warning && event.reason != "FailedScheduling");
         self.warning = warning.cloned();
         self.signalled = self.deletion.is_some_and(|deletion| {
-            let sign = events.latest(&self.uid, if self.has_pre_stop() { "FailedPreStopHook" } else { "Killing" });
+            let reason = if self.has_pre_stop() { "FailedPreStopHook" } else { "Killing" };
+            let sign = events.iter().rfind(|event| event.reason == reason);
             sign.is_some_and(|event| event.last >= deletion.deadline - deletion.grace)
         });
     }

@@ -14,6 +14,7 @@ mod helm;
 mod hostile;
 mod install;
 mod lab;
+mod layers;
 mod light;
 mod liveness;
 mod panes;

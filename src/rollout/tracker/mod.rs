@@ -210,7 +210,7 @@ impl Tracker {
         if let Some(before) = self.take_pod(&pod.uid) {
             pod.remember(&before);
         }
-        pod.hear(&self.events);
+        pod.hear(self.events.of(&pod.uid));
         if let Some(set) = pod.owner.as_ref().and_then(|owner| self.replica_sets.get(owner)) {
             pod.owner = Some(set.uid.clone());
             match self.builds.get(&set.uid) {

@@ -1,22 +1,22 @@
 //! Finds calls to deprecated APIs in the API server's audit logs, in memory that does not grow with their size.
 
-use std::borrow::Cow;
+mod event;
+mod lines;
+
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::hash::{BuildHasher, RandomState};
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::Read;
 
 use anyhow::{Context, Result, bail, ensure};
 use chrono::{DateTime, Utc};
 use memchr::memmem::Finder;
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::{Finding, Source, Version, table};
 use crate::text;
+use event::Event;
+use lines::{MAX_BARREN, MAX_LINE, next_line, open};
 
-/// A longer line is counted as bad and skipped.
-const MAX_LINE: u64 = 32 << 20;
-/// This much without one audit event means that the input is something else.
-const MAX_BARREN: u64 = 128 << 20;
 /// Callers past this many are counted together, and so are APIs past twice as many.
 const MAX_GROUPS: usize = 20_000;
 /// How many requests, at least, are remembered so that their other stages are not counted again.
@@ -32,72 +32,6 @@ const LINE_START: &[u8] = br#"{"kind":"Event","apiVersion":"audit.k8s.io/v1","#;
 pub struct Totals {
     pub events: u64,
     pub bad_lines: u64,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Event<'a> {
-    #[serde(borrow)]
-    api_version: Cow<'a, str>,
-    #[serde(borrow, rename = "auditID")]
-    id: Cow<'a, str>,
-    #[serde(borrow)]
-    stage: Cow<'a, str>,
-    #[serde(borrow, rename = "requestURI")]
-    uri: Cow<'a, str>,
-    user: Option<User>,
-    user_agent: Option<String>,
-    object_ref: Option<ObjectRef>,
-    request_received_timestamp: Option<String>,
-    stage_timestamp: Option<String>,
-    timestamp: Option<String>,
-    annotations: Option<Annotations>,
-    /// The webhook backend sends events in batches.
-    items: Vec<Event<'a>>,
-}
-
-#[derive(Deserialize)]
-struct User {
-    username: Option<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct ObjectRef {
-    api_group: String,
-    api_version: String,
-    resource: String,
-}
-
-#[derive(Default, Deserialize)]
-struct Annotations {
-    #[serde(rename = "k8s.io/deprecated")]
-    deprecated: Option<String>,
-    #[serde(rename = "k8s.io/removed-release")]
-    removed: Option<String>,
-}
-
-impl Event<'_> {
-    fn is_audit(&self) -> bool {
-        !self.id.is_empty() || self.api_version.starts_with("audit.k8s.io/") && self.items.is_empty()
-    }
-
-    /// The API and the resource.
-    fn target(&self) -> Option<(String, &str)> {
-        if let Some(object) = self.object_ref.as_ref().filter(|object| !object.api_version.is_empty()) {
-            return Some((table::api_name(&object.api_group, &object.api_version), &object.resource));
-        }
-        let path: Vec<_> = self.uri.split('?').next()?.split('/').skip(1).collect();
-        let (api, rest) = match path.as_slice() {
-            ["api", version, rest @ ..] => (table::api_name("", version), rest),
-            ["apis", group, version, rest @ ..] => (table::api_name(group, version), rest),
-            _ => return None,
-        };
-        match rest.strip_prefix(&["watch"]).unwrap_or(rest) {
-            ["namespaces", _, resource, ..] | [resource, ..] => Some((api, resource)),
-            [] => None,
-        }
-    }
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -285,40 +219,6 @@ impl Tally {
     }
 }
 
-fn open<'a>(mut source: impl Read + 'a) -> io::Result<impl BufRead + 'a> {
-    let mut magic = Vec::new();
-    source.by_ref().take(2).read_to_end(&mut magic)?;
-    let is_gzip = magic == [0x1f, 0x8b];
-    let source = io::Cursor::new(magic).chain(source);
-    let bytes: Box<dyn Read> =
-        if is_gzip { Box::new(flate2::read::MultiGzDecoder::new(source)) } else { Box::new(source) };
-    Ok(BufReader::with_capacity(
-        256 << 10,
-        encoding_rs_io::DecodeReaderBytesBuilder::new().strip_bom(true).build(bytes),
-    ))
-}
-
-/// Reads a line and gives its length. Of one over [`MAX_LINE`], only the start is kept.
-fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<u64> {
-    line.clear();
-    let mut length = 0;
-    while length < MAX_BARREN {
-        let buffer = reader.fill_buf()?;
-        let end = memchr::memchr(b'\n', buffer);
-        let part = end.and_then(|end| buffer.get(..=end)).unwrap_or(buffer);
-        if length <= MAX_LINE {
-            line.extend_from_slice(part);
-        }
-        let taken = part.len();
-        reader.consume(taken);
-        length += taken as u64;
-        if end.is_some() || taken == 0 {
-            break;
-        }
-    }
-    Ok(length)
-}
-
 /// False for a line that was cut short. Braces inside strings can also make it false, which only costs a parse.
 fn is_whole(line: &[u8]) -> bool {
     line.ends_with(b"}") && memchr::memchr_iter(b'{', line).count() == memchr::memchr_iter(b'}', line).count()
@@ -358,7 +258,7 @@ mod tests {
 
     #[test]
     fn endless_input_is_refused() {
-        let error = Tally::new().read(io::repeat(0), "log").unwrap_err();
+        let error = Tally::new().read(std::io::repeat(0), "log").unwrap_err();
         assert!(error.to_string().contains("without an audit event"), "{error}");
     }
 

@@ -1,0 +1,53 @@
+//! The imports follow docs/architecture.md.
+
+use std::path::{Path, PathBuf};
+
+use regex::Regex;
+
+const SHARED: [&str; 5] = ["text", "yaml", "input", "secret", "platform"];
+/// Crates that only some parts may know.
+const CONFINED: [(&str, &[&str]); 4] = [
+    ("hyper", &["cluster"]),
+    ("kube", &["cluster"]),
+    ("ratatui", &["ui", "dashboard", "cli"]),
+    ("tokio", &["source", "cluster", "demo", "recording", "driver", "dashboard", "cli", "platform"]),
+];
+
+fn files(path: PathBuf) -> Vec<PathBuf> {
+    path.read_dir().map_or(vec![path], |entries| entries.flat_map(|entry| files(entry.unwrap().path())).collect())
+}
+
+#[test]
+fn each_part_uses_only_what_the_manual_allows() {
+    let table = include_str!("../../docs/architecture.md").lines().filter_map(|row| row.strip_prefix("| `"));
+    let mut parts: Vec<(&str, Vec<&str>)> = SHARED.map(|part| (part, Vec::new())).into();
+    for row in table {
+        let allowed = match row.rsplit('|').nth(1).unwrap() {
+            " all above " => parts.iter().map(|(part, _)| *part).collect(),
+            cell => cell.split('`').skip(1).step_by(2).collect(),
+        };
+        parts.push((row.split(['/', '.']).next().unwrap(), allowed));
+    }
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let (import, word) = (Regex::new(r"crate::(\{[^;]*|\w+)").unwrap(), Regex::new(r"\w+").unwrap());
+    for file in files(source.clone()).iter().filter(|file| file.extension().unwrap() == "rs") {
+        let top = file.strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        if ["main", "testing"].contains(&top) || file.ends_with("tests.rs") {
+            continue;
+        }
+        let (_, allowed) = parts.iter().find(|(part, _)| *part == top).unwrap_or_else(|| panic!("{top} has no row"));
+        let text = std::fs::read_to_string(file).unwrap();
+        let code = text.split(" tests {").next().unwrap();
+        for used in import.find_iter(code).flat_map(|path| word.find_iter(path.as_str())).map(|word| word.as_str()) {
+            let is_part = parts.iter().any(|(part, _)| *part == used);
+            assert!(
+                !is_part || used == top || SHARED.contains(&used) || allowed.contains(&used),
+                "{file:?} uses {used}"
+            );
+        }
+        for (name, users) in CONFINED {
+            assert!(users.contains(&top) || !code.contains(&format!("{name}::")), "{file:?} uses {name}");
+        }
+        assert!(top == "platform" || !code.contains("os::unix") && !code.contains("cfg(unix)"), "{file:?} is for Unix");
+    }
+}
