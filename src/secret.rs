@@ -90,9 +90,22 @@ fn descend(path: &[&str], value: &mut Value, inside: bool, each: &mut Visitor) {
             let is_key =
                 matches!(path, [.., of, "key"] if words(of).last().is_some_and(|of| KEYED.contains(&of.as_str())));
             let by_key = names_secret(key) || is_key || inside && !is_reference(&words(key));
-            let secret = by_key || value.as_str().is_some_and(looks_secret);
+            let secret = by_key && !is_harmless(path, value) || value.as_str().is_some_and(looks_secret);
             each(path, value, secret);
         }
+    }
+}
+
+/// What only sounds secret: `maxTokens: 4096`, and the names of a Secret's keys in the common charts.
+fn is_harmless(path: &[&str], value: &Value) -> bool {
+    match path {
+        [.., "secretKeys", key] if key.ends_with("PasswordKey") => true,
+        [.., key] => {
+            let is_number = value.is_number() || value.as_str().is_some_and(|text| text.parse::<u32>().is_ok());
+            is_number
+                && matches!(words(key).as_slice(), [bound, .., what] if (bound == "max" || bound == "min") && what == "tokens")
+        }
+        [] => false,
     }
 }
 
@@ -123,8 +136,8 @@ fn words(key: &str) -> Vec<String> {
 
 fn is_reference(words: &[String]) -> bool {
     words.last().is_some_and(|last| REFERENCES.contains(&last.as_str()))
-        || words.first().is_some_and(|first| ["existing", "checksum", "max", "min"].contains(&first.as_str()))
-        || ["pullsecret", "pullsecrets", "passwordkey"].iter().any(|end| words.concat().ends_with(end))
+        || words.first().is_some_and(|first| first == "existing" || first == "checksum")
+        || ["pullsecret", "pullsecrets"].iter().any(|end| words.concat().ends_with(end))
 }
 
 fn names_secret(key: &str) -> bool {
@@ -193,6 +206,7 @@ mod tests {
             "extra": [{"kind": "Secret", "data": {"name": "S1"}}],
             "api": {"key": "S1"}, "imagePullSecretPassword": "S1", "dbpass": "S1", "licensekey": "S1", "basicAuth": {"admin": "S1"},
             "command": ["sh", "-c", "mysql --password S1"], "redis": ["--requirepass", "S1"], "db": "app:S1@tcp(db:3306)/shop",
+            "MAX_MIND_LICENSE_KEY": "S1", "minIOSecretKey": "S1", "passwords": {"max": "S1"}, "PASSWORD_KEY": "S1",
         });
         let masked = masked(values).to_string();
         assert!(!masked.contains("S1") && !masked.contains("4711"), "{masked}");

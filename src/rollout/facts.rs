@@ -179,7 +179,7 @@ pub struct Neighbour {
     pub uid: Uid,
     pub node: Name,
     pub requests: Resources,
-    pub host_ports: Vec<i32>,
+    pub host_ports: Vec<super::spec::Port>,
     /// The end of its grace period, if it is terminating.
     pub leaves: Option<Time>,
 }

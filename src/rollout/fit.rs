@@ -1,11 +1,11 @@
 //! Which nodes a pod may use and the room on each, worked out as the scheduler's filters do.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use super::facts::{Neighbour, Node};
 use super::pod::Unscheduled;
 use super::quantity::{Quantity, Resources};
-use super::spec::{Affinity, Labels, NodeTerm, PodSpec, Requirement, Selector, Taint, Toleration};
+use super::spec::{Affinity, Labels, NodeTerm, PodSpec, Port, Requirement, Selector, Taint, Toleration};
 use super::{Count, Name, Time};
 
 /// A node holds a limited number of pods, so each pod takes one of this resource.
@@ -42,12 +42,25 @@ pub fn applies(selector: Option<&Selector>, same_keys: &[Name], holder: &Labels,
         && same_keys.iter().all(|key| key != "pod-template-hash" && holder.get(key) == other.get(key))
 }
 
-pub fn host_ports(spec: &PodSpec) -> BTreeSet<i32> {
+pub fn host_ports(spec: &PodSpec) -> Vec<Port> {
     let ports = spec.all_containers().flat_map(|(_, container)| &container.ports);
-    ports
-        .map(|port| if spec.host_network { port.container_port } else { port.host_port })
-        .filter(|port| *port > 0)
-        .collect()
+    let on_host = |port: &Port| Port {
+        host_port: if spec.host_network { port.container_port } else { port.host_port },
+        ..port.clone()
+    };
+    ports.map(on_host).filter(|port| port.host_port > 0).collect()
+}
+
+/// Whether two pods with these host ports could not share a node.
+pub fn clash(ours: &[Port], theirs: &[Port]) -> bool {
+    let tcp = |port: &Port| ["", "TCP"].contains(&port.protocol.as_str());
+    let everywhere = |port: &Port| ["", "0.0.0.0"].contains(&port.host_ip.as_str());
+    let overlap = |a: &Port, b: &Port| {
+        a.host_port == b.host_port
+            && (a.protocol == b.protocol || tcp(a) && tcp(b))
+            && (a.host_ip == b.host_ip || everywhere(a) || everywhere(b))
+    };
+    ours.iter().any(|a| theirs.iter().any(|b| overlap(a, b)))
 }
 
 fn tolerates(toleration: &Toleration, taint: &Taint) -> bool {
@@ -183,6 +196,16 @@ mod tests {
             ready: None,
             allocatable: parse(json!({"cpu": "8", "memory": "8Gi", "pods": "4"})),
         }
+    }
+
+    #[test]
+    fn host_ports_clash_only_in_one_protocol_and_on_one_address() {
+        let port = |protocol: &str, ip: &str| {
+            [Port { host_port: 53, protocol: protocol.into(), host_ip: ip.into(), ..Port::default() }]
+        };
+        assert!(clash(&port("", ""), &port("TCP", "10.0.0.1")));
+        assert!(!clash(&port("", ""), &port("UDP", "")));
+        assert!(!clash(&port("UDP", "10.0.0.2"), &port("UDP", "10.0.0.1")));
     }
 
     #[test]

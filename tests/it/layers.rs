@@ -30,7 +30,7 @@ fn each_part_uses_only_what_the_manual_allows() {
     }
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     let (import, word) = (Regex::new(r"crate::(\{[^;]*|\w+)").unwrap(), Regex::new(r"\w+").unwrap());
-    for file in files(source.clone()).iter().filter(|file| file.extension().unwrap() == "rs") {
+    for file in files(source.clone()).iter().filter(|file| file.extension().is_some_and(|end| end == "rs")) {
         let top = file.strip_prefix(&source).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
         if ["main", "testing"].contains(&top) || file.ends_with("tests.rs") {
             continue;

@@ -117,6 +117,12 @@ fn messages_lose_their_secrets_and_keep_their_diagnosis() {
             r#"Liveness probe failed: Get "http://10.0.0.1:80/": context deadline exceeded (Client.Timeout exceeded while awaiting headers)"#,
             "",
         ),
+        (
+            "Unhealthy",
+            r#"Readiness probe failed: Get "https://a/": http: server gave HTTP response to HTTPS client"#,
+            "",
+        ),
+        ("Unhealthy", "Readiness probe failed: dial tcp [fd00::1]:80: i/o timeout", ""),
         ("", r#"sent Bearer abc and db_password="xyz""#, r##"sent Bearer # and db_password="#""##),
     ] {
         assert_eq!(shape(&redactor.message(reason, message)), if kept.is_empty() { message } else { kept });

@@ -43,11 +43,13 @@ fn is_among(list: &str, word: &str) -> bool {
 
 /// Whether the kubelet could have written it, telling of a failed probe: a number, an address or one of its words.
 pub fn is_kubelets(word: &str) -> bool {
-    const OF_PROBES: &str = "awaiting canceled client.timeout desc exceeded handshake headers malformed not_serving \
-        peer read redirects reset responded response statuscode stopped unavailable unhealthy unreachable while within";
+    const OF_PROBES: &str = "$PATH awaiting canceled client client.timeout desc gave handshake headers malformed \
+        not_serving peer read redirects remote reset responded response statuscode stopped unavailable \
+        unhealthy unreachable while within";
     let numeric =
         word.split('.').all(|part| part.len() <= 5 && part.trim_end_matches(['m', 's']).parse::<u32>().is_ok());
-    word.len() < 4 || numeric || is_among(VOCABULARY, word) || is_among(OF_PROBES, word)
+    let ipv6_group = word.len() == 4 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    word.len() < 4 || ipv6_group || numeric || is_among(VOCABULARY, word) || is_among(OF_PROBES, word)
 }
 
 /// Unlikely to be in a message by chance.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Cause, CauseCode, agreeing, own_pods, some_of, subject, touches};
 use crate::rollout::change::Feed;
-use crate::rollout::fit::{Placement, applies, host_ports};
+use crate::rollout::fit::{Placement, applies, clash, host_ports};
 use crate::rollout::pending::Group;
 use crate::rollout::pod::Unscheduled;
 use crate::rollout::scene::Scene;
@@ -13,7 +13,7 @@ use crate::rollout::template::Template;
 
 pub fn host_port(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
     let wanted = host_ports(&scene.deployment.template.spec);
-    let ports = format!("host port {}", some_of(&wanted));
+    let ports = format!("host port {}", some_of(wanted.iter().map(|port| port.host_port).collect::<BTreeSet<_>>()));
     let summary = format!(
         "{} {} {ports}, which is taken on every usable node.",
         subject(scene, group),
@@ -25,7 +25,7 @@ pub fn host_port(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
         summary,
         "Use a Service instead of hostPort, choose another port, or add a node.",
     );
-    if own_pods::templates(scene).any(|old| !host_ports(&old.spec).is_disjoint(&wanted)) {
+    if own_pods::templates(scene).any(|old| clash(&host_ports(&old.spec), &wanted)) {
         return own_pods::in_the_way(scene, cause, &ports);
     }
     let feeds = [Feed::Nodes, Feed::Neighbours];
@@ -33,10 +33,8 @@ pub fn host_port(scene: &Scene, group: &Group, pod: &Unscheduled) -> Cause {
     let usable: BTreeSet<_> =
         scene.tracker.nodes.values().filter(|node| Placement::from(pod).allows(node)).map(|n| &n.name).collect();
     let holders = scene.tracker.neighbours.values().filter(|other| known && usable.contains(&other.node));
-    let holders: BTreeSet<_> = holders
-        .filter(|other| other.host_ports.iter().any(|port| wanted.contains(port)))
-        .map(|other| &other.node)
-        .collect();
+    let holders: BTreeSet<_> =
+        holders.filter(|other| clash(&other.host_ports, &wanted)).map(|other| &other.node).collect();
     let held = (!holders.is_empty()).then(|| format!("another workload has it on {}", some_of(holders)));
     cause.noting(held).lacking(scene, &feeds).blaming(scene, |change| touches(change, &["ports", "hostNetwork"]))
 }

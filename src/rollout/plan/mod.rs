@@ -215,6 +215,6 @@ impl Plan {
     /// Whether no new pod fits, and no old one may stop.
     fn sticks_in(&self, space: &Space) -> bool {
         let may_stop = self.course.budget.limits.max_unavailable > 0 || self.question.strategy == Strategy::Recreate;
-        space.room == 0 && space.wanted > 0 && !may_stop
+        space.soon == 0 && space.wanted > 0 && !may_stop
     }
 }

@@ -3,7 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Course, Question, Weight, exclusion};
+use super::exclusion::{self, Gone};
+use super::{Course, Question, Weight};
 use crate::rollout::causes::CauseCode;
 use crate::rollout::change::Feed;
 use crate::rollout::facts::Quota;
@@ -21,6 +22,8 @@ pub struct Space {
     pub quota: Option<(Name, Name)>,
     /// How many more fit now.
     pub room: Count,
+    /// How many fit once the pods that are terminating have gone.
+    pub soon: Count,
     /// How many fit once all of the Deployment's pods have gone.
     pub emptied: Count,
     /// How many more than it holds now the ReplicaSets would ask for, and the same with terminating pods.
@@ -45,19 +48,26 @@ impl Fit {
             Health::Loading | Health::Broken(_) => Some(format!("the list of {} has not come", feed.noun())),
         };
         let own: Vec<_> = rollout.pods().map(|(_, pod)| pod).filter(|pod| !pod.finished()).collect();
-        let space = |quota, room, emptied, holds: fn(&Pod) -> bool| {
+        let space = |quota, [room, soon, emptied]: [Count; 3], holds: fn(&Pod) -> bool| {
             let held = |counted: fn(&Pod) -> bool| own.iter().filter(|pod| holds(pod) && counted(pod)).count() as Count;
             let wanted = (course.counted - held(Pod::active)).max(0);
-            Space { quota, room, emptied, wanted, wanted_at_peak: wanted.max(course.budget.footprint - held(|_| true)) }
+            Space {
+                quota,
+                room,
+                soon,
+                emptied,
+                wanted,
+                wanted_at_peak: wanted.max(course.budget.footprint - held(|_| true)),
+            }
         };
         let mut fit = Self::default();
         if let Some(why) = lack(&Feed::Nodes).or(lack(&Feed::Neighbours)) {
             fit.unchecked.push(format!("Room on the nodes is unknown: {why}."));
         } else {
-            let (room, emptied) = on_nodes(question, tracker, rollout, &own);
-            fit.spaces.push(space(None, room, emptied, |pod| pod.node.is_some()));
-            fit.unchecked
-                .extend(other_filters(question).map(|what| format!("Fewer pods may fit: {what} not counted.")));
+            fit.spaces.push(space(None, on_nodes(question, tracker, rollout, &own), |pod| pod.node.is_some()));
+            fit.unchecked.extend(
+                other_filters(question, rollout).map(|what| format!("Fewer pods may fit: {what} not counted.")),
+            );
         }
         fit.unchecked.extend(lack(&Feed::Quotas).map(|why| format!("Room in the quotas is unknown: {why}.")));
         let mut quotas: Vec<_> = tracker.quotas.values().collect();
@@ -67,8 +77,8 @@ impl Fit {
                 Some(_) if quota.scoped => {
                     fit.unchecked.push(format!("The quota {} has scopes, and is not counted.", quota.name));
                 }
-                Some((line, room, emptied)) => {
-                    fit.spaces.push(space(Some((quota.name.clone(), line)), room, emptied, |_| true));
+                Some((line, room)) => {
+                    fit.spaces.push(space(Some((quota.name.clone(), line)), room, |_| true));
                 }
                 None => {}
             }
@@ -77,33 +87,37 @@ impl Fit {
     }
 }
 
-fn on_nodes(question: &Question, tracker: &Tracker, rollout: &Rollout, own: &[&Arc<Pod>]) -> (Count, Count) {
+fn on_nodes(question: &Question, tracker: &Tracker, rollout: &Rollout, own: &[&Arc<Pod>]) -> [Count; 3] {
     let (nodes, neighbours) = (tracker.nodes.values().map(Arc::as_ref), tracker.neighbours.values().map(Arc::as_ref));
     let mut rooms = Placement::from(&question.spec).rooms(nodes, neighbours);
     rooms.retain(|room| question.spec.node_name.is_empty() || question.spec.node_name == room.node.name);
-    let mut ours = HashMap::<_, Vec<&Resources>>::new();
-    own.iter().for_each(|pod| ours.entry(pod.node.as_ref()).or_default().push(&pod.build.requests));
-    let wanted = &question.pod.requests;
-    let places = |emptied: bool| {
+    let places = |gone: Gone| {
+        let mut freed = HashMap::<_, Vec<&Resources>>::new();
+        // Those that are terminating are among a room's own leavers.
+        for pod in own.iter().filter(|pod| gone.includes(pod) && pod.deletion.is_none()) {
+            freed.entry(pod.node.as_ref()).or_default().push(&pod.build.requests);
+        }
         let nodes = rooms.iter().map(|room| {
-            let gone = ours.get(&Some(&room.node.name)).filter(|_| emptied);
-            (room.node, room.capacity(wanted, gone.map_or(&[], Vec::as_slice)))
+            let mut freed = freed.get(&Some(&room.node.name)).cloned().unwrap_or_default();
+            freed.extend(room.leaving.iter().filter(|_| gone != Gone::None).map(|pod| &pod.requests));
+            (room.node, room.capacity(&question.pod.requests, &freed))
         });
-        exclusion::places(question, tracker, rollout, nodes.collect(), emptied)
+        exclusion::places(question, tracker, rollout, nodes.collect(), gone)
     };
     // What is not counted here, the scheduler may already have answered for the very same pod.
     let uncounted = [CauseCode::TopologySpread, CauseCode::VolumeClaim, CauseCode::VolumeMount];
     let deadlocked = question.spec == rollout.deployment.template.spec
         && rollout.causes.iter().any(|cause| cause.deadlock.is_some() && uncounted.contains(&cause.code));
-    (if deadlocked { 0 } else { places(false) }, places(true))
+    [Gone::None, Gone::Terminating, Gone::Own]
+        .map(|gone| if deadlocked && gone != Gone::Own { 0 } else { places(gone) })
 }
 
 /// The first of the scheduler's other filters that this pod calls on.
-fn other_filters(question: &Question) -> Option<&'static str> {
+fn other_filters(question: &Question, rollout: &Rollout) -> Option<&'static str> {
     let spec = &question.spec;
     let mut repelling = spec.affinity.pod_anti_affinity.required.iter();
     let filters = [
-        (repelling.any(|term| !exclusion::parts_them(question, term)), "anti-affinity to other pods is"),
+        (repelling.any(|term| exclusion::reaches_others(question, rollout, term)), "anti-affinity to other pods is"),
         (!spec.affinity.pod_affinity.required.is_empty(), "pod affinity is"),
         (spec.topology_spread_constraints.iter().any(|s| s.when_unsatisfiable != "ScheduleAnyway"), "spread is"),
         (spec.claims().next().is_some(), "volume claims are"),
@@ -120,14 +134,17 @@ fn charge(pod: &Weight, line: &str) -> i128 {
     }
 }
 
-/// The tightest line, the room under it, and the room in the quota once the Deployment's own pods have gone.
-fn in_quota(pod: &Weight, quota: &Quota, own: &[&Arc<Pod>]) -> Option<(Name, Count, Count)> {
-    let own: Vec<_> = own.iter().map(|pod| Weight::of_build(&pod.build)).collect();
-    let lines = quota.hard.0.iter().filter(|(line, _)| charge(pod, line) > 0).map(|(line, hard)| {
-        let pods = |free: i128| (free / charge(pod, line)).clamp(0, i32::MAX.into()) as Count;
-        let free = hard.0 - quota.used.get(line).0;
-        (line, pods(free), pods(own.iter().fold(free, |free, own| free.saturating_add(charge(own, line)))))
-    });
-    let (line, room, _) = lines.clone().min_by_key(|(_, room, _)| *room)?;
-    Some((line.clone(), room, lines.map(|(.., emptied)| emptied).min()?))
+/// The tightest line, and the room now, soon and once the Deployment's own pods have gone.
+fn in_quota(pod: &Weight, quota: &Quota, own: &[&Arc<Pod>]) -> Option<(Name, [Count; 3])> {
+    let own: Vec<_> = own.iter().map(|pod| (pod, Weight::of_build(&pod.build))).collect();
+    let tightest = |gone: Gone| {
+        let lines = quota.hard.0.iter().filter(|(line, _)| charge(pod, line) > 0).map(|(line, hard)| {
+            let freed = own.iter().filter(|(pod, _)| gone.includes(pod)).map(|(_, weight)| charge(weight, line));
+            let free = freed.fold(hard.0 - quota.used.get(line).0, i128::saturating_add);
+            (line, (free / charge(pod, line)).clamp(0, i32::MAX.into()) as Count)
+        });
+        lines.min_by_key(|(_, room)| *room)
+    };
+    let (line, room) = tightest(Gone::None)?;
+    Some((line.clone(), [room, tightest(Gone::Terminating)?.1, tightest(Gone::Own)?.1]))
 }

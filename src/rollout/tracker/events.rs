@@ -102,13 +102,30 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::rollout::seconds;
-    use crate::source::objects::others;
+    use crate::rollout::change::{Change, Fact, Feed, Update};
+    use crate::rollout::{Target, Tracker, seconds};
+    use crate::source::objects::{others, workload};
 
     fn event(number: usize, pod: &str, kind: &str) -> Event {
         let (at, object) = (Time::UNIX_EPOCH + seconds(number as i64), json!({"kind": "Pod", "uid": pod, "name": pod}));
         let event = json!({"metadata": {"uid": number.to_string()}, "involvedObject": object, "type": kind, "lastTimestamp": at});
         serde_json::from_value::<others::Event>(event).unwrap().fact()
+    }
+
+    #[test]
+    fn a_replica_set_that_has_been_made_again_keeps_its_events() {
+        let mut tracker = Tracker::new(Target { namespace: "shop".into(), name: "api".into() });
+        let mut apply = |feed, update| {
+            tracker.apply(Change::Feed(feed, update), Time::UNIX_EPOCH);
+            tracker.events.iter().count()
+        };
+        for uid in ["first", "second"] {
+            let set =
+                serde_json::from_value::<workload::ReplicaSet>(json!({"metadata": {"uid": uid, "name": "api-x"}}));
+            apply(Feed::ReplicaSets, Update::Put(Fact::ReplicaSet(set.unwrap().fact())));
+        }
+        apply(Feed::Events, Update::Put(Fact::Event(event(0, "api-x-aaaaa", "Warning"))));
+        assert_eq!(["first", "second"].map(|uid| apply(Feed::ReplicaSets, Update::Gone(Uid(uid.into())))), [1, 0]);
     }
 
     #[test]

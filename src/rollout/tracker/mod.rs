@@ -239,7 +239,12 @@ impl Tracker {
 
     fn drop_pruned(&mut self) {
         for uid in self.pruned.extract_if(.., |uid| !self.rosters.contains_key(uid)) {
-            self.replica_sets.remove(&uid).into_iter().for_each(|set| self.events.forget_set(&set.name));
+            // One that is deleted comes back at once under the same name, if it has the Deployment's template.
+            if let Some(set) = self.replica_sets.remove(&uid)
+                && self.replica_sets.values().all(|other| other.name != set.name)
+            {
+                self.events.forget_set(&set.name);
+            }
             self.builds.remove(&uid);
         }
     }

@@ -204,7 +204,7 @@ impl Neighbour {
             uid: self.metadata.uid.clone(),
             node: spec.node_name.clone(),
             requests: spec::effective_requests(containers, &spec.resources, &spec.overhead),
-            host_ports: ports.map(|port| port.host_port).filter(|port| *port > 0).collect(),
+            host_ports: ports.filter(|port| port.host_port > 0).cloned().collect(),
             leaves: meta::time(self.metadata.deletion_timestamp),
         }
     }

@@ -151,5 +151,20 @@ fn a_rollout_that_its_own_pod_would_hold_is_not_given_a_duration() {
         ns.status_when("the deadlock", |status| codes(&status["causes"]) == [cause]);
         ns.patch("deploy/api", json!({"spec": {"strategy": {"rollingUpdate": {"maxUnavailable": 1}}}}));
         ns.settle();
+
+        // A pod that is on its way out holds nothing for good.
+        ns.patch_pod(
+            json!({"terminationGracePeriodSeconds": 600, "containers": [{"name": "app", "command": ["sleep", "600"]}]}),
+        );
+        ns.settle();
+        ns.kubectl(&["scale", "deploy/api", "--replicas=0"]);
+        ns.wait_for("pods", |pods| {
+            pods["items"].as_array().unwrap().iter().all(|pod| pod["metadata"]["deletionTimestamp"].is_string())
+        });
+        let answer = live(&["--replicas=1", "--max-unavailable=0", "-ojson"]).json();
+        assert_eq!(
+            json!([answer["fit"][0]["room"], answer["finishes"], codes(&answer["warnings"])]),
+            json!([0, true, ["will-not-fit"]])
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! `history` and `diff`.
 
+use chrono::{DateTime, Utc};
 use serde_json::{Value, json};
 
 use super::{mark, observed, release, released, undo};
@@ -45,6 +46,10 @@ fn edits_that_make_no_revision_are_there_with_their_authors() {
     let ns = released("history-edits", &[]);
     let secret = |value: String| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"password": value}});
     ns.apply(secret("hunter2".into()));
+    // Of two writes in one second, nothing tells which made the later revision.
+    let first: DateTime<Utc> =
+        ns.get("rs")["items"][0]["metadata"]["creationTimestamp"].as_str().unwrap().parse().unwrap();
+    until("the next second", Utc::now, |now| now.timestamp() > first.timestamp());
     ns.patch_container(json!({"envFrom": [{"secretRef": {"name": "db"}}]}));
     observed(&ns);
     ns.kubectl(&["scale", "deploy/api", "--replicas=1"]);
