@@ -44,7 +44,7 @@ struct Manager {
 impl Drift {
     /// `None` when the revision rendered no such Deployment.
     pub(super) fn new(release: &Release, live: &Value, masker: &Masker) -> Option<Self> {
-        let [namespace, name] = ["namespace", "name"].map(|field| live["metadata"][field].as_str().unwrap_or_default());
+        let [namespace, name] = manifest::identity(live);
         let rendered = manifest::deployment(release, namespace, name)?;
         let managers = Vec::<Manager>::deserialize(&live["metadata"]["managedFields"]).unwrap_or_default();
         let fields = compare::deployments(&rendered, live).into_iter().filter_map(|d| field(d, &managers, masker));

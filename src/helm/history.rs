@@ -122,7 +122,7 @@ pub struct Outside {
 impl History {
     pub fn new(inspection: &Inspection, masker: &Masker) -> Self {
         let metadata = &inspection.deployment["metadata"];
-        let [namespace, name] = ["namespace", "name"].map(|field| metadata[field].as_str().unwrap_or_default());
+        let [namespace, name] = manifest::identity(&inspection.deployment);
         let entry = |release: &Release| {
             let rendered = manifest::deployment(release, namespace, name).unwrap_or_default();
             let same =

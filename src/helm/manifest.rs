@@ -26,6 +26,11 @@ pub fn documents(manifest: &str) -> impl Iterator<Item = Document<'_>> {
     parts.filter(|part| !part.trim().is_empty()).map(Document)
 }
 
+/// A live object's namespace and name.
+pub(super) fn identity(live: &Value) -> [&str; 2] {
+    ["namespace", "name"].map(|field| live["metadata"][field].as_str().unwrap_or_default())
+}
+
 /// The Deployment as the revision rendered it. One that names no namespace is in the release's.
 pub fn deployment(release: &Release, namespace: &str, name: &str) -> Option<Value> {
     let objects = documents(&release.manifest)

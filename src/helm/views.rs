@@ -53,8 +53,7 @@ impl Views {
 
 fn rendered(inspection: &Inspection, deployment_revision: Option<u64>) -> Result<&Release> {
     let Some(number) = deployment_revision else { return inspection.release(None) };
-    let [namespace, name] =
-        ["namespace", "name"].map(|field| inspection.deployment["metadata"][field].as_str().unwrap_or_default());
+    let [namespace, name] = manifest::identity(&inspection.deployment);
     let template = inspection.templates.iter().flatten().find(|(revision, _)| *revision == number);
     let origin = template.and_then(|(_, template)| manifest::origin(&inspection.releases, namespace, name, template));
     let origin =

@@ -88,15 +88,10 @@ impl Terminating {
 /// Earliest deadline first.
 pub fn list(scene: &Scene) -> Vec<Terminating> {
     let lost: HashSet<_> = scene.tracker.nodes.values().filter(|node| node.lost()).map(|node| &node.name).collect();
-    let mut list = Vec::new();
-    for crew in scene.crews.iter().filter(|crew| !crew.pods.with(Standing::Leaving).is_empty()) {
-        let merging = !list.is_empty();
-        let pods = crew.pods.with(Standing::Leaving).iter();
-        list.extend(pods.filter_map(|pod| describe(pod, crew.set.revision, &lost, scene.now)));
-        if merging {
-            list.sort_by(|a, b| (a.deletion.deadline, &a.pod.name).cmp(&(b.deletion.deadline, &b.pod.name)));
-        }
-    }
+    let pods = scene.crews.iter().flat_map(|crew| crew.pods.with(Standing::Leaving).iter().map(move |pod| (crew, pod)));
+    let mut list: Vec<_> = pods.filter_map(|(crew, pod)| describe(pod, crew.set.revision, &lost, scene.now)).collect();
+    // Each ReplicaSet's are in order already, so this only merges.
+    list.sort_by(|a, b| (a.deletion.deadline, &a.pod.name).cmp(&(b.deletion.deadline, &b.pod.name)));
     if list.iter().any(|one| matches!(one.held_by, Some(Holder::Kubelet | Holder::LostNode(_)))) {
         scene.need(Feed::Nodes);
     }

@@ -212,6 +212,7 @@ impl Tracker {
         }
         pod.hear(self.events.of(&pod.uid));
         if let Some(set) = pod.owner.as_ref().and_then(|owner| self.replica_sets.get(owner)) {
+            // Equal already; this shares one copy among its pods, as with the build.
             pod.owner = Some(set.uid.clone());
             match self.builds.get(&set.uid) {
                 Some(build) if *build == pod.build => pod.build = build.clone(),
