@@ -14,13 +14,13 @@ use super::output::{self, Format};
 use super::record;
 use super::report::Printer;
 use super::watch::{Looks, has_terminal};
-use crate::app::{Mode, Session};
-use crate::dashboard::{self, Setup, Start};
 use crate::demo::{Audience, SCENARIOS, Scenario, Simulation, Stepper, live};
 use crate::driver::Driver;
 use crate::recording::{Origin, Recorder, TargetRecorder};
 use crate::rollout::model::change::{Change, Feed};
 use crate::source::Clock;
+use crate::tui::state::{Mode, Session};
+use crate::tui::{self, Setup, Start};
 use crate::{input, text};
 
 const CONTEXT: &str = "demo";
@@ -86,7 +86,7 @@ pub async fn run(args: Args, looks: Looks, readonly: bool) -> Result<Exit> {
         caveats: Vec::new(),
         recorder: Some(recorder.clone()),
     };
-    let ending = dashboard::run(Start::Rollout(Driver::new(target, source).into()), setup).await;
+    let ending = tui::run(Start::Rollout(Driver::new(target, source).into()), setup).await;
     record::finish(&recorder);
     ending.map(|_| Exit::Done)
 }

@@ -7,7 +7,7 @@ use clap_mangen::Man;
 use clap_mangen::roff::{Roff, bold, roman};
 
 use super::Exit;
-use crate::app::action;
+use crate::tui::state::action;
 
 pub fn run() -> Result<Exit> {
     let (mut out, command) = (std::io::stdout().lock(), <super::Cli as clap::CommandFactory>::command());

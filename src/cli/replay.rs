@@ -7,8 +7,6 @@ use anyhow::{Context, Result, bail};
 use super::exit::Usage;
 use super::watch::{self, Looks};
 use super::{Exit, output};
-use crate::app::{Mode, Session};
-use crate::dashboard::{self, Setup, Start};
 use crate::driver::Driver;
 use crate::recording::Recording;
 use crate::recording::player::Control;
@@ -16,6 +14,8 @@ use crate::recording::timeline::Timeline;
 use crate::release_driver::ReleaseDriver;
 use crate::rollout::Target;
 use crate::rollout::model::Kind;
+use crate::tui::state::{Mode, Session};
+use crate::tui::{self, Setup, Start};
 
 /// Play a recording in the dashboard
 ///
@@ -63,7 +63,7 @@ pub async fn run(args: Args, looks: Looks) -> Result<Exit> {
         }
     };
     let setup = Setup { session: session(&recording), theme: looks.theme(), link: None, caveats, recorder: None };
-    dashboard::run(start, setup).await?;
+    tui::run(start, setup).await?;
     Ok(Exit::Done)
 }
 

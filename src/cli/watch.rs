@@ -8,15 +8,15 @@ use clap::Parser;
 use super::exit::Usage;
 use super::target::{self, Targets, Wanted};
 use super::{Exit, check, output, record, status};
-use crate::app::{Mode, Session};
 use crate::cluster::{self, ConnectOptions, Link};
-use crate::dashboard::{self, Ending, Listing, Setup, Start};
 use crate::driver::Driver;
 use crate::recording::Recorder;
 use crate::release_driver::ReleaseDriver;
 use crate::rollout::model::Kind;
 use crate::rollout::report::release::{Membership, Subject};
-use crate::ui::Theme;
+use crate::tui::state::{Mode, Session};
+use crate::tui::view::Theme;
+use crate::tui::{self, Ending, Listing, Setup, Start};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -104,7 +104,7 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         caveats: Vec::new(),
         recorder: Some(recorder.clone()),
     };
-    let ending = dashboard::run(start, setup).await;
+    let ending = tui::run(start, setup).await;
     record::finish(&recorder);
     match ending? {
         Ending::Quit => Ok(Exit::Done),

@@ -9,8 +9,8 @@ const SHARED: [&str; 5] = ["text", "yaml", "input", "secret", "platform"];
 const CONFINED: [(&str, &[&str]); 4] = [
     ("hyper", &["cluster"]),
     ("kube", &["cluster"]),
-    ("ratatui", &["ui", "dashboard", "cli"]),
-    ("tokio", &["source", "cluster", "demo", "recording", "driver", "release_driver", "dashboard", "cli", "platform"]),
+    ("ratatui", &["tui", "cli"]),
+    ("tokio", &["source", "cluster", "demo", "recording", "driver", "release_driver", "tui", "cli", "platform"]),
 ];
 
 fn files(path: PathBuf) -> Vec<PathBuf> {
@@ -53,6 +53,19 @@ fn each_part_uses_only_what_the_manual_allows() {
             assert!(users.contains(&top) || !code.contains(&format!("{name}::")), "{file:?} uses {name}");
         }
         assert!(top == "platform" || !code.contains("os::unix") && !code.contains("cfg(unix)"), "{file:?} is for Unix");
+    }
+}
+
+#[test]
+fn the_state_and_the_view_of_the_dashboard_do_no_io() {
+    let tui = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tui");
+    for (folder, also) in [("state", ["ratatui::", "tui::view"]), ("view", ["crate::source", "crate::helm"])] {
+        for file in files(tui.join(folder)).iter().filter(|file| !is_test(file)) {
+            let code = std::fs::read_to_string(file).unwrap();
+            for used in ["tokio::", "crate::cluster", "crate::demo"].into_iter().chain(also) {
+                assert!(!code.contains(used), "{file:?} uses {used}");
+            }
+        }
     }
 }
 

@@ -8,7 +8,6 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Rect, Size};
 use serde_json::json;
 
-use crate::app::App;
 use crate::cli::report::json::StatusLine;
 use crate::cli::{output, replay};
 use crate::recording::Recording;
@@ -17,7 +16,8 @@ use crate::recording::summary::Summary;
 use crate::recording::timeline::{ReportInterval, Timeline, Visit};
 use crate::rollout::{Report, Time, Tracker};
 use crate::text;
-use crate::ui::{self, Theme};
+use crate::tui::state::App;
+use crate::tui::view::{self, Theme};
 
 const SHORTEST_INTERVAL: ReportInterval =
     ReportInterval { busy: TimeDelta::milliseconds(200), idle: TimeDelta::seconds(1) };
@@ -78,9 +78,9 @@ impl CastWriter {
     fn frame(&mut self, report: &Report, tracker: &Tracker) -> io::Result<()> {
         self.move_to(report.now);
         self.app.caption.clone_from(&tracker.caption);
-        self.app.refresh(Some(report.clone()), tracker, ui::has_extras(self.shown.area.as_size()));
+        self.app.refresh(Some(report.clone()), tracker, view::has_extras(self.shown.area.as_size()));
         let (mut next, mut bytes) = (Buffer::empty(self.shown.area), Vec::new());
-        self.app.drawn = ui::draw(&mut next, &self.app, self.theme);
+        self.app.drawn = view::draw(&mut next, &self.app, self.theme);
         let changed = self.shown.diff(&next);
         if changed.is_empty() {
             return Ok(());

@@ -3,9 +3,7 @@
 use chrono::TimeDelta;
 
 use super::incidents::{self, Incident, Intervention};
-use crate::app::chart::{Chart, Window};
-use crate::app::line::Line;
-use crate::app::pages::time_spent;
+use crate::document::line::Line;
 use crate::recording::Recording;
 use crate::recording::summary::{CausePeriod, Shortage, Summary};
 use crate::recording::timeline::Timeline;
@@ -13,6 +11,8 @@ use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Report, Time, Tracker};
 use crate::text::{clean, count, span};
+use crate::tui::state::chart::{Chart, Window};
+use crate::tui::state::pages::time_spent;
 use crate::{diff, secret};
 
 const MOST_MOMENTS: usize = 200;

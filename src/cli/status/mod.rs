@@ -21,7 +21,6 @@ use super::report::{self, Printer, json::StatusLine, text};
 use super::target::{self, Target, Targets, Wanted};
 use super::{Exit, READ_ONLY, check, record, undo, watch};
 use crate::cluster::{self, ApiError, ConnectOptions, Link};
-use crate::dashboard::Listing;
 use crate::driver::Driver;
 use crate::recording::Recorder;
 use crate::rollout::Report;
@@ -31,6 +30,7 @@ use crate::rollout::report::Doubt;
 use crate::rollout::report::release::{Member, ReleaseReport, Subject};
 use crate::rollout::tracker::Freshness;
 use crate::text::clean;
+use crate::tui::Listing;
 use gate::{Gate, Outcome, Terms, Until};
 
 /// Looks that run together share their watches.

@@ -9,9 +9,9 @@ use super::gate::{self, Until};
 use crate::cli::report::release;
 use crate::cli::{Exit, output};
 use crate::cluster::{self, Failure, Link};
-use crate::dashboard::{Listing, watch_rows};
 use crate::rollout::Target;
 use crate::rollout::tracker::Health;
+use crate::tui::{Listing, watch_rows};
 
 /// How long the rows wait for what their causes rest on.
 const PATIENCE: Duration = Duration::from_secs(30);

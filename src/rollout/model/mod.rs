@@ -6,6 +6,7 @@ pub mod check;
 pub mod difference;
 pub mod log_sample;
 pub mod meta;
+mod object_id;
 pub mod pod;
 pub mod quantity;
 pub mod release;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use object_id::ObjectId;
 pub use surroundings::*;
 pub use target::{Kind, Target};
 pub use workload::*;

@@ -54,6 +54,10 @@ impl Kind {
         }
     }
 
+    pub fn group(self) -> &'static str {
+        if self == Self::Job { "batch" } else { "apps" }
+    }
+
     /// The name of its API resource.
     pub fn plural(self) -> &'static str {
         match self {
@@ -106,8 +110,7 @@ impl Target {
 
     /// `deployment.apps/api`, as kubectl prints it.
     pub fn qualified_name(&self) -> String {
-        let group = if self.kind == Kind::Job { "batch" } else { "apps" };
-        format!("{}.{group}/{}", self.kind.singular(), self.name)
+        format!("{}.{}/{}", self.kind.singular(), self.kind.group(), self.name)
     }
 
     /// Its name, after its kind unless it is a Deployment, which is what a bare name means.

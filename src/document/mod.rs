@@ -1,0 +1,3 @@
+//! What rolltop says, before it becomes a screen, text or Markdown.
+
+pub mod line;

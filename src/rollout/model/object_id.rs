@@ -1,0 +1,58 @@
+//! Which object is meant, whatever its kind.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Kind, Name, Target};
+
+/// The API version is left out, since one object is served under several.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ObjectId {
+    /// Empty for the core group.
+    pub group: Name,
+    pub kind: Name,
+    /// Empty for an object that is known to belong to no namespace.
+    pub namespace: Name,
+    pub name: Name,
+}
+
+impl ObjectId {
+    /// From a manifest or a live object. `namespace` is for one that names none.
+    pub fn of(object: &Value, namespace: &str) -> Self {
+        let text = |value: &Value| Name::from(value.as_str().unwrap_or_default());
+        let own = text(&object["metadata"]["namespace"]);
+        Self {
+            group: text(&object["apiVersion"]).split_once('/').map(|(group, _)| group.into()).unwrap_or_default(),
+            kind: text(&object["kind"]),
+            namespace: if own.is_empty() { namespace.into() } else { own },
+            name: text(&object["metadata"]["name"]),
+        }
+    }
+
+    /// The same object as a workload, if it is of a kind that rolltop follows.
+    pub fn target(&self) -> Option<Target> {
+        let kind = Kind::of_object(&self.group, &self.kind)?;
+        Some(Target { namespace: self.namespace.to_string(), name: self.name.to_string(), kind })
+    }
+
+    /// `deploy/api` or `configmap/settings`, as kubectl takes it.
+    pub fn reference(&self) -> String {
+        self.target().map_or_else(|| format!("{}/{}", self.kind.to_lowercase(), self.name), |target| target.reference())
+    }
+}
+
+impl From<&Target> for ObjectId {
+    fn from(Target { namespace, name, kind }: &Target) -> Self {
+        Self { group: kind.group().into(), kind: kind.name().into(), namespace: namespace.into(), name: name.into() }
+    }
+}
+
+/// `ConfigMap settings`.
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.kind, self.name)
+    }
+}

@@ -1,0 +1,114 @@
+//! Carries out the effects that take time. Their results come back to the app as messages.
+
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use crate::document::line::{Ink, Line, line};
+use crate::driver::Driver;
+use crate::rollout::revisions::undo::Checked;
+use crate::source::{Command, LogLine};
+use crate::tui::state::pages::yaml_lines;
+use crate::tui::state::{Effect, Message};
+use crate::yaml;
+
+const UNAVAILABLE: &str = "This is not available without a cluster.";
+
+pub struct EffectRunner {
+    pub messages: mpsc::Sender<Message>,
+    /// Dropping these stops them.
+    logs: JoinSet<()>,
+    checks: JoinSet<()>,
+}
+
+impl EffectRunner {
+    pub fn new() -> (Self, mpsc::Receiver<Message>) {
+        let (messages, replies) = mpsc::channel(256);
+        (Self { messages, logs: JoinSet::new(), checks: JoinSet::new() }, replies)
+    }
+
+    pub fn spawn(&self, message: impl Future<Output = Message> + Send + 'static) {
+        let messages = self.messages.clone();
+        tokio::spawn(async move { drop(messages.send(message.await).await) });
+    }
+
+    /// Sends a command, and makes a message of its reply, or of `None` if the source cannot do it.
+    fn ask<T: Send + 'static>(
+        &self,
+        driver: &Driver,
+        command: impl FnOnce(oneshot::Sender<T>) -> Command,
+        message: impl FnOnce(Option<T>) -> Message + Send + 'static,
+    ) {
+        let (reply, replied) = oneshot::channel();
+        driver.send(command(reply));
+        self.spawn(async move { message(replied.await.ok()) });
+    }
+
+    pub fn run(&mut self, effect: Effect, driver: &mut Driver) {
+        match effect {
+            Effect::Pin(feed) => driver.pin(feed),
+            Effect::Unpin(feed) => driver.unpin(&feed),
+            Effect::Check(ticket, write) => {
+                let (sender, mut results) = mpsc::unbounded_channel();
+                driver.send(Command::Check(write, sender));
+                let messages = self.messages.clone();
+                // There is one preview at a time, so the checks of the one before can stop.
+                self.checks = JoinSet::new();
+                self.checks.spawn(async move {
+                    let unavailable = Checked { refused: Some(UNAVAILABLE.into()), ..Checked::default() };
+                    let mut next = results.recv().await.or(Some(unavailable));
+                    while let Some(checked) = next {
+                        let _ = messages.send(Message::Checked(ticket, checked)).await;
+                        next = results.recv().await;
+                    }
+                });
+            }
+            Effect::Write(ticket, write) => {
+                let sent = write.clone();
+                let message =
+                    move |result: Option<_>| Message::Written(ticket, write, result.unwrap_or(Err(UNAVAILABLE.into())));
+                self.ask(driver, |reply| Command::Write(sent, reply), message);
+            }
+            Effect::LoadYaml(ticket, object) => self.ask(
+                driver,
+                |reply| Command::Manifest(object, reply),
+                move |object| {
+                    Message::Loaded(
+                        ticket,
+                        object
+                            .unwrap_or(Err(UNAVAILABLE.into()))
+                            .map_or_else(|why| vec![line(Ink::Warn, why)], as_yaml),
+                    )
+                },
+            ),
+            Effect::FollowLog(ticket, request) => {
+                let ((sender, mut lines), messages) = (mpsc::channel(256), self.messages.clone());
+                let mut remark = Some(LogLine { pod: request.pod.clone(), at: None, text: UNAVAILABLE.into() });
+                driver.send(Command::Logs(request, sender));
+                self.logs.spawn(async move {
+                    while let Some(entry) = lines.recv().await.inspect(|_| remark = None).or_else(|| remark.take()) {
+                        let _ = messages.send(Message::Log(ticket, entry)).await;
+                    }
+                });
+            }
+            Effect::StopLogs => self.logs = JoinSet::new(),
+            // The event loop's own.
+            Effect::Quit
+            | Effect::Suspend
+            | Effect::Bell
+            | Effect::Copy(_)
+            | Effect::Follow(_)
+            | Effect::Helm(_)
+            | Effect::Rollback(_)
+            | Effect::Save
+            | Effect::Replay(_) => {}
+        }
+    }
+}
+
+/// Without `managedFields`, as kubectl shows an object.
+fn as_yaml(mut object: serde_json::Value) -> Vec<Line> {
+    if let Some(metadata) = object.get_mut("metadata").and_then(serde_json::Value::as_object_mut) {
+        metadata.remove("managedFields");
+    }
+    yaml_lines(&yaml::to_string(&object))
+}

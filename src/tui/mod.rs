@@ -1,0 +1,351 @@
+//! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
+
+mod effects;
+mod frame_limiter;
+mod helm;
+mod list_rows;
+mod quit;
+mod release;
+pub mod state;
+mod terminal;
+pub mod view;
+
+use std::future::pending;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep_until};
+
+use crate::cluster::{self, Link, TerminalRequest};
+use crate::driver::Driver;
+use crate::platform::{self, Signal, Signals};
+use crate::recording::Recorder;
+use crate::release_driver::ReleaseDriver;
+use crate::rollout::Report;
+use crate::rollout::model::change::Feed;
+use crate::rollout::report::Doubt;
+use crate::rollout::report::list::WorkloadRows;
+use crate::rollout::tracker::Health;
+use effects::EffectRunner;
+use frame_limiter::FrameLimiter;
+use state::list::List;
+use state::{App, Effect, Message, Session};
+use terminal::Terminal;
+use view::Theme;
+
+pub use list_rows::watch_rows;
+
+/// A near cluster answers within this time. Drawing "Loading" meanwhile would only delay the first data.
+const BEFORE_LOADING: Duration = Duration::from_millis(100);
+
+/// Which workloads the list shows.
+#[derive(Clone)]
+pub struct Listing {
+    pub kinds: Vec<crate::rollout::model::Kind>,
+    /// None for all of them.
+    pub namespace: Option<String>,
+    pub labels: String,
+}
+
+pub enum Start {
+    Rollout(Box<Driver>),
+    Release(Box<ReleaseDriver>),
+    List(Listing),
+}
+
+pub struct Setup {
+    pub session: Session,
+    pub theme: Theme,
+    /// None for a demo or a replay.
+    pub link: Option<Link>,
+    /// What the user should know before trusting a replay.
+    pub caveats: Vec<String>,
+    /// Takes every driver's deliveries. None for a replay.
+    pub recorder: Option<Recorder>,
+}
+
+/// Why the dashboard closed.
+pub enum Ending {
+    Quit,
+    /// The user quit during a write. This is how it ended, or that nobody knows.
+    AfterWrite(Result<String, String>),
+    /// There never was anything to show; the caller says why, where it stays readable.
+    NoRollout(Box<Report>),
+    NoList(String),
+}
+
+/// What the terminal has to be given up for.
+enum Interruption {
+    End(Ending),
+    Suspend,
+    Login(TerminalRequest),
+}
+
+struct Dashboard {
+    app: App,
+    setup: Setup,
+    driver: Option<Driver>,
+    /// While a member is open, `driver` is on loan from this.
+    release: Option<ReleaseDriver>,
+    listing: Option<Listing>,
+    workloads: Option<watch::Receiver<WorkloadRows>>,
+    effect_runner: EffectRunner,
+    helm: helm::HelmTasks,
+    replies: mpsc::Receiver<Message>,
+    writes: Vec<quit::WriteUnderWay>,
+    logins: Option<mpsc::Receiver<TerminalRequest>>,
+    signals: Signals,
+    frame_limiter: FrameLimiter,
+    /// The cluster has answered with something to show.
+    started: bool,
+}
+
+pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
+    terminal::guard_against_panics();
+    let (effect_runner, replies) = EffectRunner::new();
+    let mut dashboard = Dashboard {
+        app: App::new(setup.session.clone()),
+        driver: None,
+        release: None,
+        listing: None,
+        workloads: None,
+        effect_runner,
+        helm: Default::default(),
+        replies,
+        writes: Vec::new(),
+        logins: setup.link.as_ref().map(|link| link.client.terminal_requests()),
+        signals: Signals::new()?,
+        frame_limiter: FrameLimiter::default(),
+        started: setup.link.is_none(),
+        setup,
+    };
+    match start {
+        Start::Rollout(driver) => dashboard.follow(*driver),
+        Start::Release(release) => dashboard.release = Some(*release),
+        Start::List(listing) => dashboard.listing = Some(listing),
+    }
+    dashboard.watch_list();
+    loop {
+        let mut terminal = Terminal::take().context("cannot use the terminal")?;
+        let mut interruption = dashboard.serve(&mut terminal).await;
+        // An error here is a terminal that has gone, which must not cut a write in half either.
+        if matches!(interruption, Err(_) | Ok(Interruption::End(_))) && !dashboard.writes.is_empty() {
+            interruption = Ok(Interruption::End(dashboard.finish_writes(&mut terminal).await));
+        }
+        drop(terminal);
+        match interruption? {
+            Interruption::End(ending) => return Ok(ending),
+            Interruption::Suspend => platform::suspend(),
+            Interruption::Login(request) => {
+                let _ = request.granted.send(());
+                tokio::select! {
+                    _ = request.returned => {}
+                    Signal::End = dashboard.signals.next() => return Ok(dashboard.leave_now()),
+                }
+            }
+        }
+    }
+}
+
+/// Waits for `future` if there is one, and otherwise for ever.
+async fn if_any<T>(future: Option<impl Future<Output = T>>) -> T {
+    match future {
+        Some(future) => future.await,
+        None => pending().await,
+    }
+}
+
+impl Dashboard {
+    fn follow(&mut self, driver: Driver) {
+        let mut driver = driver.sampling_logs(self.setup.link.is_some());
+        driver.keep_past();
+        driver.pin(Feed::Events);
+        driver.pin(Feed::EventsOf(driver.tracker().target.name.as_str().into()));
+        self.driver = Some(driver.recorded(self.setup.recorder.as_ref()));
+        self.workloads = None;
+    }
+
+    /// Starts feeding the list, if that is what is in front.
+    fn watch_list(&mut self) {
+        if let (None, Some(listing), Some(link)) = (&self.driver, &self.listing, &self.setup.link) {
+            self.workloads = Some(watch_rows(link, listing));
+            self.app.list.get_or_insert_with(|| List::new(listing.namespace.clone(), link.clock.now()));
+        }
+    }
+
+    async fn serve(&mut self, terminal: &mut Terminal) -> Result<Interruption> {
+        // Whether there is data that the screen does not show yet, and when the clocks on it next tick.
+        let (mut behind, mut tick) = (true, Instant::now());
+        let shows_loading_at = Instant::now() + BEFORE_LOADING;
+        loop {
+            let mut due = if behind { self.frame_limiter.next().min(tick) } else { tick };
+            if self.driver.as_ref().is_some_and(|driver| !driver.tracker().feeds.answered(&Feed::Revisions)) {
+                due = due.max(shows_loading_at);
+            }
+            let (mut effects, mut awaited) = (Vec::new(), false);
+            // A replay of a release waits while one member is played.
+            let release_runs = self.driver.is_none() || self.setup.link.is_some();
+            // `Some(fresh)` draws, with a fresh report or with the last one.
+            let mut frame = None;
+            tokio::select! {
+                biased;
+                event = terminal.event() => {
+                    let Some(event) = event else { return Ok(Interruption::End(Ending::Quit)) };
+                    effects = self.app.update(Message::Input(event));
+                    frame = Some(false);
+                }
+                signal = self.signals.next() => return Ok(match signal {
+                    Signal::End => Interruption::End(Ending::Quit),
+                    Signal::Suspend => Interruption::Suspend,
+                }),
+                Some(request) = if_any(self.logins.as_mut().map(mpsc::Receiver::recv)) => return Ok(Interruption::Login(request)),
+                () = until(due) => frame = Some(true),
+                Some(message) = self.replies.recv() => {
+                    awaited = !matches!(message, Message::Log(..));
+                    self.settle_write(&message);
+                    effects = self.app.update(message);
+                    behind = true;
+                }
+                () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
+                () = if_any(self.release.as_mut().filter(|_| release_runs).map(ReleaseDriver::advance)) => behind = true,
+                Ok(()) = if_any(self.workloads.as_mut().map(watch::Receiver::changed)) => behind = true,
+            }
+            // What the user has asked for does not wait its turn.
+            if awaited || !effects.is_empty() {
+                tick = Instant::now();
+            }
+            if let Some(interruption) = self.carry_out(effects, terminal)? {
+                return Ok(interruption);
+            }
+            let Some(fresh) = frame else { continue };
+            let began = Instant::now();
+            let effects = self.refresh(fresh, view::has_extras(terminal.size()?));
+            if let Some(interruption) = self.dead_end().map(Interruption::End).or(self.carry_out(effects, terminal)?) {
+                return Ok(interruption);
+            }
+            terminal.set_title(&self.app.title())?;
+            terminal.draw(|buffer| self.app.drawn = view::draw(buffer, &self.app, self.setup.theme))?;
+            if fresh {
+                self.frame_limiter.drew(began, Instant::now());
+                behind = false;
+                tick = Instant::now() + self.until_next_second();
+            }
+        }
+    }
+
+    fn until_next_second(&self) -> Duration {
+        let now = self.driver.as_ref().map(Driver::now).or(self.release.as_ref().map(ReleaseDriver::now)).or(self
+            .setup
+            .link
+            .as_ref()
+            .map(|link| link.clock.now()));
+        Duration::from_millis(1001 - u64::from(now.unwrap_or_default().timestamp_subsec_millis().min(900)))
+    }
+
+    fn refresh(&mut self, fresh: bool, extras: bool) -> Vec<Effect> {
+        if let (true, Some(list), Some(workloads), Some(link)) =
+            (fresh, &mut self.app.list, &self.workloads, &self.setup.link)
+        {
+            list.refresh(workloads.borrow().clone(), link.clock.now());
+        }
+        if let Some(recorder) = &self.setup.recorder {
+            self.app.recording(recorder.file().is_some(), recorder.trouble());
+        }
+        let effects = self.refresh_release(fresh);
+        let Some(driver) = &mut self.driver else { return effects };
+        let shown = driver.rewound().map_or(driver.tracker(), |(_, past)| past);
+        self.app.caption = format!("{} {}", self.setup.caveats.join(" "), shown.caption).trim().into();
+        // In a replay a key may have moved the clock.
+        let was_playing_back = std::mem::replace(&mut self.app.playback, driver.playback().cloned()).is_some();
+        let moved = was_playing_back || self.app.playback.is_some();
+        let report = (fresh || moved || self.app.board.is_none()).then(|| driver.report());
+        let Some((playback, past)) = driver.rewound() else {
+            return self.app.refresh(report, driver.tracker(), extras);
+        };
+        if let Some(present) = &report {
+            self.app.announce(present, driver.tracker());
+        }
+        self.app.refresh(Some(Report::new(past, playback.position)), past, extras)
+    }
+
+    /// A first answer that leaves nothing to wait for.
+    fn dead_end(&mut self) -> Option<Ending> {
+        match (&self.app.board, &self.app.list) {
+            _ if self.started => return None,
+            _ if let Some(why) = self.release.as_ref().and_then(ReleaseDriver::refusal) => {
+                return Some(Ending::NoList(why.into()));
+            }
+            (Some(board), _) if board.report.freshness.is_throttled() => return None,
+            (Some(board), _) if board.report.rollout.is_none() => {
+                return (board.report.doubt != Some(Doubt::Loading))
+                    .then(|| Ending::NoRollout(board.report.clone().into()));
+            }
+            (None, Some(list)) => match &list.workloads.health {
+                Health::Loading => return None,
+                Health::Broken(outage) if outage.throttled => return None,
+                Health::Denied(why) => {
+                    return Some(Ending::NoList(format!("{why}. Name a workload, or choose a namespace with -n")));
+                }
+                Health::Broken(outage) => return Some(Ending::NoList(outage.why.clone())),
+                Health::Live => {}
+            },
+            _ => {}
+        }
+        self.started = true;
+        None
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>, terminal: &Terminal) -> Result<Option<Interruption>> {
+        for effect in effects {
+            match (effect, &self.setup.link, &mut self.driver) {
+                (Effect::Quit, ..) => return Ok(Some(Interruption::End(Ending::Quit))),
+                (Effect::Suspend, ..) => return Ok(Some(Interruption::Suspend)),
+                (Effect::Bell, ..) => terminal.ring()?,
+                (Effect::Copy(text), ..) => terminal.copy(&text)?,
+                (Effect::Follow(target), ..) if self.release.is_some() => self.open_member(target.as_ref()),
+                (Effect::Rollback(request), Some(link), _) => self.roll_back(request, link.clone()),
+                (Effect::Follow(Some(target)), Some(link), _) => {
+                    self.follow(Driver::new(target.clone(), cluster::follow(link, &target)))
+                }
+                (Effect::Follow(_), ..) => {
+                    self.driver = None;
+                    self.helm = Default::default();
+                    self.watch_list();
+                }
+                (Effect::Save, _, driver) => {
+                    let members = self.release.iter_mut().flat_map(ReleaseDriver::drivers);
+                    driver.iter_mut().chain(members).for_each(Driver::record_time);
+                    if let Some(saved) = self.setup.recorder.as_ref().map(Recorder::save) {
+                        self.effect_runner.spawn(async { Message::Saved(saved.await) });
+                    }
+                }
+                (Effect::Replay(control), _, Some(driver)) => {
+                    driver.control(control);
+                    if let Some(playback) = driver.playback() {
+                        self.app.controlled(control, playback);
+                    }
+                }
+                (Effect::Replay(control), _, None) => self.control_release(control),
+                (Effect::Helm(request), Some(link), _) => {
+                    self.helm.run(request, link, self.effect_runner.messages.clone())
+                }
+                (effect, _, Some(driver)) => {
+                    if let Effect::Write(ticket, write) = &effect {
+                        self.writes.push(quit::WriteUnderWay::of(*ticket, write));
+                    }
+                    self.effect_runner.run(effect, driver);
+                }
+                (_, _, None) => {}
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Unlike a timer, which rounds up to its next millisecond, returns at once for a moment that has passed.
+async fn until(due: Instant) {
+    if due > Instant::now() {
+        sleep_until(due).await;
+    }
+}

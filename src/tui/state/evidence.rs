@@ -1,0 +1,51 @@
+//! What fills spare room beside the verdict: the failing container's log, and what the release changed.
+
+use super::pages::suffix;
+use crate::document::line::{Ink, Line, line};
+use crate::rollout::Tracker;
+use crate::rollout::model::difference::Difference;
+use crate::rollout::report::Rollout;
+
+const MOST_LINES: usize = 30;
+
+#[derive(Default)]
+pub struct Evidence {
+    log_title: String,
+    log: Vec<String>,
+    /// Not the diff itself: that holds every env value, which nobody has asked to see.
+    changes: Vec<String>,
+}
+
+impl Evidence {
+    pub fn refresh(&mut self, rollout: &Rollout, tracker: &Tracker) {
+        let changes = rollout.changes.iter().filter(|_| !rollout.finished && rollout.from.is_some());
+        *self = Self { changes: changes.take(MOST_LINES).map(Difference::describe).collect(), ..Self::default() };
+        let log = rollout.causes.iter().find_map(|cause| {
+            tracker.logs.iter().rev().find(|(log, lines)| !lines.is_empty() && cause.pods.contains(&log.pod))
+        });
+        if let Some((log, lines)) = log {
+            self.log_title = format!("Log of {} in …{}", log.container, suffix(&log.pod));
+            self.log = lines.iter().skip(lines.len().saturating_sub(MOST_LINES)).cloned().collect();
+        }
+    }
+
+    /// The end of the log, then the first changes. A part is left out where too little of it would fit.
+    pub fn lines(&self, width: usize, height: usize) -> Vec<Line> {
+        let title = |text: &str, more: &str| line(Ink::Strong, text).spread(line(Ink::Faint, more), width);
+        let mut lines = Vec::new();
+        let room = height.saturating_sub(1);
+        if room >= 1 && !self.log.is_empty() {
+            let quoted =
+                |text: &String| line(Ink::Faint, "│ ").hang().and(Ink::Plain, text).wrap_to(width, room.min(3));
+            let mut rows: Vec<_> = self.log.iter().skip(self.log.len().saturating_sub(room)).flat_map(quoted).collect();
+            lines.push(title(&self.log_title, ""));
+            lines.extend(rows.drain(rows.len().saturating_sub(room)..));
+        }
+        let room = room.saturating_sub(lines.len());
+        if room >= 2 && !self.changes.is_empty() {
+            lines.push(title("What changed", "d diff"));
+            lines.extend(self.changes.iter().take(room).map(|change| line(Ink::Plain, format!("  {change}"))));
+        }
+        lines
+    }
+}

@@ -1,0 +1,364 @@
+//! Interaction state. Messages come in, effects go out, and nothing here draws or does I/O.
+
+pub mod action;
+pub mod board;
+pub mod chart;
+pub mod drawn;
+mod evidence;
+pub mod helm;
+mod input;
+mod items;
+pub mod list;
+pub mod logs;
+mod open;
+pub mod pager;
+pub mod pages;
+pub mod preview;
+mod release;
+pub mod replay;
+pub mod rollback;
+#[cfg(test)]
+pub mod tests;
+mod warnings;
+pub mod what_if;
+
+use crossterm::event::Event;
+
+use crate::document::line::{Ink, Line, line};
+use crate::helm::rollback::Rollback;
+use crate::recording::Saved;
+use crate::recording::player::{Control, Playback};
+use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::Kind;
+use crate::rollout::model::change::Feed;
+use crate::rollout::report::Doubt;
+use crate::rollout::revisions::undo::{Checked, Write};
+use crate::rollout::{Report, Target, Time, Tracker};
+use crate::source::{LogLine, LogRequest, ObjectRef};
+use action::{Action, Scope};
+use board::{Board, Pane};
+use drawn::Drawn;
+use list::List;
+use logs::Logs;
+use pager::Pager;
+use pages::TextPage;
+use preview::Preview;
+
+/// Ties a reply to its request, so that a late one is not taken for a newer one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Ticket(u64);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Live,
+    Simulated,
+    Replay,
+}
+
+/// What does not change while rolltop runs.
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub context: String,
+    pub mode: Mode,
+    pub readonly: bool,
+}
+
+pub enum Message {
+    Input(Event),
+    Checked(Ticket, Checked),
+    Written(Ticket, Write, Result<(), String>),
+    RollbackPrepared(Ticket, Result<Box<Rollback>, String>),
+    RolledBack(Ticket, Result<(), String>),
+    Log(Ticket, LogLine),
+    Saved(Result<Saved, String>),
+    Helm(helm::Reply),
+    /// The text of a page that was waiting for it.
+    Loaded(Ticket, Vec<Line>),
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Quit,
+    Suspend,
+    Bell,
+    Copy(String),
+    /// Follow this workload, or with `None` go back to the list.
+    Follow(Option<Target>),
+    Pin(Feed),
+    Unpin(Feed),
+    Check(Ticket, Write),
+    Write(Ticket, Write),
+    FollowLog(Ticket, LogRequest),
+    StopLogs,
+    Save,
+    Replay(Control),
+    Helm(helm::Request),
+    Rollback(rollback::Request),
+    LoadYaml(Ticket, ObjectRef),
+}
+
+/// Covers the panes until Esc.
+pub enum Page {
+    Text(TextPage),
+    Logs(Logs),
+    Preview(Box<Preview>),
+    Rollback(Box<rollback::RollbackPage>),
+    WhatIf(Box<what_if::WhatIf>),
+}
+
+impl Page {
+    pub fn pager(&self) -> &Pager {
+        match self {
+            Self::Text(page) => &page.pager,
+            Self::Logs(logs) => &logs.pager,
+            Self::Preview(preview) => &preview.pager,
+            Self::Rollback(page) => &page.pager,
+            Self::WhatIf(page) => &page.pager,
+        }
+    }
+
+    fn pager_mut(&mut self) -> &mut Pager {
+        match self {
+            Self::Text(page) => &mut page.pager,
+            Self::Logs(logs) => &mut logs.pager,
+            Self::Preview(preview) => &mut preview.pager,
+            Self::Rollback(page) => &mut page.pager,
+            Self::WhatIf(page) => &mut page.pager,
+        }
+    }
+}
+
+/// Stands in the footer until the next key.
+pub struct Remark {
+    pub text: Line,
+    /// It says that a rollout is being followed, so it also goes when that is complete.
+    until_complete: bool,
+}
+
+pub struct App {
+    pub session: Session,
+    /// There if rolltop was started without a target, or with several.
+    pub list: Option<List>,
+    pub board: Option<Board>,
+    /// The last is in front.
+    pub pages: Vec<Page>,
+    /// The filter or search being typed.
+    pub prompt: Option<tui_input::Input>,
+    pub remark: Option<Remark>,
+    /// A demo's commentary.
+    pub caption: String,
+    pub playback: Option<Playback>,
+    pub recording_state: replay::RecordingState,
+    pub drawn: Drawn,
+    /// The last verdict on the present, which the bell has rung for.
+    pub announced: Option<State>,
+    /// The last revert of an undo that it has rung for.
+    reverted: Option<Time>,
+    /// A key that was pressed in the list, and that acts once its workload has been read.
+    deferred: Option<Action>,
+    tickets: u64,
+    effects: Vec<Effect>,
+}
+
+impl App {
+    pub fn new(session: Session) -> Self {
+        Self {
+            session,
+            list: None,
+            board: None,
+            pages: Vec::new(),
+            prompt: None,
+            remark: None,
+            caption: String::new(),
+            playback: None,
+            recording_state: replay::RecordingState::Off,
+            drawn: Drawn::default(),
+            announced: None,
+            reverted: None,
+            deferred: None,
+            tickets: 0,
+            effects: Vec::new(),
+        }
+    }
+
+    pub fn update(&mut self, message: Message) -> Vec<Effect> {
+        match message {
+            Message::Input(event) => self.input(event),
+            Message::Checked(ticket, checked) => {
+                if let Some(preview) = self.preview(ticket) {
+                    preview.show_checks(checked);
+                }
+            }
+            Message::Written(ticket, write, result) => self.written(ticket, &write, result),
+            Message::RollbackPrepared(ticket, prepared) => self.rollback_prepared(ticket, prepared),
+            Message::RolledBack(ticket, result) => self.rolled_back(ticket, result),
+            Message::Saved(result) => self.saved(result),
+            Message::Helm(reply) => self.helm_replied(reply),
+            Message::Log(ticket, entry) => {
+                let logs =
+                    self.pages.iter_mut().find_map(|page| if let Page::Logs(logs) = page { Some(logs) } else { None });
+                if let Some(logs) = logs.filter(|logs| logs.ticket == ticket) {
+                    logs.add(entry);
+                }
+            }
+            Message::Loaded(ticket, lines) => self.fill(ticket, lines),
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Brings what is about to be drawn up to date. `report` is `None` where only the user has changed anything.
+    pub fn refresh(&mut self, report: Option<Report>, tracker: &Tracker, extras: bool) -> Vec<Effect> {
+        if let Some(present) = report.as_ref().filter(|_| !self.is_rewound()) {
+            self.announce(present, tracker);
+        }
+        match (&mut self.board, report) {
+            (Some(board), Some(report)) => board.show(report),
+            (None, Some(report)) => self.board = Some(Board::new(report)),
+            (_, None) => {}
+        }
+        if self.is_rewound() {
+            self.leave_the_present();
+        } else {
+            self.refresh_helm();
+        }
+        let may_apply = self.offers(Action::Apply) && !self.is_rewound();
+        let Some(board) = &mut self.board else { return Vec::new() };
+        board.relist(tracker, extras);
+        let is_read = board.report.answered;
+        if let Some(action) = self.deferred.take_if(|_| is_read) {
+            self.open(action);
+        }
+        if let (Some(Page::Preview(preview)), Some(rollout)) = (self.pages.last(), self.rollout())
+            && preview.can_now_choose(rollout)
+        {
+            self.start_preview(Action::Undo, rollout.last_good().map(|good| good.uid.clone()));
+        }
+        let Some(board) = &mut self.board else { return Vec::new() };
+        let report = &board.report;
+        match (self.pages.last_mut(), &report.rollout) {
+            (Some(Page::Text(page)), _) => page.refresh(board, tracker, self.drawn.width),
+            (Some(Page::Logs(logs)), Some(rollout)) => self.effects.extend(logs.follow(rollout)),
+            (Some(Page::WhatIf(page)), Some(rollout)) => page.refresh(rollout, tracker, may_apply),
+            (Some(Page::Preview(preview)), Some(rollout)) => preview.refresh(rollout, tracker, &self.session.context),
+            _ => {}
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    /// Rings for news of the present, even while the past is on screen.
+    pub fn announce(&mut self, present: &Report, tracker: &Tracker) {
+        let state = present.state();
+        if present.doubt != Some(Doubt::Loading)
+            && self.session.mode != Mode::Replay
+            && self.announced.replace(state).is_some_and(|was| was != state)
+        {
+            self.effects.push(Effect::Bell);
+            self.remark.take_if(|remark| remark.until_complete && state == State::Complete);
+        }
+        let reverted = tracker.journal.revert.as_ref().map(|revert| revert.at);
+        if std::mem::replace(&mut self.reverted, reverted) != reverted && reverted.is_some() {
+            // The footer may still say that the undo went through.
+            self.remark = None;
+            self.effects.push(Effect::Bell);
+        }
+    }
+
+    pub fn scope(&self) -> Scope {
+        match self.pages.last() {
+            Some(Page::Text(_)) => Scope::Page,
+            Some(Page::Logs(_)) => Scope::Logs,
+            Some(Page::Preview(_) | Page::Rollback(_)) => Scope::Preview,
+            Some(Page::WhatIf(_)) => Scope::WhatIf,
+            None if self.board.is_some() || self.list.is_none() => Scope::Board,
+            None if self.release().is_some() => Scope::Release,
+            None => Scope::List,
+        }
+    }
+
+    /// The kind on screen, if the action is about rolling out and that kind never replaces its pods.
+    fn kind_without(&self, action: Action) -> Option<Kind> {
+        let kind = self.board.as_ref()?.report.target.kind;
+        let rolls_out = matches!(action, Action::Undo | Action::Pause | Action::Restart | Action::WhatIf);
+        (rolls_out && kind.is_done_once()).then_some(kind)
+    }
+
+    /// Whether an action exists here at all.
+    pub fn offers(&self, action: Action) -> bool {
+        let replaying = self.session.mode == Mode::Replay;
+        match action {
+            _ if self.kind_without(action).is_some() => false,
+            Action::Save => !replaying,
+            _ => !(action.writes() && (self.session.readonly || replaying || self.is_rewound())),
+        }
+    }
+
+    /// For the terminal's title bar.
+    pub fn title(&self) -> String {
+        match &self.board {
+            Some(Board { report, .. }) => {
+                let state = self.announced.filter(|_| self.is_rewound()).unwrap_or(report.state());
+                format!("{state}: {} - rolltop", report.target)
+            }
+            None if let Some(release) = self.release() => {
+                format!("{}: {} - rolltop", release.state, release.subject.name)
+            }
+            None => format!("{} - rolltop", self.session.context),
+        }
+    }
+
+    /// The pane that fills the screen, if one does: by zooming, or for want of room beside the others.
+    pub fn lone_pane(&self, extras: bool) -> Option<Pane> {
+        self.board.as_ref().filter(|board| board.zoomed || (board.focus.is_extra() && !extras)).map(|board| board.focus)
+    }
+
+    pub fn say(&mut self, ink: Ink, text: impl AsRef<str>) {
+        self.remark = Some(Remark { text: line(ink, text), until_complete: false });
+    }
+
+    fn ticket(&mut self) -> Ticket {
+        self.tickets += 1;
+        Ticket(self.tickets)
+    }
+
+    fn preview(&mut self, ticket: Ticket) -> Option<&mut Preview> {
+        self.pages.iter_mut().find_map(|page| match page {
+            Page::Preview(preview) if preview.ticket == ticket => Some(preview.as_mut()),
+            _ => None,
+        })
+    }
+
+    fn written(&mut self, ticket: Ticket, write: &Write, result: Result<(), String>) {
+        match (result, self.preview(ticket)) {
+            (Err(why), Some(preview)) => preview.write_failed(why),
+            (Err(why), None) => self.say(Ink::Bad, why),
+            (Ok(()), preview) => {
+                if preview.is_some() {
+                    self.close_pages();
+                }
+                if let Some(board) = &mut self.board {
+                    board.forget_choice();
+                }
+                let replaces_pods = !matches!(write, Write::Pause(_) | Write::Resume(_) | Write::Settings(_));
+                let following = if replaces_pods { " Following it." } else { "" };
+                let text = line(Ink::Good, format!("✓ {}{following}", preview::done(write)));
+                self.remark = Some(Remark { text, until_complete: replaces_pods });
+            }
+        }
+    }
+
+    /// Replaces the text of the page that waits with this ticket.
+    fn fill(&mut self, ticket: Ticket, lines: Vec<Line>) {
+        let waits = |page: &&mut Page| matches!(page, Page::Text(page) if page.awaited == Some(ticket));
+        if let Some(page) = self.pages.iter_mut().find(waits) {
+            page.pager_mut().lines = lines.into();
+        }
+    }
+
+    fn close_pages(&mut self) {
+        while !self.pages.is_empty() {
+            self.leave_what_if();
+            self.pages.pop();
+        }
+        self.effects.push(Effect::StopLogs);
+    }
+}

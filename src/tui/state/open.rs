@@ -1,0 +1,253 @@
+//! The actions that open a page, or act on what the cursor is on.
+
+use super::action::{Action, Scope};
+use super::board::{Board, Item, Pane, Subject};
+use super::logs::Logs;
+use super::pages::{self, Content, TextPage, pods_of};
+use super::preview::{Preview, Response};
+use super::{App, Effect, Page};
+use crate::diff;
+use crate::document::line::Ink;
+use crate::rollout::model::change::Feed;
+use crate::rollout::report::Rollout;
+use crate::rollout::revisions::stuck_pod::PodDeletion;
+use crate::rollout::revisions::undo::Write;
+use crate::rollout::{Name, Uid};
+use crate::source::ObjectRef;
+
+impl App {
+    pub(super) fn open(&mut self, action: Action) {
+        match action {
+            Action::Help => self.help(),
+            Action::Copy => self.copy(),
+            _ if self.board.is_none() => self.open_from_list(action),
+            _ if self.rollout().is_none() => {}
+            Action::Undo | Action::Pause | Action::Restart => {
+                let viewed = self.viewed_revision().filter(|_| self.scope() == Scope::Page);
+                let target = viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone()));
+                self.start_preview(action, target.filter(|_| action == Action::Undo));
+            }
+            Action::DeletePod => self.preview_deletion(),
+            Action::Apply => self.preview_settings(),
+            Action::Open => self.details(),
+            Action::Diagnosis => self.show(TextPage::details(Subject::Rollout)),
+            Action::Lives => self.show(TextPage::new(Content::Lives, "", Subject::Rollout, Vec::new())),
+            Action::Events => self.events(),
+            Action::Logs | Action::PreviousLogs => self.logs(None, action == Action::PreviousLogs),
+            Action::NextContainer => {
+                if let (Some(Page::Logs(logs)), Some(rollout)) = (self.pages.last(), self.rollout()) {
+                    self.logs(logs.next_container(rollout), logs.previous);
+                }
+            }
+            Action::WhatIf | Action::NextSetting | Action::PreviousSetting => self.what_if(action),
+            Action::More | Action::Less | Action::Unit => self.what_if(action),
+            Action::Yaml => self.yaml(),
+            Action::Diff => self.diff(),
+            Action::Values => self.open_helm(self.subject()),
+            Action::Warnings => self.open_warnings(),
+            Action::Mark => self.mark(),
+            _ => {}
+        }
+    }
+
+    pub fn rollout(&self) -> Option<&Rollout> {
+        self.board.as_ref()?.rollout()
+    }
+
+    fn subject(&self) -> Subject {
+        match self.pages.last() {
+            Some(Page::Text(page)) => page.subject.clone(),
+            Some(Page::Logs(logs)) => logs.subject.clone(),
+            _ => self.board.as_ref().map_or(Subject::Rollout, Board::subject),
+        }
+    }
+
+    /// The old revision that the subject is, unless it is a bad one whose page was left open.
+    fn viewed_revision(&self) -> Option<Uid> {
+        let Subject::Revision(uid) = self.subject() else { return None };
+        self.rollout()?.revision_of(&uid).filter(|r| !r.current && !r.failed() && !r.undone).map(|_| uid)
+    }
+
+    /// A key pressed twice opens one page.
+    pub(super) fn show(&mut self, page: TextPage) {
+        self.pages.pop_if(|open| matches!(open, Page::Text(open) if open.content == page.content));
+        self.pages.push(Page::Text(page));
+    }
+
+    fn help(&mut self) {
+        if self.pages.pop_if(|page| matches!(page, Page::Text(page) if page.content == Content::Help)).is_none() {
+            let lines = pages::help::lines(|action| self.offers(action));
+            self.show(TextPage::new(Content::Help, "Keys", Subject::Rollout, lines));
+        }
+    }
+
+    fn details(&mut self) {
+        let Some(board) = &self.board else { return };
+        let subject = match (board.focus, board.selected()) {
+            (Pane::Events, _) => return self.events(),
+            (Pane::Budgets, _) | (_, Some(Item::Entry(_))) => Subject::Rollout,
+            _ => board.subject(),
+        };
+        self.pin_events(&subject);
+        self.show(TextPage::details(subject));
+    }
+
+    fn events(&mut self) {
+        let subject = match self.subject() {
+            pod @ Subject::Pod(_) => pod,
+            _ => Subject::Rollout,
+        };
+        self.effects.extend((subject == Subject::Rollout).then_some(Effect::Pin(Feed::EventBacklog)));
+        self.pin_events(&subject);
+        self.show(TextPage::events(subject));
+    }
+
+    fn pin_events(&mut self, subject: &Subject) {
+        if let Some(ObjectRef::Pod(name)) = self.object(subject) {
+            self.effects.push(Effect::Pin(Feed::EventsOf(name)));
+        }
+    }
+
+    fn object(&self, subject: &Subject) -> Option<ObjectRef> {
+        let rollout = self.rollout()?;
+        Some(match subject {
+            Subject::Rollout => ObjectRef::Workload,
+            Subject::Revision(uid) => {
+                let revision = rollout.revision_of(uid)?;
+                if revision.current { ObjectRef::Workload } else { ObjectRef::Revision(revision.name.clone()) }
+            }
+            Subject::Pod(_) | Subject::Pods(_) => ObjectRef::Pod(pods_of(subject, rollout).first()?.name.clone()),
+        })
+    }
+
+    fn name(&self, object: &ObjectRef) -> String {
+        match object {
+            ObjectRef::Workload => {
+                self.board.as_ref().map(|board| board.report.target.name.clone()).unwrap_or_default()
+            }
+            ObjectRef::Revision(name) | ObjectRef::Pod(name) => name.to_string(),
+        }
+    }
+
+    fn yaml(&mut self) {
+        let (subject, ticket) = (self.subject(), self.ticket());
+        let Some(object) = self.object(&subject) else { return self.say(Ink::Warn, "It is gone.") };
+        let title = format!("YAML of {}", self.name(&object));
+        self.show(TextPage::loading(Content::Yaml(object.clone()), title, subject, ticket));
+        self.effects.push(Effect::LoadYaml(ticket, object));
+    }
+
+    fn logs(&mut self, container: Option<Name>, previous: bool) {
+        let (subject, ticket) = (self.subject(), self.ticket());
+        let Some(rollout) = self.rollout() else { return };
+        match Logs::new(subject, container, previous, rollout, ticket) {
+            Ok(logs) => {
+                self.pages.retain(|page| !matches!(page, Page::Logs(_)));
+                self.pages.push(Page::Logs(logs));
+                self.effects.push(Effect::StopLogs);
+            }
+            Err(why) => self.say(Ink::Warn, why),
+        }
+    }
+
+    /// From the marked revision, or else from the one before.
+    fn diff(&mut self) {
+        let subject = self.subject();
+        let Some((board, rollout)) = self.board.as_ref().zip(self.rollout()) else { return };
+        let to = if let Subject::Revision(uid) = &subject { rollout.revision_of(uid) } else { None };
+        let to = to.or(rollout.history.revisions().find(|revision| revision.current));
+        let marked = board
+            .mark
+            .as_ref()
+            .filter(|uid| to.is_none_or(|to| to.uid != **uid))
+            .and_then(|uid| rollout.revision_of(uid));
+        let before = match to {
+            Some(to) if to.current && !rollout.finished => rollout.replaced(),
+            Some(to) => rollout
+                .history
+                .revisions()
+                .find(|other| other.formerly.contains(&(to.number - 1)) || other.number == to.number - 1),
+            None => rollout.replaced(),
+        };
+        let Some(from) = marked.or(before) else {
+            return self.say(Ink::Warn, "There is no earlier revision to compare it with. Mark another with m.");
+        };
+        let title = format!(
+            "Diff: revision {} → {}",
+            from.number,
+            to.map_or("the waiting template".into(), |to| to.number.to_string())
+        );
+        let lines = pages::revision::diff_lines(diff::templates(
+            &from.template,
+            to.map_or(&rollout.workload.template, |to| &to.template),
+        ));
+        let content = Content::Diff(from.uid.clone(), to.map(|to| to.uid.clone()));
+        self.show(TextPage::new(content, title, subject, lines));
+    }
+
+    fn mark(&mut self) {
+        let Some(board) = &mut self.board else { return };
+        let Subject::Revision(uid) = board.subject() else {
+            return self.say(Ink::Warn, "Move to a revision first: press 4.");
+        };
+        board.mark = Some(uid).filter(|uid| board.mark.as_ref() != Some(uid));
+        let remark =
+            if board.mark.is_some() { "Marked. Move to another revision and press d." } else { "Mark removed." };
+        self.say(Ink::Plain, remark);
+    }
+
+    fn copy(&mut self) {
+        let copied = match (self.pages.last(), &self.list) {
+            (Some(Page::Preview(preview)), _) => preview.command().map(|command| {
+                (format!("the {} line", command.split(' ').next().unwrap_or_default()), command.clone())
+            }),
+            (Some(Page::Rollback(page)), _) => page.command().map(|command| ("the command".into(), command.clone())),
+            (Some(page), _) => Some(("the page".into(), page.pager().text())),
+            (None, Some(list)) if self.board.is_none() => {
+                list.selected().map(|row| (row.target.name.clone(), row.target.name.clone()))
+            }
+            _ => self.object(&self.subject()).map(|object| (self.name(&object), self.name(&object))),
+        };
+        let Some((what, text)) = copied else { return self.say(Ink::Warn, "There is nothing to copy.") };
+        self.say(Ink::Good, format!("Copied {what}, if your terminal allows OSC 52."));
+        self.effects.push(Effect::Copy(text));
+    }
+
+    pub(super) fn start_preview(&mut self, action: Action, target: Option<Uid>) {
+        let ticket = self.ticket();
+        let Some((board, rollout)) = self.board.as_ref().zip(self.rollout()) else { return };
+        self.show_preview(Preview::new(action, target, rollout, board.report.now, ticket));
+    }
+
+    /// Of the pod or the group under the cursor, or else of the workload's first stuck pod.
+    fn preview_deletion(&mut self) {
+        let (subject, ticket) = (self.subject(), self.ticket());
+        let Some(rollout) = self.rollout() else { return };
+        let pods = match subject {
+            Subject::Pod(_) | Subject::Pods(_) => pods_of(&subject, rollout),
+            _ => rollout.pods().map(|(_, pod)| pod).collect(),
+        };
+        let write = PodDeletion::new(rollout, &rollout.causes, &pods).map(|it| Write::DeleteStuck(it.into()));
+        self.show_preview(Preview::of(Action::DeletePod, write, ticket));
+    }
+
+    pub(super) fn show_preview(&mut self, preview: Preview) {
+        self.effects.extend(preview.check());
+        self.pages.retain(|page| !matches!(page, Page::Preview(_)));
+        self.pages.push(Page::Preview(preview.into()));
+    }
+
+    /// Whether a preview is in front, and took the action.
+    pub(super) fn act_in_preview(&mut self, action: Action) -> bool {
+        let Some(Page::Preview(preview)) = self.pages.last_mut() else { return false };
+        let Some(rollout) = self.board.as_ref().and_then(Board::rollout) else { return false };
+        match preview.act(action, rollout) {
+            None => return false,
+            Some(Response::Nothing) => {}
+            Some(Response::Effect(effect)) => self.effects.push(effect),
+            Some(Response::Warn(warning)) => self.say(Ink::Warn, warning),
+            Some(Response::Choose(target)) => self.start_preview(Action::Undo, Some(target)),
+        }
+        true
+    }
+}

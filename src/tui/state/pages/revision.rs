@@ -1,0 +1,58 @@
+//! One revision with its template, and the diff between two.
+
+use super::{field, heading, yaml_lines};
+use crate::diff::{self, Kind};
+use crate::document::line::{Ink, Line, line};
+use crate::rollout::report::Rollout;
+use crate::rollout::revisions::history::RevisionInfo;
+use crate::text::span;
+use crate::yaml;
+
+pub fn page(revision: &RevisionInfo, rollout: &Rollout) -> (String, Vec<Line>) {
+    let set = &revision.object;
+    let mut lines = vec![field(rollout.workload.target.kind.revision_kind(), &set.name)];
+    let outcome = if revision.current { Some(format!("current, {}", rollout.state)) } else { revision.outcome() };
+    lines.push(field("outcome", outcome.unwrap_or("not seen".into())));
+    if let Some(good) = rollout.last_good().filter(|good| good.uid == set.uid) {
+        lines.push(field("last good", good.why.to_string()));
+    }
+    lines.extend(
+        revision.began.map(|at| field("began", format!("{} ago, {} UTC", span(rollout.now - at), at.format("%F %T")))),
+    );
+    lines.extend(revision.author.as_ref().map(|author| field("made by", author)));
+    lines.extend(formerly(revision).map(|numbers| field("formerly", numbers)));
+    if let Some(revision) = rollout.revisions.iter().find(|revision| revision.uid == set.uid) {
+        lines.push(field("pods", revision.describe(rollout.workload.replicas, rollout.now)));
+    }
+    let inherited = if revision.inherited_cause { " (inherited from the revision before)" } else { "" };
+    lines.extend(set.change_cause().map(|cause| field("change-cause", format!("{cause}{inherited}"))));
+    lines.push(field(if revision.changes.is_some() { "changed" } else { "runs" }, revision.summary()));
+    lines.extend(heading("Template"));
+    lines.extend(yaml_lines(&yaml::to_string(&set.template.plain())));
+    (format!("Revision {}", revision.number), lines)
+}
+
+pub fn formerly(revision: &RevisionInfo) -> Option<String> {
+    let numbers: Vec<_> = revision.formerly.iter().map(i64::to_string).collect();
+    (!numbers.is_empty()).then(|| numbers.join(", "))
+}
+
+pub fn diff_lines(diff: Vec<diff::Line>) -> Vec<Line> {
+    let styled = |changed: diff::Line| {
+        let ink = match changed.kind {
+            Kind::Same => Ink::Plain,
+            Kind::Removed => Ink::Bad,
+            Kind::Added => Ink::Good,
+            Kind::Gap => Ink::Faint,
+        };
+        let (mut styled, mut at) = (line(ink, changed.kind.sign()).hang(), 0);
+        let part = |range: std::ops::Range<usize>| changed.text.get(range).unwrap_or_default();
+        for range in &changed.changed {
+            styled = styled.and_verbatim(ink, part(at..range.start)).and_marked(ink, part(range.clone()));
+            at = range.end;
+        }
+        styled.and_verbatim(ink, part(at..changed.text.len()))
+    };
+    let lines: Vec<_> = diff.into_iter().map(styled).collect();
+    if lines.is_empty() { vec![line(Ink::Faint, "The templates are the same.")] } else { lines }
+}

@@ -1,0 +1,65 @@
+//! The keys of a list, and what the app does with the report of a release.
+
+use super::action::Action;
+use super::board::Subject;
+use super::list::List;
+use super::pages::{self, Content, TextPage};
+use super::{App, Effect, Mode, Page};
+use crate::document::line::Ink;
+use crate::rollout::diagnosis::state::State;
+use crate::rollout::report::release::ReleaseReport;
+
+impl App {
+    pub fn release(&self) -> Option<&ReleaseReport> {
+        self.list.as_ref()?.release.as_ref()
+    }
+
+    pub fn show_release(&mut self, release: ReleaseReport) {
+        let was = self.release().map(|before| before.state).filter(|state| *state != State::Unknown);
+        if was.is_some_and(|was| was != release.state) && self.session.mode != Mode::Replay && self.board.is_none() {
+            self.effects.push(Effect::Bell);
+            self.remark.take_if(|remark| remark.until_complete && release.state == State::Complete);
+        }
+        let list = self.list.get_or_insert_with(|| List::new(Some(release.subject.namespace.clone()), release.now));
+        list.show_release(release);
+    }
+
+    /// Brings the page in front of the release up to date.
+    pub fn refresh_release(&mut self) -> Vec<Effect> {
+        match (self.pages.last_mut(), self.list.as_ref().and_then(|list| list.release.as_ref())) {
+            (Some(Page::Rollback(page)), Some(release)) => page.refresh(release, &self.session.context),
+            (Some(Page::Text(page)), Some(release)) if page.content == Content::ReleaseWhy => {
+                page.pager.lines = pages::release::why(release).into();
+            }
+            (Some(Page::Text(page)), Some(release)) if page.content == Content::ReleaseChanges => {
+                page.pager.lines = pages::release::changes(release).into();
+            }
+            _ => {}
+        }
+        std::mem::take(&mut self.effects)
+    }
+
+    /// An action on the release, or else on the workload under the cursor, which it opens first.
+    pub(super) fn open_from_list(&mut self, action: Action) {
+        let page = |content, title| TextPage::new(content, title, Subject::Rollout, Vec::new());
+        let is_of_helm = self.release().map(|release| release.record.is_some());
+        match (action, is_of_helm) {
+            (Action::Diagnosis, Some(_)) => self.show(page(Content::ReleaseWhy, "Why")),
+            (Action::Diff, Some(_)) => self.show(page(Content::ReleaseChanges, "What changed")),
+            (Action::Undo, Some(true)) => self.start_rollback(None),
+            (Action::Open | Action::Undo | Action::Logs, _) => {
+                let Some(row) = self.list.as_ref().and_then(List::selected) else { return };
+                if self
+                    .release()
+                    .is_some_and(|it| it.members.iter().any(|member| member.row == *row && !member.is_present()))
+                {
+                    return self.say(Ink::Warn, format!("{} is not in the cluster.", row.target.reference()));
+                }
+                self.effects.push(Effect::Follow(Some(row.target.clone())));
+                self.deferred = Some(action).filter(|action| *action != Action::Open);
+                self.pages.clear();
+            }
+            _ => {}
+        }
+    }
+}

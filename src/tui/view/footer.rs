@@ -1,0 +1,58 @@
+//! The bottom line: the keys that matter here, a remark, or the filter being typed.
+
+use crate::document::line::{Ink, Line, line};
+use crate::tui::state::App;
+use crate::tui::state::action::{self, Action, Binding, Scope};
+use crate::tui::state::board::Board;
+
+pub fn footer(app: &App, width: usize) -> Vec<Line> {
+    if let Some(prompt) = &app.prompt {
+        let mut rest = prompt.value().chars().skip(prompt.cursor());
+        let (before, under) =
+            (prompt.value().chars().take(prompt.cursor()).collect::<String>(), rest.next().unwrap_or(' '));
+        let typed = line(Ink::Accent, "/").and(Ink::Plain, before).and_marked(Ink::Plain, under.to_string());
+        return vec![
+            typed.and(Ink::Plain, rest.collect::<String>()).spread(line(Ink::Faint, "enter keep  esc clear"), width),
+        ];
+    }
+    app.remark.as_ref().map_or_else(|| vec![hints(app, width)], |remark| remark.text.wrap_to(width, 3))
+}
+
+fn hints(app: &App, width: usize) -> Line {
+    let scope = app.scope();
+    let here = action::bindings().filter(|binding| binding.hint.1.contains(&scope) && app.offers(binding.action));
+    let mut hints: Vec<_> = here.map(|binding| (binding.action, hint(app, binding))).collect();
+    if app.playback.is_none() {
+        hints.retain(|(action, _)| !matches!(action, Action::Replay(control) if !control.goes_back()));
+        hints.sort_by_key(|(action, _)| match action {
+            Action::Back | Action::Help | Action::Quit => 2,
+            Action::Replay(_) => 1,
+            _ => 0,
+        });
+    }
+    if scope == Scope::Board && app.is_rewound() {
+        hints.insert(0, (Action::Back, line(Ink::Accent, "esc").and(Ink::Plain, " back to the present")));
+    } else if scope == Scope::Board && app.can_go_back() {
+        hints.insert(hints.len().saturating_sub(2), (Action::Back, line(Ink::Accent, "esc").and(Ink::Faint, " back")));
+    }
+    // The ways out stay; of the rest, the last go first.
+    while hints.iter().map(|(_, hint)| hint.width() + 2).sum::<usize>() > width + 2 {
+        let spare = hints.iter().rposition(|(action, _)| !matches!(action, Action::Back | Action::Help | Action::Quit));
+        let Some(spare) = spare else { break };
+        hints.remove(spare);
+    }
+    hints.into_iter().map(|(_, hint)| hint).reduce(|all, hint| all.and(Ink::Plain, "  ").then(hint)).unwrap_or_default()
+}
+
+fn hint(app: &App, binding: &Binding) -> Line {
+    let word = match (binding.action, app.board.as_ref().and_then(Board::undo_target)) {
+        (Action::Undo, Some(target)) if app.scope() == Scope::Board => format!("undo to {}", target.number),
+        (Action::Open, _) if app.board.is_none() => "open".into(),
+        (Action::Undo, _) if app.board.is_none() && app.release().is_some_and(|it| it.record.is_some()) => {
+            "roll back".into()
+        }
+        (Action::Diff, _) if app.board.is_none() => "what changed".into(),
+        _ => binding.hint.0.into(),
+    };
+    line(Ink::Accent, binding.keys.first().unwrap_or(&"")).and(Ink::Faint, format!(" {word}"))
+}

@@ -1,0 +1,47 @@
+//! A page that covers the panes.
+
+use ratatui::buffer::Buffer;
+use ratatui::layout::Constraint::Fill;
+use ratatui::layout::{Layout, Rect};
+
+use super::canvas::{corner, length, padded, panel, put};
+use super::theme;
+use crate::document::line::{Ink, line};
+use crate::rollout::report::Doubt;
+use crate::tui::state::drawn::Size;
+use crate::tui::state::{App, Page, what_if};
+
+/// Returns the size of the text.
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
+    let title = match page {
+        Page::Text(page) => page.title.clone(),
+        Page::Logs(logs) => logs.title(),
+        Page::WhatIf(_) => what_if::TITLE.into(),
+        Page::Preview(preview) => preview.title(app.rollout()),
+        Page::Rollback(page) => page.title(),
+    };
+    let pager = page.pager();
+    let query = if pager.query.is_empty() { String::new() } else { format!("  /{}", pager.query) };
+    let inner = padded(panel(buffer, area, line(Ink::Strong, title).and(Ink::Warn, query), true));
+    let prompt = match page {
+        Page::Preview(preview) => preview.prompt().wrap_to(inner.width.into(), 2),
+        Page::Rollback(page) => page.prompt().wrap_to(inner.width.into(), 2),
+        _ => Vec::new(),
+    };
+    let [text, bottom] = Layout::vertical([Fill(1), length(prompt.len())]).areas(inner);
+    put(buffer, bottom, prompt);
+    let size = Size { width: text.width.into(), height: text.height.into() };
+    let (rows, first, last) = pager.visible(size);
+    put(buffer, text, rows);
+    if pager.following {
+        corner(buffer, area, line(Ink::Faint, "following"));
+    } else if first > 1 || last < pager.lines.len() {
+        let keys = if matches!(page, Page::Preview(_) | Page::Rollback(_)) { ", pgdn for more" } else { "" };
+        corner(buffer, area, line(Ink::Faint, format!("{first}–{last} of {}{keys}", pager.lines.len())));
+    }
+    let stale = app.board.as_ref().is_some_and(|board| board.report.doubt == Some(Doubt::Stale));
+    if stale && matches!(page, Page::Text(_) | Page::Logs(_)) {
+        theme::dim(buffer, area);
+    }
+    size
+}

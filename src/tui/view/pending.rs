@@ -1,0 +1,75 @@
+//! Pane 2: the new revision's pods that are not yet available, by reason.
+
+use super::board::View;
+use super::canvas::Rows;
+use crate::document::line::{Ink, Line, line};
+use crate::rollout::diagnosis::causes::{Cause, Severity};
+use crate::rollout::diagnosis::pending::{Group, Stage};
+use crate::text::span;
+use crate::tui::state::board::{Item, Pane};
+use crate::tui::state::pages::suffix;
+
+const MOST_NAMED: usize = 12;
+
+pub fn rows(view: View) -> Rows {
+    let View { rollout, width, .. } = view;
+    if rollout.pending.is_empty() {
+        let none = if rollout.current().is_some() { "No pod is waiting." } else { "No new pod exists yet." };
+        let mut rows = Rows::remark(none, width);
+        rows.foot =
+            rollout.causes.first().map(|cause| fix(cause, width, view.height.saturating_sub(1))).unwrap_or_default();
+        return rows;
+    }
+    view.rows(Pane::Pending, move |_, item| match item {
+        Item::Group(at) => rollout.pending.get(*at).map(|one| group(view, one)).unwrap_or_default(),
+        Item::Pod(pod) => {
+            let place = line(
+                Ink::Faint,
+                format!("{}  {}", pod.node.as_deref().unwrap_or("no node"), span(rollout.now - pod.created)),
+            );
+            vec![line(Ink::Plain, format!("   {}", pod.name)).spread(place, width)]
+        }
+        _ => Vec::new(),
+    })
+}
+
+fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Line> {
+    // A cause that names no pod is about the ones that do not exist.
+    let explains = |cause: &&Cause| {
+        group
+            .pods
+            .first()
+            .map_or(cause.pods.is_empty() && !group.details.is_empty(), |pod| cause.pods.contains(&pod.name))
+    };
+    let cause = rollout.causes.iter().find(explains);
+    let ink = cause.map_or(Ink::Plain, |cause| if cause.severity == Severity::Waiting { Ink::Warn } else { Ink::Bad });
+    let next =
+        rollout.current().and_then(|revision| revision.next_available).filter(|_| group.stage == Stage::MinReady);
+    let clock =
+        next.map_or_else(|| span(rollout.now - group.since), |at| format!("available in {}", span(at - rollout.now)));
+    let reason = if next.is_some() { "Ready" } else { &group.reason };
+    let mut lines = vec![line(ink, format!("{}× {reason}", group.count)).spread(line(Ink::Faint, clock), width)];
+
+    // Groups share the pane; within a share, the details come before the advice, up to a point.
+    let bare = rollout.pending.iter().filter(|group| group.details.is_empty()).count();
+    let share = match rollout.pending.len() - bare {
+        told if group.details.is_empty() => usize::from(height >= told * 6 + bare * 2),
+        told => (height.saturating_sub(bare) / told.clamp(1, 3)).max(2) - 1,
+    };
+    let details = || group.details.iter().map(|detail| line(Ink::Plain, "  ").hang().and(Ink::Plain, detail));
+    let essential = details().map(|detail| detail.wrap_to(width, 2).len()).sum::<usize>().min(share);
+    let advice = cause.map(|cause| fix(cause, width, (share / 2).min(share - essential))).unwrap_or_default();
+    let room = share - advice.len();
+    let each = if essential < share { 2 } else { 1 }.max(room.div_ceil(group.details.len().max(1)));
+    lines.extend(details().flat_map(|detail| detail.wrap_to(width, each)).take(room));
+    if lines.len() + advice.len() <= share && !group.pods.is_empty() && !board.zoomed {
+        let names: Vec<_> = group.pods.iter().take(MOST_NAMED).map(|pod| format!("…{}", suffix(&pod.name))).collect();
+        lines.push(line(Ink::Faint, format!("  {}", names.join(" "))));
+    }
+    lines.extend(advice);
+    lines
+}
+
+fn fix(cause: &Cause, width: usize, most: usize) -> Vec<Line> {
+    line(Ink::Accent, "→ ").hang().and(Ink::Plain, &cause.fix).wrap_to(width, most)
+}

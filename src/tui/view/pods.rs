@@ -1,0 +1,70 @@
+//! Panes 5 and 6: the pod table and the stream of events.
+
+use ratatui::layout::Constraint::{Fill, Length};
+
+use super::board::View;
+use super::canvas::{Row, Rows, length};
+use crate::document::line::{Ink, Line, line};
+use crate::text::age;
+use crate::tui::state::board::{Item, Pane};
+use crate::tui::state::pages::event_line;
+
+pub fn table(view: View) -> Rows {
+    let View { rollout, width, .. } = view;
+    if rollout.revisions.iter().all(|revision| revision.pods.is_empty()) {
+        return Rows::remark("No pods.", width);
+    }
+    let longest = rollout
+        .revisions
+        .iter()
+        .filter_map(|revision| Some(revision.pods.iter().next()?.name.len()))
+        .max()
+        .unwrap_or(0);
+    let names = longest.min(width.saturating_sub(48)).max(8);
+    let cells = move |name: Line, ink: Ink, [revision, ready, status, restarts, age, node]: [&str; 6]| {
+        Row::Cells(vec![
+            // The end of a name tells pods apart.
+            name.clip_start(names),
+            line(Ink::Faint, format!("{revision:>3}")),
+            line(ink, ready),
+            line(ink, status),
+            line(ink, format!("{restarts:>3}")),
+            line(Ink::Faint, format!("{age:>4}")),
+            line(Ink::Faint, node),
+        ])
+    };
+    let mut rows = view.rows(Pane::Pods, move |_, item| {
+        let Item::Pod(pod) = item else { return Vec::new() };
+        let revision = rollout.revision_of_pod(pod).map(|set| set.number.to_string()).unwrap_or_default();
+        let ink = match pod.ready {
+            _ if !pod.active() => Ink::Faint,
+            true => Ink::Plain,
+            false => Ink::Warn,
+        };
+        let (ready, containers) = pod.ready_of();
+        let next = if rollout.next_to_stop.iter().any(|next| next.uid == pod.uid) { " (next)" } else { "" };
+        let (ready, status, restarts) =
+            (format!("{ready}/{containers}"), pod.status() + next, pod.restarts().to_string());
+        let node = pod.node.as_deref().unwrap_or_default();
+        vec![cells(
+            line(ink, &pod.name),
+            ink,
+            [&revision, &ready, &status, &restarts, &age(rollout.now - pod.created), node],
+        )]
+    });
+    rows.columns = vec![length(names), Length(3), Length(5), Length(17), Length(3), Length(4), Fill(1)];
+    rows.head.push(cells(line(Ink::Faint, "POD"), Ink::Faint, ["REV", "READY", "STATUS", "RST", "AGE", "NODE"]));
+    rows
+}
+
+pub fn events(view: View) -> Rows {
+    if view.board.pane(Pane::Events).items.is_empty() {
+        return Rows::remark("No recent events. Press e for all that the cluster has.", view.width);
+    }
+    view.rows(Pane::Events, move |_, item| match item {
+        Item::Event(event) => {
+            event_line(event, view.rollout.now).wrap_to(view.width, if event.warning { 2 } else { 1 })
+        }
+        _ => Vec::new(),
+    })
+}
