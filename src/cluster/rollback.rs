@@ -3,7 +3,7 @@
 use std::io::ErrorKind;
 
 use super::helm::{self, HelmError};
-use super::helm_program::{self, FORCE_CONFLICTS};
+use super::helm_program;
 use super::write::{self, WriteError};
 use super::{Client, checks, delete};
 use crate::helm::rollback::{Refusal, Rollback, RollbackPlan};
@@ -50,9 +50,7 @@ pub async fn prepare(
     plan.findings.sort_by_key(|finding| finding.code);
 
     let to = plan.to.to_string();
-    let mut words = vec!["rollback", &id.name, &to, "-n", &id.namespace];
-    let is_helm_3 = version.as_ref().is_ok_and(|version| version.stdout.starts_with(b"v3."));
-    words.extend((plan.server_side_apply && !is_helm_3).then_some(FORCE_CONFLICTS));
+    let mut words = vec!["rollback", &id.name, &to, "-n", &id.namespace, "--history-max", "0"];
     let bare = || format!("helm {}", words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "));
     Ok(Rollback {
         line: helm_program::line(client, &words).unwrap_or_else(bare),

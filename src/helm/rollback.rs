@@ -36,7 +36,6 @@ pub struct RollbackPlan {
     pub undos: Vec<UndoPlan>,
     /// Every member, for finding out who else manages the release.
     pub workloads: Vec<Arc<Workload>>,
-    pub server_side_apply: bool,
 }
 
 /// A plan, once the cluster and this machine have been checked.
@@ -248,7 +247,8 @@ impl RollbackPlan {
         if !differs(target) || to == latest.release.revision {
             return Err(Refusal::Identical(to));
         }
-        let in_cluster = all.iter().find(|it| members::was_applied(it.release)).unwrap_or(latest);
+        // Helm deletes by the highest revision, whatever became of that one.
+let in_cluster = latest;
         let changes = changes::between(in_cluster.release, target.release);
         let undo = |(_, rollout): (_, &Rollout)| rollout.plan_undo(&target.revision_of(rollout)?.uid, true).ok();
         let empties_service = target.lost_service(latest, members::sends_to).map(|service| {
@@ -295,7 +295,6 @@ impl RollbackPlan {
             changes,
             undos: report.rollouts().filter_map(undo).collect(),
             workloads: report.rollouts().map(|(_, rollout)| rollout.workload.clone()).collect(),
-            server_side_apply: latest.release.server_side_apply,
         })
     }
 
