@@ -17,6 +17,7 @@ use tower_http::decompression::DecompressionLayer;
 
 use super::clock::ServerClock;
 use super::connect::{CHECK_NETWORK, TerminalRequest, Transport};
+use super::discovery::Discovered;
 use super::reply::{self, Body, CHECK_ADDRESS, Limits};
 use super::{ApiError, Failure, headers, lock};
 
@@ -54,6 +55,7 @@ pub struct Client {
     pub(super) kube: kube::Client,
     identity: Arc<Identity>,
     observer: Arc<Observer>,
+    pub(super) discovered: Arc<Discovered>,
 }
 
 /// The layer that reads what kube discards: `Date`, `Warning`, `Retry-After`, and when a byte last came.
@@ -108,7 +110,8 @@ impl Client {
                     }
                 }
             });
-        Ok(Self { kube: kube::Client::new(service, &identity.namespace), identity: Arc::new(identity), observer })
+        let kube = kube::Client::new(service, &identity.namespace);
+        Ok(Self { kube, identity: Arc::new(identity), observer, discovered: Arc::default() })
     }
 
     pub fn identity(&self) -> &Identity {
@@ -158,7 +161,7 @@ impl Client {
     }
 
     /// The time on the API server's clock.
-    pub(super) fn now(&self) -> DateTime<Utc> {
+    pub fn now(&self) -> DateTime<Utc> {
         self.observer.clock.now()
     }
 

@@ -7,6 +7,7 @@ mod clock;
 mod connect;
 pub mod delete;
 pub mod deprecations;
+mod discovery;
 mod error;
 mod feeds;
 pub mod find;
@@ -31,10 +32,11 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
 pub use connect::{ConnectOptions, TerminalRequest, connect, context_names};
+pub use discovery::Served;
 pub use error::{ApiError, Failure};
 pub use follow::{follow, follow_all, follow_listed, follow_services};
 pub use link::Link;
-use reads::Resource;
+pub use reads::Resource;
 
 /// Nothing here panics while it holds a lock, so poisoning is ignored.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

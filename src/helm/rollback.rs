@@ -248,7 +248,7 @@ impl RollbackPlan {
             return Err(Refusal::Identical(to));
         }
         // Helm deletes by the highest revision, whatever became of that one.
-let in_cluster = latest;
+        let in_cluster = latest;
         let changes = changes::between(in_cluster.release, target.release);
         let undo = |(_, rollout): (_, &Rollout)| rollout.plan_undo(&target.revision_of(rollout)?.uid, true).ok();
         let empties_service = target.lost_service(latest, members::sends_to).map(|service| {

@@ -69,7 +69,8 @@ impl Pool {
         let awaited = self.route.awaited.clone();
         let is_read_whole = matches!(Limits::of(request.uri(), None), Limits::Whole(_));
         // A write gets a new connection: if an old one proved dead, nobody could say whether the write was made.
-        let is_read = request.method() == Method::GET;
+        let is_dry_run = request.uri().query().unwrap_or_default().split('&').any(|pair| pair == "dryRun=All");
+        let is_read = request.method() == Method::GET || is_dry_run;
         let channel = if is_read { self.shared_channel(tls) } else { Channel::new(tls) };
         let patience = self.request_timeout.filter(|limit| !limit.is_zero()).unwrap_or(CONNECT_TIMEOUT);
         let client = timeout(patience, channel.client.get_or_try_init(|| self.connect(tls, patience))).await;
