@@ -217,7 +217,7 @@ fn the_log_buffer_is_bounded_and_merges_pods_by_time() {
 
 #[test]
 fn the_manual_lists_every_key() {
-    let manual = include_str!("../../docs/dashboard.md");
+    let manual = include_str!("../../../docs/dashboard.md");
     let table = manual.split("## Keys").nth(1).unwrap().split("\n## ").next().unwrap();
     let cells = table.lines().filter_map(|row| row.split('|').nth(1));
     let mut documented: Vec<_> = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).collect();
