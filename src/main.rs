@@ -11,12 +11,13 @@
 //!   and [`release_driver`] runs a driver for each member of a release.
 //! - [`tui`] is the dashboard: its state, its view and its event loop. [`document`] holds what it and the commands say.
 //! - [`cli`] has a file for each command. [`helm`] reads releases, and [`deprecation`] finds removed APIs.
-//! - [`diff`], [`input`], [`platform`], [`secret`], [`text`] and [`yaml`] are small helpers.
+//! - [`command`], [`diff`], [`input`], [`platform`], [`secret`], [`text`] and [`yaml`] are small helpers.
 //!
 //! docs/architecture.md says which may use which, and how to add a cause or a pane.
 
 mod cli;
 mod cluster;
+mod command;
 mod demo;
 mod deprecation;
 mod diff;

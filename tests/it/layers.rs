@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use regex::Regex;
 
-const SHARED: [&str; 5] = ["text", "yaml", "input", "secret", "platform"];
+const SHARED: [&str; 6] = ["command", "text", "yaml", "input", "secret", "platform"];
 /// Crates that only some parts may know.
 const CONFINED: [(&str, &[&str]); 4] = [
     ("hyper", &["cluster"]),

@@ -4,6 +4,7 @@ use chrono::SecondsFormat;
 use serde::Serialize;
 
 use super::serving::{self, CheckLine, ComparisonLine, ServiceLine};
+use crate::command::Command;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
@@ -53,7 +54,7 @@ pub(super) struct CauseLine {
     summary: String,
     evidence: Vec<String>,
     fix: String,
-    command: Option<String>,
+    command: Option<Command>,
     undo_helps: UndoHelps,
     pods: Vec<Name>,
 }

@@ -1,6 +1,7 @@
 //! A report as text, for terminals and CI logs.
 
 use super::json::timestamp;
+use crate::command::Command;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::comparison::Comparison;
 use crate::rollout::diagnosis::notes::NoteCode;
@@ -8,7 +9,7 @@ use crate::rollout::diagnosis::state::NO_ROLLBACK;
 use crate::rollout::kinds::Deadline;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Report, Time};
-use crate::text::{clean, join_clean, out_of, shell_word, span};
+use crate::text::{clean, join_clean, out_of, span};
 
 /// The most pods listed one by one.
 const MOST: usize = 10;
@@ -64,10 +65,10 @@ pub fn full(report: &Report) -> String {
 pub(super) fn undo_advice(rollout: &Rollout) -> Vec<String> {
     let Some(good) = rollout.last_good().filter(|_| rollout.state.troubled()) else { return Vec::new() };
     let target = &rollout.workload.target;
-    let (name, namespace) = (shell_word(&target.reference()), shell_word(&target.namespace));
+    let undo = Command::rolltop(&["undo", &target.reference(), "-n", &target.namespace, "--to-revision"]);
     vec![
         format!("Revision {} is the last good one ({}).", good.revision, good.why),
-        format!("rolltop undo {name} -n {namespace} --to-revision {}", good.revision),
+        undo.with([good.revision]).to_string(),
     ]
 }
 

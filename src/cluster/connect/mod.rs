@@ -40,11 +40,12 @@ const USER_AGENT: &str = concat!("rolltop/", env!("CARGO_PKG_VERSION"));
 pub async fn connect(options: &ConnectOptions) -> Result<Client> {
     let settings = Settings::resolve(options, &kubeconfig::load(options)?)?;
     let server = settings.server.to_string();
+    crate::command::set_connection(options.kubectl_flags(settings.context.as_deref(), &server));
     let identity = Identity {
         context: settings.label.clone(),
         namespace: settings.namespace.clone(),
         namespace_given: options::given(&options.namespace).is_some(),
-        kubectl_flags: options.kubectl_flags(settings.context.as_deref(), &server),
+        kubectl_flags: crate::command::Command::kubectl(&[]).to_string().trim_start_matches("kubectl").trim().into(),
         token: options.token.clone(),
     };
     let mut config = kube::Config::new(server.parse()?);

@@ -6,7 +6,7 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use secrecy::SecretString;
 
-use crate::text;
+use crate::command::Flag;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Connection", args_override_self = true, about = None, long_about = None)]
@@ -95,7 +95,7 @@ impl ConnectOptions {
     }
 
     /// The context is always named, since the current one may have changed by the time the command is run.
-    pub(super) fn kubectl_flags(&self, context: Option<&str>, server: &str) -> String {
+    pub(super) fn kubectl_flags(&self, context: Option<&str>, server: &str) -> Vec<Flag> {
         let kubeconfig = self.kubeconfig().map(|path| path.to_string_lossy());
         let flags = [
             ("kubeconfig", kubeconfig.as_deref()),
@@ -112,9 +112,9 @@ impl ConnectOptions {
         ];
         let groups = self.as_group.iter().map(|group| ("as-group", Some(group.as_str())));
         let valued = flags.into_iter().chain(groups);
-        let valued = valued.filter_map(|(flag, value)| Some(format!("--{flag} {}", text::shell_word(value?))));
-        let insecure = (self.insecure_skip_tls_verify == Some(true)).then(|| "--insecure-skip-tls-verify".into());
-        valued.chain(insecure).collect::<Vec<_>>().join(" ")
+        let valued = valued.filter_map(|(flag, value)| Some((flag, Some(value?.to_owned()))));
+        let insecure = (self.insecure_skip_tls_verify == Some(true)).then_some(("insecure-skip-tls-verify", None));
+        valued.chain(insecure).collect()
     }
 }
 
@@ -140,7 +140,8 @@ mod tests {
             ..Default::default()
         };
         let flags = options.kubectl_flags(Some("prod"), "https://example.invalid");
-        assert_eq!(flags, "--context prod --as 'jo; id' --as-group a --as-group b");
+        let wanted = [("context", "prod"), ("as", "jo; id"), ("as-group", "a"), ("as-group", "b")];
+        assert_eq!(flags, wanted.map(|(flag, value)| (flag, Some(value.to_owned()))));
         assert!(!format!("{options:?}").contains("hunter2"));
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use chrono::TimeDelta;
 
 use super::{Context, commands};
+use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::pod::Pod;
@@ -44,7 +45,7 @@ pub fn untested<'a>(context: &Context<'a>, older: &RevisionPods) -> Vec<&'a Conf
 }
 
 /// The command that restores these, if the workload's own Helm release wrote them.
-pub fn rollback(context: &Context, configs: &[&Config]) -> Option<String> {
+pub fn rollback(context: &Context, configs: &[&Config]) -> Option<Command> {
     let is_helms = |config: &&Config| last_writer(&config.writers, Area::Data).is_some_and(|it| it.manager == "helm");
     commands::roll_back(context).filter(|_| configs.iter().all(is_helms))
 }

@@ -2,6 +2,7 @@
 
 use super::RolloutResult;
 use super::history::RevisionInfo;
+use crate::command::Command;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::{Context, config};
@@ -20,7 +21,7 @@ pub struct BadConfig {
     /// That revision is no longer the current one.
     pub is_undone: bool,
     /// The command that restores them, if Helm wrote them.
-    pub rollback: Option<String>,
+    pub rollback: Option<Command>,
 }
 
 impl BadConfig {

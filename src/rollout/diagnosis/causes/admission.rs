@@ -1,6 +1,7 @@
 //! The API server refuses to create the pods, or their revision.
 
 use super::{Cause, CauseCode, Severity, UndoHelps, between, quota, sentence, touches};
+use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::diagnosis::pending::{Group, Stage};
 use crate::rollout::diagnosis::rule::PodRule;
@@ -10,8 +11,12 @@ use crate::rollout::model::change::Feed;
 use crate::rollout::model::difference::Difference;
 
 /// The API server names a webhook, and not the configuration that holds it.
-const LIST_WEBHOOKS: &str = "kubectl get validatingwebhookconfigurations,mutatingwebhookconfigurations \
-    -o 'custom-columns=NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,SERVICES:.webhooks[*].clientConfig.service.name'";
+const LIST_WEBHOOKS: &[&str] = &[
+    "get",
+    "validatingwebhookconfigurations,mutatingwebhookconfigurations",
+    "-o",
+    "custom-columns=NAME:.metadata.name,WEBHOOKS:.webhooks[*].name,SERVICES:.webhooks[*].clientConfig.service.name",
+];
 
 pub struct PodsRefused;
 
@@ -67,7 +72,7 @@ fn explain(context: &Context, what: &str, message: &str, since: Time) -> Cause {
         let why = reason.split_once("denied the request: ").map(|(_, why)| why);
         let summary = format!("The webhook {webhook} refuses {what}: {}", why.unwrap_or(reason).trim());
         denied(summary, "Change the template to meet the policy, or ask its owner for an exception.")
-            .with_command(LIST_WEBHOOKS.to_owned())
+            .with_command(Command::kubectl(LIST_WEBHOOKS))
             .undo_may_help(context)
     } else if let Some(cause) = quota::refusal(context, what, reason, since) {
         cause
@@ -75,7 +80,7 @@ fn explain(context: &Context, what: &str, message: &str, since: Time) -> Cause {
         let why = reason.rsplit_once("\": ").map_or(reason, |(_, why)| why);
         let summary = format!("The admission webhook {webhook} does not answer, so {what} cannot be created: {why}");
         let fix = "Bring the webhook's service back. Until then, keep the old pods: they cannot be replaced either.";
-        cause(CauseCode::WebhookUnreachable, summary, fix).with_command(LIST_WEBHOOKS.to_owned())
+        cause(CauseCode::WebhookUnreachable, summary, fix).with_command(Command::kubectl(LIST_WEBHOOKS))
     } else if let Some(account) = between(reason, "serviceaccount \"", "\" not found") {
         let summary = format!("The ServiceAccount {account} does not exist, so {what} cannot be created");
         cause(CauseCode::MissingServiceAccount, summary, "Create it in this namespace, or correct serviceAccountName.")
@@ -107,7 +112,7 @@ fn explain(context: &Context, what: &str, message: &str, since: Time) -> Cause {
             .undo_may_help(context)
     } else if message.contains("is forbidden") || message.contains("is invalid") {
         denied(format!("The API server refuses {what}: {reason}"), "Correct the template, or create what it names.")
-            .with_command(reason.contains("no PriorityClass").then(|| "kubectl get priorityclasses".to_owned()))
+            .with_command(reason.contains("no PriorityClass").then(|| Command::kubectl(&["get", "priorityclasses"])))
             .blaming(context, |change| touches(change, &["priorityClassName", "runtimeClassName"]))
             .undo_may_help(context)
     } else {
@@ -117,7 +122,7 @@ fn explain(context: &Context, what: &str, message: &str, since: Time) -> Cause {
             format!("Creating {what} fails: {reason}"),
             "The API server may be unwell. Check its health.",
         )
-        .with_command("kubectl get --raw '/readyz?verbose'".to_owned())
+        .with_command(Command::kubectl(&["get", "--raw", "/readyz?verbose"]))
         .undo_may_help(context)
         .severity(if passing { Severity::Failing } else { Severity::Blocking })
     }

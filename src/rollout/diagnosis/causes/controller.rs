@@ -5,6 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{Cause, CauseCode};
+use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::diagnosis::rule::WorkloadRule;
 use crate::rollout::diagnosis::{Context, commands};
@@ -92,7 +93,7 @@ impl WorkloadRule for Silent {
         let cause = if workload.observed() {
             cause.with_command(commands::events(context)).undo_may_help(context)
         } else {
-            cause.with_command("kubectl get pods -n kube-system".to_owned())
+            cause.with_command(Command::kubectl(&["get", "pods", "-n", "kube-system"]))
         };
         (context.now - since > SILENCE).then_some(cause)
     }

@@ -43,6 +43,7 @@ mod volumes;
 
 pub use rules::find;
 
+use crate::command::Command;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::{Context, changes};
 use crate::rollout::model::difference::Difference;
@@ -147,7 +148,7 @@ pub struct Cause {
     pub evidence: Vec<String>,
     pub fix: String,
     /// The command that carries the fix out, or that shows more.
-    pub command: Option<String>,
+    pub command: Option<Command>,
     pub undo_helps: UndoHelps,
     /// `undo_helps` is about a rollback of the whole Helm release.
     pub is_of_helm: bool,
@@ -223,7 +224,7 @@ impl Cause {
     }
 
     /// `None` keeps the command that it has.
-    pub fn with_command(self, command: impl Into<Option<String>>) -> Self {
+    pub fn with_command(self, command: impl Into<Option<Command>>) -> Self {
         Self { command: command.into().or(self.command), ..self }
     }
 

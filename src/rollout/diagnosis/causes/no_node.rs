@@ -44,6 +44,6 @@ impl WorkloadRule for MatchesNoNode {
         let since = context.began().unwrap_or(current.created);
         let cause =
             Cause::new(CauseCode::NodeSelector, since, summary, "Correct where its pods may go, or label the nodes.");
-        Some(cause.noting(offered).with_command(commands::NODE_LABELS.to_owned()).blaming(context, moves_pods))
+        Some(cause.noting(offered).with_command(commands::node_labels()).blaming(context, moves_pods))
     }
 }

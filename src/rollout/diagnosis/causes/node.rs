@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{Cause, CauseCode, Severity, sentence, subject, touches};
+use crate::command::Command;
 use crate::rollout::diagnosis::pending::{Group, Stage};
 use crate::rollout::diagnosis::rule::PodRule;
 use crate::rollout::diagnosis::{Context, commands};
@@ -19,7 +20,7 @@ use crate::text::{count, some_of};
 const RECENT: TimeDelta = TimeDelta::minutes(5);
 const KUBELET_SILENCE: TimeDelta = TimeDelta::seconds(30);
 
-fn describe_node(pod: &Pod) -> Option<String> {
+fn describe_node(pod: &Pod) -> Option<Command> {
     Some(commands::describe_global("node", pod.node.as_ref()?))
 }
 

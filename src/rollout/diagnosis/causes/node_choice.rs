@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Cause, CauseCode, agreeing, between, subject, touches};
+use crate::command::Command;
 use crate::rollout::Name;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::{Context, commands};
@@ -11,7 +12,7 @@ use crate::rollout::model::pod::Unscheduled;
 use crate::rollout::model::spec::{NodeTerm, Taint};
 use crate::rollout::scheduling::fit::Placement;
 use crate::rollout::scheduling::message::{Filter, Rejection};
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 pub const PLACEMENT_FIELDS: &[&str] = &["nodeSelector", "affinity", "tolerations"];
 
@@ -35,12 +36,13 @@ pub fn none_allowed(context: &Context, group: &Group, pod: &Unscheduled, closest
     let unavailable = |why: String| {
         let summary = format!("No node is available for {who}: {why}.");
         Cause::of(group, CauseCode::NodeUnavailable, summary, "Uncordon, repair or add a node.")
-            .with_command("kubectl get nodes".to_owned())
+            .with_command(Command::kubectl(&["get", "nodes"]))
     };
     let tainted = |taint: String| {
         let summary = format!("{who} {} not tolerate {taint}.", agreeing(group, "does", "do"));
-        Cause::of(group, CauseCode::Taint, summary, "Add the toleration, or aim the pods at other nodes.")
-            .with_command("kubectl get nodes -o custom-columns=NAME:.metadata.name,TAINTS:.spec.taints".to_owned())
+        Cause::of(group, CauseCode::Taint, summary, "Add the toleration, or aim the pods at other nodes.").with_command(
+            Command::kubectl(&["get", "nodes", "-o", "custom-columns=NAME:.metadata.name,TAINTS:.spec.taints"]),
+        )
     };
     let named = between(&closest.reason, "taint {", "}").map(|taint| taint.replace(": ", "="));
     let named = named.as_deref().map(|taint| taint.trim_end_matches('='));
@@ -50,7 +52,7 @@ pub fn none_allowed(context: &Context, group: &Group, pod: &Unscheduled, closest
         _ if !ailing.is_empty() => {
             let states = ailing.iter().map(|(state, nodes)| format!("{} {} {state}", some_of(nodes), is_or_are(nodes)));
             let cordoned = ailing.get("cordoned").and_then(|nodes| nodes.first());
-            let command = cordoned.map(|node| format!("kubectl uncordon {}", shell_word(node)));
+            let command = cordoned.map(|node| Command::kubectl(&["uncordon", node]));
             unavailable(states.collect::<Vec<_>>().join("; ")).with_command(command)
         }
         _ if !barred.is_empty() => {
@@ -89,9 +91,7 @@ fn node_selector(context: &Context, group: &Group, pod: &Unscheduled, reason: &s
     };
     let offered = wished_keys(pod).filter_map(|key| label_values(context, key));
     let fix = "Correct the nodeSelector or node affinity, or label a node.";
-    Cause::of(group, CauseCode::NodeSelector, summary, fix)
-        .with_command(commands::NODE_LABELS.to_owned())
-        .noting(offered)
+    Cause::of(group, CauseCode::NodeSelector, summary, fix).with_command(commands::node_labels()).noting(offered)
 }
 
 /// A line of evidence on the values that the nodes have for a label, once they are known.

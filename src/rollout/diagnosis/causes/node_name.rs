@@ -1,6 +1,7 @@
 //! The template's `nodeName` is no node. No scheduler looks at such a pod, and no kubelet either.
 
 use super::{Cause, CauseCode, did_you_mean, touches};
+use crate::command::Command;
 use crate::rollout::diagnosis::Context;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::rule::PodRule;
@@ -29,7 +30,7 @@ impl PodRule for NoSuchNode {
         let fix =
             format!("Correct nodeName, or remove it so that the scheduler chooses.{}", did_you_mean(wanted, nodes()));
         let cause =
-            Cause::of(group, CauseCode::NodeSelector, summary, fix).with_command("kubectl get nodes".to_owned());
+            Cause::of(group, CauseCode::NodeSelector, summary, fix).with_command(Command::kubectl(&["get", "nodes"]));
         Some(
             Cause { since: context.began().unwrap_or(group.since), ..cause }
                 .blaming(context, |change| touches(change, &["nodeName"])),

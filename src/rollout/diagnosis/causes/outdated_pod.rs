@@ -3,10 +3,10 @@
 use chrono::TimeDelta;
 
 use super::{Cause, CauseCode, Severity, patience};
-use crate::rollout::diagnosis::Context;
 use crate::rollout::diagnosis::rule::WorkloadRule;
+use crate::rollout::diagnosis::{Context, commands};
 use crate::rollout::model::pod::Pod;
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 /// How long past its probes' allowance a pod that shows no error may still be starting.
 const QUIET_START: TimeDelta = TimeDelta::seconds(30);
@@ -26,12 +26,8 @@ impl WorkloadRule for OutdatedPod {
             some_of(&names),
             revision.number
         );
-        let words: Vec<_> = names.iter().map(|name| shell_word(name)).collect();
-        let namespace = shell_word(&context.workload.target.namespace);
-        let fix = format!(
-            "Delete {it}, with u in the dashboard; claims and their data stay. kubectl delete pod -n {namespace} {}",
-            words.join(" ")
-        );
+        let delete = commands::kubectl(context, &["delete", "pod"]).with(&names);
+        let fix = format!("Delete {it}, with u in the dashboard; claims and their data stay. {delete}");
         let since = first.readiness_since().max(context.began().unwrap_or_default());
         let probes =
             revision.template.spec.all_containers().flat_map(|(_, c)| c.startup_probe.iter().chain(&c.readiness_probe));

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Cause, CauseCode, agreeing, own_pods, subject, touches};
+use crate::command::Command;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::{Context, commands};
 use crate::rollout::model::change::Feed;
@@ -10,7 +11,7 @@ use crate::rollout::model::pod::Unscheduled;
 use crate::rollout::model::spec::PodTerm;
 use crate::rollout::model::template::Template;
 use crate::rollout::scheduling::fit::{Placement, applies, clash, host_ports};
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 pub fn old_pods_hold_host_port(context: &Context) -> bool {
     let wanted = host_ports(&context.workload.template.spec);
@@ -54,12 +55,12 @@ fn describe(terms: &[PodTerm]) -> String {
 }
 
 /// Lists the pods that the first term is about, with their nodes.
-fn list_pods(context: &Context, terms: &[PodTerm]) -> Option<String> {
+fn list_pods(context: &Context, terms: &[PodTerm]) -> Option<Command> {
     let term = terms.first()?;
     let selector = term.label_selector.as_ref()?.to_string();
     Some(match term.namespaces.is_empty() && term.namespace_selector.is_none() {
         true => commands::kubectl(context, &["get", "pods", "-o", "wide", "-l", &selector]),
-        false => format!("kubectl get pods -o wide -l {} -A", shell_word(&selector)),
+        false => Command::kubectl(&["get", "pods", "-o", "wide", "-l", &selector, "-A"]),
     })
 }
 
@@ -103,7 +104,7 @@ pub fn spread(context: &Context, group: &Group, reason: &str) -> Cause {
     let new = &context.workload.template;
     let rules =
         || new.spec.topology_spread_constraints.iter().filter(|rule| rule.when_unsatisfiable != "ScheduleAnyway");
-    let command = rules().next().map(|rule| format!("kubectl get nodes -L {}", shell_word(&rule.topology_key)));
+    let command = rules().next().map(|rule| Command::kubectl(&["get", "nodes", "-L", &rule.topology_key]));
     let cause = |summary, fix| Cause::of(group, CauseCode::TopologySpread, summary, fix).with_command(command.clone());
     let changed = |change: &_| touches(change, &["topologySpreadConstraints"]);
     if reason.contains("missing required label") {

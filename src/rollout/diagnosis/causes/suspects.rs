@@ -4,6 +4,7 @@ use chrono::TimeDelta;
 use serde_json::json;
 
 use super::{Cause, Severity, UndoHelps};
+use crate::command::Command;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::{Context, commands, config, logs};
 use crate::rollout::model::Config;
@@ -14,7 +15,7 @@ use crate::text::{count, some_of};
 struct Suspect {
     reason: String,
     fix: String,
-    command: Option<String>,
+    command: Option<Command>,
 }
 
 impl Suspect {

@@ -1,12 +1,13 @@
 //! `waiting-for-termination`: no new pod may start until old ones are gone.
 
 use super::{Cause, CauseCode, Severity, UndoHelps, patience};
-use crate::rollout::diagnosis::Context;
+use crate::command::Command;
 use crate::rollout::diagnosis::rule::WorkloadRule;
 use crate::rollout::diagnosis::terminating::{Holder, Terminating};
+use crate::rollout::diagnosis::{Context, commands};
 use crate::rollout::kinds::Waiting;
 use crate::rollout::model::budget::Strategy;
-use crate::text::{count, shell_word, some_of, span};
+use crate::text::{count, some_of, span};
 
 /// The most pods named in one command.
 const MOST_NAMED: usize = 5;
@@ -30,9 +31,8 @@ impl WorkloadRule for WaitingForTermination {
             return overdue.map(|holder| holds_its_place(context, &pods, holder));
         }
         // A second delete with a shorter grace period does not interrupt a kubelet that is already stopping the pod.
-        let names: Vec<_> = pods.iter().take(MOST_NAMED).map(|stopping| shell_word(&stopping.pod.name)).collect();
-        let namespace = shell_word(&context.workload.target.namespace);
-        let delete = format!("kubectl delete pod --force -n {namespace} {}", names.join(" "));
+        let names = pods.iter().take(MOST_NAMED).map(|stopping| &stopping.pod.name);
+        let delete = commands::kubectl(context, &["delete", "pod", "--force"]).with(names);
         let force = format!("If old and new may run side by side for a while: {delete}");
         // The controller waits only for the pods of other revisions, so going back to theirs starts pods at once.
         let back = context.previous().filter(|old| pods.iter().all(|stopping| stopping.revision == old.number));
@@ -75,7 +75,7 @@ fn holds_its_place(context: &Context, stopping: &[&Terminating], holder: &Holder
     let (code, fix) = match holder {
         Holder::LostNode(node) => (
             CauseCode::NodeLost,
-            format!("Repair the node. Or, once it is surely off: kubectl delete node {}", shell_word(node)),
+            format!("Repair the node. Or, once it is surely off: {}", Command::kubectl(&["delete", "node", node])),
         ),
         _ => (
             CauseCode::WaitingForTermination,

@@ -5,13 +5,14 @@ use std::cmp::Reverse;
 use chrono::TimeDelta;
 
 use super::Member;
+use crate::command::Command;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::config;
 use crate::rollout::model::meta;
 use crate::rollout::model::release::{Record, Status};
 use crate::rollout::model::service::Service;
 use crate::rollout::{Target, Time};
-use crate::text::{shell_word, some_of};
+use crate::text::some_of;
 
 /// Helm waits five minutes at a time unless told otherwise, and leaves no sign when it is killed.
 const LONG_PENDING: TimeDelta = TimeDelta::minutes(10);
@@ -171,7 +172,7 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
         }
         _ => return None,
     };
-    let (name, namespace) = (shell_word(&record.name), shell_word(&record.namespace));
+    let Record { name, namespace, .. } = record;
     Some(match record.from {
         Some(_) => {
             let only_status = "Fix what failed and upgrade again. A rollback only clears Helm's failed status.";
@@ -179,12 +180,17 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
                 true => Cause { fix: only_status.into(), undo_helps: UndoHelps::Maybe, ..cause },
                 false => Cause { undo_helps: UndoHelps::Yes, ..cause },
             };
-            cause.noting([what_was_applied(record)]).with_command(format!("rolltop undo helm/{name} -n {namespace}"))
+            cause.noting([what_was_applied(record)]).with_command(Command::rolltop(&[
+                "undo",
+                &format!("helm/{name}"),
+                "-n",
+                namespace,
+            ]))
         }
         None => Cause {
             fix: "There is no revision to go back to. Fix it, uninstall it, and install it again.".into(),
             ..cause
         }
-        .with_command(format!("helm uninstall {name} -n {namespace}")),
+        .with_command(Command::helm(&["uninstall", name, "-n", namespace])),
     })
 }

@@ -62,6 +62,11 @@ pub fn cause(cause: &Cause) -> Vec<Line> {
     let mut lines = vec![Line::default(), line(ink, format!("{}  ", cause.code)).and(Ink::Strong, &cause.summary)];
     lines.extend(cause.evidence.iter().map(|text| line(Ink::Faint, "  │ ").hang().and(Ink::Plain, text)));
     lines.push(line(Ink::Accent, "  → ").hang().and(Ink::Plain, format!("{} {}", cause.fix, cause.outlook())));
-    lines.extend(cause.command.iter().map(|command| line(Ink::Plain, "    ").hang().and(Ink::Accent, command)));
+    lines.extend(
+        cause
+            .command
+            .iter()
+            .map(|command| line(Ink::Plain, "    ").hang().and_verbatim(Ink::Accent, command.to_string())),
+    );
     lines
 }

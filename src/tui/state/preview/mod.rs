@@ -222,10 +222,10 @@ impl Preview {
     }
 
     /// The first command on the page: a cause's, a finding's, or else the same write with kubectl.
-    pub fn command(&self) -> Option<&String> {
-        self.beyond_undo.as_ref().and_then(|cause| cause.command.as_ref()).or_else(|| {
+    pub fn command(&self) -> Option<String> {
+        self.beyond_undo.as_ref().and_then(|cause| cause.command.as_ref()).map(ToString::to_string).or_else(|| {
             let checked = self.checked()?;
-            checked.findings.iter().find_map(|finding| finding.command.as_ref()).or(checked.kubectl.as_ref())
+            checked.findings.iter().find_map(|finding| finding.command.as_ref()).or(checked.kubectl.as_ref()).cloned()
         })
     }
 }

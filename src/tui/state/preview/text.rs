@@ -221,6 +221,6 @@ pub fn finding(finding: &Finding) -> Vec<Line> {
     [head.and(Ink::Plain, &finding.summary)].into_iter().chain(finding.command.iter().map(command)).collect()
 }
 
-fn command(command: &String) -> Line {
-    line(Ink::Faint, "  $ ").hang().and(Ink::Accent, command)
+fn command(command: &impl ToString) -> Line {
+    line(Ink::Faint, "  $ ").hang().and_verbatim(Ink::Accent, command.to_string())
 }
