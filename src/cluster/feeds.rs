@@ -8,6 +8,7 @@ use tokio::sync::mpsc;
 use super::watch::{Field, Query, Subscription, Updates};
 use super::{ApiError, Failure, Link, Resource, logs};
 use crate::rollout::Target;
+use crate::rollout::kinds::registry::with_revision_variant;
 use crate::rollout::model::change::{Change, Feed, Update};
 use crate::rollout::model::spec::{ConfigKind, Selector};
 use crate::source::{Clock, Delivery, Object};
@@ -57,11 +58,15 @@ impl FeedTask {
             Feed::Workload => {}
             // The driver adds it.
             Feed::Check => {}
-            Feed::Revisions => match Resource::revisions_of(self.target.kind) {
-                sets @ Resource::REPLICA_SETS => self.watch(selected(sets).small_pages(), Object::ReplicaSet).await,
-                Resource::JOBS => self.watch(named(Resource::JOBS, &self.target.name), Object::JobRevision).await,
-                others => self.watch(selected(others).small_pages(), Object::ControllerRevision).await,
-            },
+            Feed::Revisions => {
+                let (kind, resource) = (self.target.kind, Resource::revisions_of(self.target.kind));
+                let query = if kind.rolls_out() {
+                    selected(resource).small_pages()
+                } else {
+                    named(resource, &self.target.name)
+                };
+                with_revision_variant!(kind, |wrap| self.watch(query, |object| Object::Revision(wrap(object))).await);
+            }
             Feed::Pods => self.watch(selected(Resource::PODS), Object::Pod).await,
             Feed::Events => self.watch(events(Field::Type, "Warning", Updates::All), Object::Event).await,
             Feed::EventsOf(name) => self.watch(events(Field::InvolvedObject, name, Updates::None), Object::Event).await,
@@ -101,7 +106,7 @@ impl FeedTask {
     async fn watch<T: DeserializeOwned + Clone + Send + Sync + 'static>(
         &self,
         query: Query,
-        wrap: fn(Box<T>) -> Object,
+        wrap: impl Fn(Box<T>) -> Object,
     ) {
         let mut subscription = Subscription::new(&self.link, &self.target, query).await;
         loop {

@@ -60,7 +60,7 @@ pub async fn namespaces(client: &Client) -> Result<Vec<String>, ApiError> {
 /// What the user may have meant by a workload that does not exist. Whatever may not be read is passed over.
 pub async fn hint(client: &Client, wanted: &Target) -> String {
     let Target { namespace, name, kind } = wanted;
-    for other in Kind::ALL.into_iter().chain([Kind::Job]).filter(|other| other != kind) {
+    for other in Kind::KNOWN.into_iter().filter(|other| other != kind) {
         if client.get_metadata::<IgnoredAny>(Resource::of(other), Some(namespace), name).await.is_ok() {
             return format!("{name} is a {other}: write {}/{name}.", other.short());
         }

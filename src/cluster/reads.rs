@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 
 use super::backoff::Backoff;
 use super::{ApiError, Client, Failure};
-use crate::rollout::model::Kind;
+use crate::rollout::model::{Kind, RevisionStore};
 
 /// As many objects as client-go asks for at once.
 pub(super) const PAGE_SIZE: u32 = 500;
@@ -23,7 +23,6 @@ pub struct Resource(pub &'static str, pub &'static str);
 
 impl Resource {
     pub const REPLICA_SETS: Self = Self("/apis/apps/v1", "replicasets");
-    pub const JOBS: Self = Self("/apis/batch/v1", "jobs");
     pub const NAMESPACES: Self = Self("/api/v1", "namespaces");
     pub const NODES: Self = Self("/api/v1", "nodes");
     pub const PODS: Self = Self("/api/v1", "pods");
@@ -32,14 +31,14 @@ impl Resource {
     pub const CONFIG_MAPS: Self = Self("/api/v1", "configmaps");
 
     pub fn of(kind: Kind) -> Self {
-        if kind == Kind::Job { Self::JOBS } else { Self("/apis/apps/v1", kind.plural()) }
+        Self(kind.api_path(), kind.plural())
     }
 
     pub fn revisions_of(kind: Kind) -> Self {
-        match kind {
-            Kind::Deployment => Self::REPLICA_SETS,
-            Kind::StatefulSet | Kind::DaemonSet => Self("/apis/apps/v1", "controllerrevisions"),
-            Kind::Job => Self::JOBS,
+        match kind.revision_store() {
+            RevisionStore::ReplicaSets => Self::REPLICA_SETS,
+            RevisionStore::ControllerRevisions => Self("/apis/apps/v1", "controllerrevisions"),
+            RevisionStore::Itself => Self::of(kind),
         }
     }
 

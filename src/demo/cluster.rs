@@ -1,4 +1,4 @@
-//! The simulated cluster: one workload, and everything that acts on it. Every resize of a ReplicaSet is [`DeploymentState`]'s decision.
+//! The simulated cluster: one workload, and everything that acts on it.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,16 +8,15 @@ use serde_json::json;
 use super::api::{Api, Identity, decode, stamp};
 use super::app::App;
 use super::deployment::{Deployment, HISTORY_LIMIT};
-use super::in_place;
 use super::nodes::Nodes;
 use super::pod::Pod;
 use super::replica_set::{Crowding, ReplicaSet};
 use super::scenario::{Moment, Release, Scenario};
 use super::service::Service;
-use crate::rollout::kinds::deployment::controller::{DeploymentState, ReplicaSetState, Resize, SyncStep};
+use crate::rollout::kinds::replica_set::ReplicaSetState;
+use crate::rollout::model::Counts;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::spec::{ConfigKind, ConfigRef};
-use crate::rollout::model::{Counts, Kind};
 use crate::rollout::revisions::settings::SettingsChange;
 use crate::rollout::{Count, Time};
 use crate::source::Object;
@@ -29,7 +28,7 @@ pub struct Cluster {
     pub deployment: Deployment,
     /// Oldest first.
     pub sets: Vec<ReplicaSet>,
-    nodes: Nodes,
+    pub nodes: Nodes,
     service: Option<Service>,
     /// Each ConfigMap, with its last write.
     pub configs: BTreeMap<String, (Identity, Time)>,
@@ -56,7 +55,7 @@ impl Cluster {
             releaser,
             heals_at: None,
         };
-        if settings.kind == Kind::DaemonSet {
+        if settings.kind.controller().is_per_node() {
             cluster.deployment.replicas = cluster.nodes.open().len() as Count;
         }
         cluster.provide_config();
@@ -201,58 +200,22 @@ impl Cluster {
         self.sets.iter().position(|set| set.app.template.same_as(&self.deployment.app.template))
     }
 
-    /// One sync of the Deployment controller. Tells whether it did anything.
+    /// One sync of the workload's controller. Tells whether it did anything.
     fn sync(&mut self) -> bool {
         let new = self.new_set();
         new.into_iter().for_each(|new| self.make_newest(new));
         self.report(new);
-        if self.deployment.settings.kind != Kind::Deployment {
-            return self.sync_in_place(new);
-        }
-        let old = self.sets.iter().enumerate().filter(|(at, _)| Some(*at) != new);
-        let mut state = DeploymentState {
-            replicas: self.deployment.replicas,
-            strategy: self.deployment.strategy,
-            paused: self.deployment.paused,
-            sets: self.sets.iter().map(|set| set.sizing).collect(),
-            new,
-            old_pods: old.flat_map(|(_, set)| &set.pods).filter(|pod| !pod.fact.finished()).count() as Count,
-        };
-        let step = state.next_step();
-        state.take(&step);
-        let resizes = match step {
-            SyncStep::Wait(_) => {
-                self.prune(new);
-                return false;
-            }
-            SyncStep::Roll(resizes) | SyncStep::Scale(resizes) => resizes,
-            SyncStep::Create { size } => {
-                let Deployment { id, app, settings, .. } = &self.deployment;
-                let mut set = ReplicaSet::create(&mut self.api, id, app, settings.min_ready.0);
-                set.revision = self.sets.iter().map(|set| set.revision).max().unwrap_or(0) + 1;
-                self.deployment.created_set(&set.id.name, self.api.now);
-                self.sets.push(set);
-                vec![Resize { set: self.sets.len() - 1, to: size }]
-            }
-        };
-        for Resize { set, to } in resizes {
-            self.resize(set, ReplicaSetState { size: to, ..state.sets.get(set).copied().unwrap_or_default() });
-        }
-        true
+        self.deployment.settings.simulated().sync(self, new)
     }
 
-    /// The same for a kind whose pods have fixed places.
-    fn sync_in_place(&mut self, new: Option<usize>) -> bool {
-        let Some(new) = new else {
-            let Deployment { id, app, settings, .. } = &self.deployment;
-            let mut revision = ReplicaSet::create(&mut self.api, id, app, settings.min_ready.0);
-            revision.revision = self.sets.iter().map(|set| set.revision).max().unwrap_or(0) + 1;
-            revision.publish(&mut self.api);
-            self.sets.push(revision);
-            return true;
-        };
-        self.prune(Some(new));
-        in_place::sync(&mut self.api, &self.deployment, &mut self.sets, new, &self.nodes.open())
+    /// Adds a revision with the workload's template and no pods, and gives its index.
+    pub fn add_revision(&mut self) -> usize {
+        let Deployment { id, app, settings, .. } = &self.deployment;
+        let mut set = ReplicaSet::create(&mut self.api, id, app, settings);
+        set.revision = self.sets.iter().map(|set| set.revision).max().unwrap_or(0) + 1;
+        self.deployment.created_set(&set.id.name, self.api.now);
+        self.sets.push(set);
+        self.sets.len() - 1
     }
 
     /// Deletes pods that are not Ready, as rolltop does after an undo.
@@ -263,7 +226,7 @@ impl Cluster {
         }
     }
 
-    fn resize(&mut self, at: usize, sizing: ReplicaSetState) {
+    pub fn resize(&mut self, at: usize, sizing: ReplicaSetState) {
         let Some(set) = self.sets.get_mut(at) else { return };
         let (from, to) = (std::mem::replace(&mut set.sizing, sizing).size, sizing.size);
         set.publish(&mut self.api);
@@ -300,7 +263,7 @@ impl Cluster {
     }
 
     /// Deletes the empty ReplicaSets beyond the history limit.
-    fn prune(&mut self, new: Option<usize>) {
+    pub fn prune(&mut self, new: Option<usize>) {
         let old = self.sets.iter().enumerate().filter(|(at, _)| Some(*at) != new);
         let mut beyond: Vec<_> = old.map(|(_, set)| set.revision).collect();
         beyond.sort_unstable();

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 use super::api::{Api, Identity, decode, stamp};
 use super::app::App;
 use super::scenario::Settings;
+use crate::rollout::kinds::replica_set::REVISION;
 use crate::rollout::kinds::strategies;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::{CHANGE_CAUSE, Condition, Counts, RevisionNumber};
 use crate::rollout::{Count, Time, seconds};
 use crate::source::objects::with_workload_type;
-use crate::source::objects::workload::REVISION;
 
 pub const HISTORY_LIMIT: usize = 10;
 const COMPLETE: &str = "NewReplicaSetAvailable";
@@ -194,6 +194,6 @@ impl Deployment {
                 "availableReplicas": status.counts.available, "conditions": Value::from_iter(conditions),
             },
         });
-        super::in_place::reshape(self.settings.kind, manifest)
+        self.settings.simulated().reshape(manifest)
     }
 }

@@ -5,7 +5,7 @@ mod api;
 mod app;
 mod cluster;
 mod deployment;
-mod in_place;
+mod kinds;
 pub mod live;
 mod nodes;
 mod pod;

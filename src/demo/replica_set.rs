@@ -6,16 +6,17 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use serde_json::{Value, json};
 
-use super::api::{Api, Identity, decode, stamp};
+use super::api::{Api, Identity, stamp};
 use super::app::App;
 use super::pod::Pod;
-use crate::rollout::kinds::deployment::controller::ReplicaSetState;
-use crate::rollout::kinds::deployment::scale_down;
+use super::scenario::Settings;
+use crate::rollout::kinds::replica_set::{
+    DESIRED_REPLICAS, MAX_REPLICAS, REVISION, REVISION_HISTORY, ReplicaSetState, scale_down,
+};
 use crate::rollout::model::change::Feed;
-use crate::rollout::model::{CHANGE_CAUSE, Counts, RevisionNumber};
+use crate::rollout::model::{CHANGE_CAUSE, Counts, Kind, RevisionNumber, RevisionStore};
 use crate::rollout::{Count, Name, Time, seconds};
 use crate::source::Object;
-use crate::source::objects::workload::{DESIRED_REPLICAS, MAX_REPLICAS, REVISION, REVISION_HISTORY};
 
 /// How many of the Deployment's active pods each node has.
 pub type Crowding = HashMap<Option<Name>, Count>;
@@ -29,20 +30,20 @@ pub struct ReplicaSet {
     pub counts: Counts,
     pub pods: Vec<Pod>,
     owner: Identity,
+    /// The owner's.
+    kind: Kind,
     labels: Value,
     min_ready: TimeDelta,
     made: Count,
 }
 
 impl ReplicaSet {
-    pub fn create(api: &mut Api, owner: &Identity, app: &Arc<App>, min_ready: TimeDelta) -> Self {
+    pub fn create(api: &mut Api, owner: &Identity, app: &Arc<App>, settings: &Settings) -> Self {
         let hash = api.suffix(9);
-        let is_set = owner.kind == "Deployment";
-        let hash_label = if is_set { "pod-template-hash" } else { "controller-revision-hash" };
         let mut labels = json!(app.template.labels);
-        labels[hash_label] = hash.as_str().into();
+        labels[settings.simulated().hash_label()] = hash.as_str().into();
         Self {
-            id: api.create(if is_set { "ReplicaSet" } else { "ControllerRevision" }, format!("{}-{hash}", owner.name)),
+            id: api.create(settings.kind.revision_kind(), format!("{}-{hash}", owner.name)),
             app: app.clone(),
             revision: 0,
             formerly: Vec::new(),
@@ -51,7 +52,8 @@ impl ReplicaSet {
             pods: Vec::new(),
             owner: owner.clone(),
             labels,
-            min_ready,
+            kind: settings.kind,
+            min_ready: settings.min_ready.0,
             made: 0,
         }
     }
@@ -61,7 +63,7 @@ impl ReplicaSet {
     }
 
     fn owns_pods(&self) -> bool {
-        self.id.kind == "ReplicaSet"
+        self.kind.revision_store() == RevisionStore::ReplicaSets
     }
 
     /// Adds a pod that belongs to the workload itself. `node` is the only one that it may go to.
@@ -114,12 +116,9 @@ impl ReplicaSet {
 
     pub fn publish(&self, api: &mut Api) {
         let manifest = self.manifest(&api.namespace);
-        let object = if self.owns_pods() {
-            Object::ReplicaSet(decode(&manifest))
-        } else {
-            Object::ControllerRevision(decode(&manifest))
-        };
-        api.put(Feed::Revisions, &self.id.uid, object);
+        if let Ok(object) = Object::decode_revision(self.kind, &manifest) {
+            api.put(Feed::Revisions, &self.id.uid, object);
+        }
     }
 
     pub fn manifest(&self, namespace: &str) -> Value {

@@ -7,7 +7,6 @@ use chrono::TimeDelta;
 
 use super::cluster::Cluster;
 use super::scenario::{Act, Scenario, Step};
-use crate::rollout::model::Kind;
 use crate::rollout::model::change::Feed;
 use crate::rollout::revisions::undo::Write;
 use crate::rollout::{Target, Time};
@@ -232,7 +231,7 @@ fn act(cluster: &mut Cluster, step: &Step) {
                 cluster.undo(app, by);
             }
             // Unlike kubectl, rolltop also deletes the pod that a StatefulSet would wait for.
-            if by == VIEWER && cluster.deployment.settings.kind == Kind::StatefulSet {
+            if by == VIEWER && cluster.deployment.settings.simulated().waits_for_outdated_pods() {
                 cluster.delete_pods(|_| true);
             }
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::drift::Drift;
 use super::mask::Masker;
 use super::{Release, ReleaseId, Status, changes};
-use crate::rollout::kinds::deployment::objects::REVISION;
+use crate::rollout::kinds::replica_set::REVISION;
 use crate::rollout::model::Kind;
 
 /// Everything that was read from the cluster. It holds secrets; the reports built from it do not.

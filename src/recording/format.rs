@@ -14,7 +14,6 @@ use crate::rollout::model::shape::is_default;
 use crate::rollout::model::spec::{ConfigKind, ConfigRef};
 use crate::rollout::{Name, Target, Time, Uid};
 use crate::source::objects::meta::Stamp;
-use crate::source::objects::with_workload_type;
 use crate::source::{Delivery, Object};
 
 pub const FORMAT: &str = "rolltop-recording";
@@ -175,12 +174,8 @@ impl Serialize for UntaggedObject {
             Self::Release(record) => return record.serialize(serializer),
         };
         match object {
-            Object::Deployment(object) => object.serialize(serializer),
-            Object::ReplicaSet(object) => object.serialize(serializer),
-            Object::StatefulSet(object) => object.serialize(serializer),
-            Object::DaemonSet(object) => object.serialize(serializer),
-            Object::ControllerRevision(object) => object.serialize(serializer),
-            Object::Job(object) | Object::JobRevision(object) => object.serialize(serializer),
+            Object::Workload(object) => object.serialize(serializer),
+            Object::Revision(object) => object.serialize(serializer),
             Object::Pod(object) => object.serialize(serializer),
             Object::Event(object) => object.serialize(serializer),
             Object::Node(object) => object.serialize(serializer),
@@ -272,10 +267,8 @@ impl Entry<&RawValue> {
 fn decode(feed: &Feed, kind: Kind, json: &str) -> serde_json::Result<Object> {
     use serde_json::from_str;
     Ok(match feed {
-        Feed::Workload => with_workload_type!(kind, |wrap| wrap(from_str(json)?)),
-        Feed::Revisions if kind == Kind::Deployment => Object::ReplicaSet(from_str(json)?),
-        Feed::Revisions if kind == Kind::Job => Object::JobRevision(from_str(json)?),
-        Feed::Revisions => Object::ControllerRevision(from_str(json)?),
+        Feed::Workload => Object::decode_workload(kind, &mut serde_json::Deserializer::from_str(json))?,
+        Feed::Revisions => Object::decode_revision(kind, &mut serde_json::Deserializer::from_str(json))?,
         Feed::Pods => Object::Pod(from_str(json)?),
         Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog => Object::Event(from_str(json)?),
         Feed::Nodes => Object::Node(from_str(json)?),

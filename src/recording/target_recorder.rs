@@ -7,6 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::format::{Entry, Op, Track, carries_events};
 use super::{KeptLogs, Recorder};
+use crate::rollout::model::RevisionStore;
 use crate::rollout::model::change::{Change, Feed, Update};
 use crate::rollout::{Name, Target, Time, Tracker};
 use crate::source::objects::others::Involved;
@@ -110,7 +111,7 @@ impl Drop for TargetRecorder {
 fn is_ours(object: &Involved, tracker: &Tracker) -> bool {
     let name = object.name.as_str();
     let workload = tracker.target.name.as_str();
-    let has_sets = tracker.target.kind.revision_kind() == "ReplicaSet";
+    let has_sets = tracker.target.kind.revision_store() == RevisionStore::ReplicaSets;
     let is_set = |name: &str| {
         let hash = name.strip_prefix(workload).and_then(|rest| rest.strip_prefix('-'));
         hash.is_some_and(|hash| hash.chars().all(|c| HASH_LETTERS.contains(c)))

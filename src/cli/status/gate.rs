@@ -10,7 +10,7 @@ use std::time::Duration;
 use crate::cli::Exit;
 use crate::rollout::diagnosis::causes::{Cause, Severity};
 use crate::rollout::diagnosis::notes::NoteCode;
-use crate::rollout::diagnosis::state::{NO_ROLLBACK, State};
+use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::{RevisionNumber, Workload};
 use crate::rollout::report::{Doubt, Rollout};
@@ -135,7 +135,7 @@ impl Gate {
         if let Some(replaced) = revert.map(|note| note.summary.clone()).or_else(|| self.replaced(rollout)) {
             return outcome(Exit::Replaced, replaced);
         }
-        let failure = if rollout.workload.run.is_some() { "the Job has failed" } else { NO_ROLLBACK };
+        let failure = rollout.failure.as_ref().map_or("", |failure| failure.summary.as_str());
         let failure = (rollout.state == State::Failed).then_some(failure);
         self.weigh(self.progress(rollout), rollout.state, failure, rollout.causes.iter(), report.now)
     }

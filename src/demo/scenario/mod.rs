@@ -11,7 +11,7 @@ use serde::Deserialize;
 pub use values::{Allowance, Label, MOST_PODS, Number, Size, Span};
 
 use crate::rollout::model::Kind;
-use crate::rollout::model::budget::{Amount, Strategy};
+use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::quantity::Quantity;
 use crate::rollout::seconds;
 
@@ -174,18 +174,7 @@ impl Settings {
     }
 
     pub fn strategy(&self) -> Strategy {
-        let amount = |written: Option<Allowance>| written.map_or(Amount::DEFAULT, |written| written.0);
-        match self.strategy {
-            _ if self.kind == Kind::StatefulSet => Strategy::ByOrdinal { unavailable: None, partition: 0 },
-            _ if self.kind == Kind::DaemonSet => Strategy::ByNode {
-                surge: Amount::Pods(0),
-                unavailable: self.max_unavailable.map_or(Amount::Pods(1), |written| written.0),
-            },
-            StrategyKind::Recreate => Strategy::Recreate,
-            StrategyKind::RollingUpdate => {
-                Strategy::Rolling { surge: amount(self.max_surge), unavailable: amount(self.max_unavailable) }
-            }
-        }
+        self.simulated().strategy(self)
     }
 
     pub fn with_strategy(&self, change: &StrategyChange) -> Self {

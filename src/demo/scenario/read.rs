@@ -4,8 +4,8 @@ use anyhow::{Result, anyhow, bail};
 use chrono::TimeDelta;
 
 use super::{Act, Moment, Release, Scenario, Step};
+use crate::demo::kinds::simulated;
 use crate::rollout::Count;
-use crate::rollout::model::Kind;
 use crate::yaml::{self, Node};
 
 const VERSION: u32 = 1;
@@ -82,13 +82,9 @@ impl Scenario {
         if let Some((key, mistake)) = settings.strategy_mistake() {
             return Err((line(&["deployment", key]), mistake));
         }
-        let lacking: &[_] = match settings.kind {
-            Kind::Deployment => &[],
-            Kind::StatefulSet => &["strategy", "maxSurge", "maxUnavailable", "progressDeadline"],
-            Kind::DaemonSet => &["strategy", "maxSurge", "replicas", "progressDeadline"],
-            Kind::Job => {
-                return Err((line(&["deployment", "kind"]), "a Job does not roll out; choose another kind".into()));
-            }
+        let Some(lacking) = simulated(settings.kind).map(|kind| kind.unused_keys()) else {
+            let mistake = format!("a {} does not roll out; choose another kind", settings.kind);
+            return Err((line(&["deployment", "kind"]), mistake));
         };
         if let Some(key) =
             lacking.iter().find(|key| root.field("deployment").is_some_and(|node| node.field(key).is_some()))
@@ -123,8 +119,8 @@ impl Scenario {
                 {
                     format!("a {} has no pause and no deadline", self.deployment.kind)
                 }
-                Step::Scale(_) if self.deployment.kind == Kind::DaemonSet => {
-                    "a DaemonSet has a pod for each node, and no replicas".into()
+                Step::Scale(_) if self.deployment.kind.controller().is_per_node() => {
+                    format!("a {} has a pod for each node, and no replicas", self.deployment.kind)
                 }
                 Step::Say(_) | Step::Until(_) | Step::Invite(_) if at < self.before.len() => {
                     "`say`, `until` and `invite` belong in `story`: nobody watches what comes `before`".into()
@@ -133,7 +129,7 @@ impl Scenario {
                 Step::Until(Moment::Reverted) if self.deployment.self_heal.is_none() => {
                     "nothing is reverted unless the deployment has `selfHeal`".into()
                 }
-                Step::Strategy(_) if self.deployment.kind != Kind::Deployment => {
+                Step::Strategy(_) if self.deployment.simulated().unused_keys().contains(&"strategy") => {
                     format!("a simulated {} takes no strategy", self.deployment.kind)
                 }
                 Step::Strategy(change) => match self.deployment.with_strategy(change).strategy_mistake() {

@@ -4,11 +4,9 @@ use crate::rollout::Time;
 use crate::rollout::diagnosis::Context;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, Severity};
 use crate::rollout::diagnosis::check::Verdict;
-use crate::rollout::kinds::Deadline;
+pub use crate::rollout::kinds::NO_ROLLBACK;
 use crate::rollout::model::shape::codes;
 use crate::rollout::tracker::RevisionPods;
-
-pub const NO_ROLLBACK: &str = "The progress deadline has passed. Nothing rolls back by itself.";
 
 codes! {
     /// Declared from most to least in need of attention.
@@ -37,20 +35,19 @@ pub fn judge(context: &Context, causes: &[Cause]) -> (State, Option<Time>) {
     let earliest =
         |severity: Severity| causes.iter().filter(|cause| cause.severity >= severity).map(|cause| cause.since).min();
     let completed = context.progress.finished_at;
-    if let Some(run) = &workload.run {
-        return match (&run.failure, earliest(Severity::Blocking)) {
+    if let Some(failure) = &context.progress.failure {
+        return (State::Failed, Some(failure.since));
+    }
+    if !context.kind().rolls_out() {
+        return match earliest(Severity::Blocking) {
             _ if completed.is_some() => (State::Complete, completed),
-            (Some(failure), _) => (State::Failed, Some(failure.since)),
-            (None, Some(since)) => (State::Stuck, Some(since)),
-            (None, None) => (if workload.paused { State::Paused } else { State::Progressing }, Some(workload.created)),
+            Some(since) => (State::Stuck, Some(since)),
+            None => (if workload.paused { State::Paused } else { State::Progressing }, Some(workload.created)),
         };
     }
-    if workload.paused {
+    if context.progress.paused {
         let paused = causes.iter().find(|cause| cause.code == CauseCode::Paused);
         return (State::Paused, paused.map(|cause| cause.since));
-    }
-    if let Deadline::Passed(at) = context.progress.deadline {
-        return (State::Failed, Some(at));
     }
     if !context.progress.finished {
         if context.progress.held.is_some() && earliest(Severity::Failing).is_none() {

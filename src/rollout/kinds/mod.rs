@@ -7,6 +7,8 @@ pub mod job;
 pub mod objects;
 pub mod places;
 pub mod plan;
+pub mod registry;
+pub mod replica_set;
 pub mod stateful_set;
 pub mod strategies;
 
@@ -14,10 +16,11 @@ use std::sync::Arc;
 
 use super::model::budget::{Amount, Budget, Invalid, Strategy};
 use super::model::pod::Pod;
-use super::model::{Condition, Count, Event, Kind, Name, Revision, Time, Workload};
+use super::model::{Condition, Count, Event, Name, Revision, Time, Workload};
 use super::tracker::{Snapshot, Tracker};
 use places::Places;
 use plan::{Forecast, PlanInput};
+pub use registry::{RevisionObject, WorkloadObject};
 use strategies::Strategies;
 
 /// What the layers below need to know of a kind.
@@ -82,23 +85,16 @@ pub trait Controller: Sync {
     fn forecast(&self, input: &PlanInput) -> Forecast;
 }
 
-impl Kind {
-    pub fn controller(self) -> &'static dyn Controller {
-        match self {
-            Self::Deployment => &deployment::DeploymentController,
-            Self::StatefulSet => &stateful_set::StatefulSetController,
-            Self::DaemonSet => &daemon_set::DaemonSetController,
-            Self::Job => &job::JobController,
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Progress {
     pub budget: Budget,
     /// The rollout has ended, whatever has happened to its pods since.
     pub finished: bool,
     pub finished_at: Option<Time>,
+    /// The controller has given up.
+    pub failure: Option<Failure>,
+    /// The controller does nothing until somebody lets it go on.
+    pub paused: bool,
     /// None while the controller has a step to take.
     pub waiting: Option<Waiting>,
     /// What the controller does next or waits for, as a sentence.
@@ -131,6 +127,8 @@ impl Progress {
             budget,
             finished: snapshot.has_completed(),
             finished_at: None,
+            failure: None,
+            paused: snapshot.workload.paused,
             waiting: None,
             next_step,
             deadline: Deadline::Idle,
@@ -145,6 +143,15 @@ impl Progress {
             places: Places::new(),
         }
     }
+}
+
+pub const NO_ROLLBACK: &str = "The progress deadline has passed. Nothing rolls back by itself.";
+
+/// A controller's own verdict that a workload has failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Failure {
+    pub since: Time,
+    pub summary: String,
 }
 
 /// What a controller waits for.

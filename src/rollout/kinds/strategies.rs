@@ -58,7 +58,7 @@ pub fn settings(strategy: Strategy) -> Vec<(&'static str, Value)> {
         Strategy::ByOrdinal { unavailable, partition } => {
             unavailable.map(|it| (UNAVAILABLE, amount(it))).into_iter().chain([(PARTITION, json!(partition))]).collect()
         }
-        Strategy::Recreate | Strategy::OnDelete => Vec::new(),
+        _ => Vec::new(),
     }
 }
 

@@ -74,6 +74,8 @@ pub enum Strategy {
         unavailable: Amount,
     },
     OnDelete,
+    /// A Job's: its pods end by themselves, and none is replaced by a newer one.
+    RunToCompletion,
 }
 
 impl fmt::Display for Strategy {
@@ -84,7 +86,7 @@ impl fmt::Display for Strategy {
             }
             Self::ByOrdinal { partition: 0, .. } => write!(f, "unavailable {}", self.amounts().1),
             Self::ByOrdinal { partition, .. } => write!(f, "unavailable {}, partition {partition}", self.amounts().1),
-            Self::Recreate | Self::OnDelete => f.write_str(self.type_name()),
+            Self::Recreate | Self::OnDelete | Self::RunToCompletion => f.write_str(self.type_name()),
         }
     }
 }
@@ -136,7 +138,7 @@ impl Strategy {
             Self::Rolling { surge, unavailable } | Self::ByNode { surge, unavailable } => (surge, unavailable),
             Self::Recreate => (Amount::DEFAULT, Amount::DEFAULT),
             Self::ByOrdinal { unavailable, .. } => (Amount::Pods(0), unavailable.unwrap_or(Amount::Pods(1))),
-            Self::OnDelete => (Amount::Pods(0), Amount::Pods(1)),
+            Self::OnDelete | Self::RunToCompletion => (Amount::Pods(0), Amount::Pods(1)),
         }
     }
 
@@ -167,13 +169,14 @@ impl Strategy {
         match self {
             Self::Recreate => "Recreate",
             Self::OnDelete => "OnDelete",
+            Self::RunToCompletion => "run to completion",
             _ => "RollingUpdate",
         }
     }
 
     /// Whether maxSurge and maxUnavailable govern it.
     pub fn is_rolling(self) -> bool {
-        !matches!(self, Self::Recreate | Self::OnDelete)
+        !matches!(self, Self::Recreate | Self::OnDelete | Self::RunToCompletion)
     }
 
     pub fn validate(self) -> Result<(), Invalid> {

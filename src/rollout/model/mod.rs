@@ -4,6 +4,7 @@ pub mod budget;
 pub mod change;
 pub mod check;
 pub mod difference;
+mod kind;
 pub mod log_sample;
 pub mod meta;
 mod object_id;
@@ -23,9 +24,10 @@ use std::sync::Arc;
 use chrono::{DateTime, TimeDelta, Utc};
 use serde::{Deserialize, Serialize};
 
+pub use kind::{Kind, RevisionStore};
 pub use object_id::ObjectId;
 pub use surroundings::*;
-pub use target::{Kind, Target};
+pub use target::Target;
 pub use workload::*;
 
 /// A moment on the API server's clock.

@@ -13,9 +13,9 @@ use crate::rollout::diagnosis::state::State;
 use crate::rollout::diagnosis::terminating::{self, Terminating};
 use crate::rollout::diagnosis::traffic::Traffic;
 use crate::rollout::diagnosis::{Context, Diagnosis};
-use crate::rollout::kinds::Deadline;
 use crate::rollout::kinds::places::Places;
 use crate::rollout::kinds::plan::Cluster;
+use crate::rollout::kinds::{Deadline, Failure};
 use crate::rollout::model::budget::Budget;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::difference::{self, Difference};
@@ -38,6 +38,8 @@ pub struct Rollout {
     pub state: State,
     pub since: Option<Time>,
     pub finished: bool,
+    /// The controller has given up.
+    pub failure: Option<Failure>,
     /// The revision being replaced, and what differs from it.
     pub from: Option<RevisionNumber>,
     pub changes: Vec<Difference>,
@@ -103,6 +105,7 @@ impl Rollout {
             state,
             since,
             finished: progress.finished,
+            failure: progress.failure,
             from: snapshot.previous().map(|revision| revision.number),
             changes,
             deadline: if silent { Deadline::Idle } else { progress.deadline },

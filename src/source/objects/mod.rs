@@ -6,29 +6,23 @@ pub mod others;
 pub mod pod;
 pub mod service;
 
+#[cfg(test)]
 pub use crate::rollout::kinds::deployment::objects as workload;
 pub use crate::rollout::model::meta;
 
 use std::sync::Arc;
 
-use crate::rollout::kinds::controller_revision::ControllerRevision;
-use crate::rollout::kinds::daemon_set::objects::DaemonSet;
-use crate::rollout::kinds::job::objects::Job;
-use crate::rollout::kinds::stateful_set::objects::StatefulSet;
-use crate::rollout::model::Workload;
+use serde::Deserializer;
+
+use crate::rollout::kinds::{RevisionObject, WorkloadObject};
 use crate::rollout::model::change::Fact;
 use crate::rollout::model::spec::ConfigKind;
+use crate::rollout::model::{Kind, Workload};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Object {
-    Deployment(Box<workload::Deployment>),
-    ReplicaSet(Box<workload::ReplicaSet>),
-    StatefulSet(Box<StatefulSet>),
-    DaemonSet(Box<DaemonSet>),
-    ControllerRevision(Box<ControllerRevision>),
-    Job(Box<Job>),
-    /// The same object, as the one revision that a Job has.
-    JobRevision(Box<Job>),
+    Workload(WorkloadObject),
+    Revision(RevisionObject),
     Pod(Box<pod::Pod>),
     Event(Box<others::Event>),
     Node(Box<others::Node>),
@@ -46,46 +40,37 @@ pub enum Object {
     Log(Vec<String>),
 }
 
-/// Runs `$body` with `$wrap` as the [`Object`] variant of this kind of workload, which tells the type to decode.
+/// Runs `$body` with `$wrap` as the function that makes an [`Object`] of this kind of workload, which tells the type
+/// to decode.
 macro_rules! with_workload_type {
     ($kind:expr, |$wrap:ident| $body:expr) => {
-        match $kind {
-            $crate::rollout::model::Kind::Deployment => {
-                let $wrap = $crate::source::Object::Deployment;
-                $body
-            }
-            $crate::rollout::model::Kind::StatefulSet => {
-                let $wrap = $crate::source::Object::StatefulSet;
-                $body
-            }
-            $crate::rollout::model::Kind::DaemonSet => {
-                let $wrap = $crate::source::Object::DaemonSet;
-                $body
-            }
-            $crate::rollout::model::Kind::Job => {
-                let $wrap = $crate::source::Object::Job;
-                $body
-            }
-        }
+        $crate::rollout::kinds::registry::with_workload_variant!($kind, |variant| {
+            let $wrap = |object| $crate::source::Object::Workload(variant(object));
+            $body
+        })
     };
 }
 
 pub(crate) use with_workload_type;
 
 impl Object {
+    pub fn decode_workload<'de, D: Deserializer<'de>>(kind: Kind, json: D) -> Result<Self, D::Error> {
+        WorkloadObject::decode(kind, json).map(Self::Workload)
+    }
+
+    /// `kind` is the workload's.
+    pub fn decode_revision<'de, D: Deserializer<'de>>(kind: Kind, json: D) -> Result<Self, D::Error> {
+        RevisionObject::decode(kind, json).map(Self::Revision)
+    }
+
     pub fn workload(&self) -> Option<Arc<Workload>> {
         if let Fact::Workload(workload) = self.fact() { Some(workload) } else { None }
     }
 
     pub fn fact(&self) -> Fact {
         match self {
-            Self::Deployment(object) => Fact::Workload(Arc::new(object.fact())),
-            Self::ReplicaSet(object) => Fact::Revision(object.fact()),
-            Self::StatefulSet(object) => Fact::Workload(Arc::new(object.fact())),
-            Self::DaemonSet(object) => Fact::Workload(Arc::new(object.fact())),
-            Self::ControllerRevision(object) => Fact::Revision(object.fact()),
-            Self::Job(object) => Fact::Workload(Arc::new(object.fact())),
-            Self::JobRevision(object) => Fact::Revision(object.revision()),
+            Self::Workload(object) => Fact::Workload(Arc::new(object.fact())),
+            Self::Revision(object) => Fact::Revision(object.fact()),
             Self::Pod(object) => Fact::Pod(object.fact()),
             Self::Event(object) => Fact::Event(object.fact()),
             Self::Node(object) => Fact::Node(object.fact()),

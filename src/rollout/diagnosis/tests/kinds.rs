@@ -12,13 +12,10 @@ impl Release {
             "metadata": {"uid": "api", "name": "api", "namespace": "shop", "generation": 2},
             "spec": {"replicas": 2, "template": template("app:2", json!({}))},
             "status": {"observedGeneration": 2, "desiredNumberScheduled": 2}});
-        let object = if kind == Kind::DaemonSet {
+        if kind == Kind::DaemonSet {
             workload["spec"]["updateStrategy"] = strategy;
-            Object::DaemonSet(parse(workload))
-        } else {
-            Object::StatefulSet(parse(workload))
-        };
-        release.put(Feed::Workload, object);
+        }
+        release.put(Feed::Workload, Object::decode_workload(kind, workload).unwrap());
         for feed in Feed::CORE {
             release.0.apply(Change::Feed(feed, Update::Listed), at(0));
         }
@@ -32,7 +29,7 @@ impl Release {
             "metadata": {"uid": name, "name": name, "creationTimestamp": created,
                 "ownerReferences": [{"uid": "api", "name": "api", "controller": true}]},
             "revision": number, "data": {"spec": {"template": template(image, json!({}))}}});
-        self.put(Feed::Revisions, Object::ControllerRevision(parse(revision)));
+        self.put(Feed::Revisions, Object::decode_revision(self.0.target.kind, revision).unwrap());
         self
     }
 

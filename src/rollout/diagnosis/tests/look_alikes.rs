@@ -300,7 +300,7 @@ fn an_edited_config_clears_the_template_only_if_the_finished_rollout_failed_soon
                 "annotations": {"deployment.kubernetes.io/revision": "2"}},
             "spec": sized(1, &mounting("app:2")),
             "status": {"observedGeneration": 2, "replicas": 1, "updatedReplicas": 1, "conditions": [done]}});
-        release.put(Feed::Workload, Object::Deployment(parse(workload)));
+        release.put(Feed::Workload, Object::decode_workload(Default::default(), workload).unwrap());
         let fields = json!([{"time": at(edited), "fieldsV1": {"f:data": {"f:app.yml": {}}}}]);
         let config = json!({"metadata": {"uid": "c", "name": "settings", "managedFields": fields}});
         let feed = Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, name: "settings".into() });

@@ -41,7 +41,7 @@ impl Release {
         let workload = json!({
             "metadata": {"uid": "api", "name": "api", "namespace": "shop", "generation": 2},
             "spec": {"replicas": 1, "template": template(&new)}, "status": {"observedGeneration": 2}});
-        release.put(Feed::Workload, Object::Deployment(parse(workload)));
+        release.put(Feed::Workload, Object::decode_workload(Default::default(), workload).unwrap());
         for (name, revision, spec, available) in [("api-old", "1", &old, 1), ("api-new", "2", &new, 0)] {
             let set = json!({
                 "metadata": {"uid": name, "name": name, "creationTimestamp": at(-9000 * available),
@@ -49,7 +49,7 @@ impl Release {
                     "ownerReferences": [{"uid": "api", "controller": true}]},
                 "spec": {"replicas": 1, "template": template(spec), "minReadySeconds": min_ready},
                 "status": {"replicas": 1, "availableReplicas": available}});
-            release.put(Feed::Revisions, Object::ReplicaSet(parse(set)));
+            release.put(Feed::Revisions, Object::decode_revision(Default::default(), set).unwrap());
         }
         let ready = json!({"type": "Ready", "status": "True", "lastTransitionTime": at(old_pod_needed - 9000)});
         release.pod("api-old", -9000, json!({"phase": "Running", "conditions": [ready]}));
@@ -153,7 +153,7 @@ impl Release {
                 "managedFields": [{"manager": by, "time": at(seconds), "fieldsV1": fields}]},
             "spec": {"replicas": replicas, "template": template},
             "status": {"observedGeneration": 2}});
-        let fact = Object::Deployment(parse(workload)).fact();
+        let fact = Object::decode_workload(Default::default(), workload).unwrap().fact();
         self.0.apply(Change::Feed(Feed::Workload, Update::Put(fact)), at(seconds));
     }
 
@@ -164,7 +164,10 @@ impl Release {
         metadata["creationTimestamp"] = json!(at(created));
         metadata["annotations"]["deployment.kubernetes.io/revision"] = number.to_string().into();
         metadata["ownerReferences"] = json!([{"uid": "api", "controller": true}]);
-        self.put(Feed::Revisions, Object::ReplicaSet(parse(json!({"metadata": metadata, "spec": spec}))));
+        self.put(
+            Feed::Revisions,
+            Object::decode_revision(Default::default(), json!({"metadata": metadata, "spec": spec})).unwrap(),
+        );
     }
 
     fn remove_pod(&mut self, uid: &str, seconds: i64) {

@@ -2,29 +2,8 @@
 
 use crate::rollout::Count;
 use crate::rollout::kinds::Waiting;
-use crate::rollout::model::Revision;
+use crate::rollout::kinds::replica_set::ReplicaSetState;
 use crate::rollout::model::budget::{Limits, Strategy};
-
-/// A ReplicaSet as the controller sees it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct ReplicaSetState {
-    pub size: Count,
-    pub available: Count,
-    /// The `desired-replicas` and `max-replicas` annotations, which each resize rewrites.
-    pub sized_for: Option<Count>,
-    pub sized_within: Option<Count>,
-}
-
-impl From<&Revision> for ReplicaSetState {
-    fn from(set: &Revision) -> Self {
-        Self {
-            size: set.size,
-            available: set.status.available,
-            sized_for: set.sized_for,
-            sized_within: set.sized_within,
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct DeploymentState {

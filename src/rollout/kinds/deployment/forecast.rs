@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, VecDeque};
 use chrono::TimeDelta;
 
 use crate::rollout::Count;
-use crate::rollout::kinds::deployment::controller::{DeploymentState, ReplicaSetState, Resize, SyncStep};
+use crate::rollout::kinds::deployment::controller::{DeploymentState, Resize, SyncStep};
 use crate::rollout::kinds::plan::{Forecast, PlanInput, Play, Sizes, Wave};
+use crate::rollout::kinds::replica_set::ReplicaSetState;
 use crate::rollout::model::budget::Budget;
 use crate::rollout::model::quantity::Resources;
 

@@ -4,15 +4,14 @@ pub mod controller;
 mod forecast;
 pub mod objects;
 mod progress;
-pub mod scale_down;
 
 use super::plan::{Forecast, PlanInput};
 use super::strategies::{SURGE, Strategies, UNAVAILABLE};
-use super::{Controller, Progress};
+use super::{Controller, Progress, replica_set};
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::pod::{Pod, RECOVERY};
 use crate::rollout::model::{CHANGE_CAUSE, Condition, Event, Revision, Workload};
-use crate::rollout::tracker::{Snapshot, Tracker, generated_from};
+use crate::rollout::tracker::{Snapshot, Tracker};
 use crate::rollout::{Name, Time, seconds};
 
 const PROGRESSING: &str = "Progressing";
@@ -50,10 +49,7 @@ impl Controller for DeploymentController {
     }
 
     fn replacement(&self, snapshot: &Snapshot, pod: &Pod) -> Option<String> {
-        Some(match snapshot.revision_of_pod(pod).filter(|_| pod.active()) {
-            Some(revision) => format!("Its ReplicaSet then starts another pod of revision {}.", revision.number),
-            None => "It has ended, so no pod takes its place.".into(),
-        })
+        Some(replica_set::replacement(snapshot, pod))
     }
 
     fn strategies(&self) -> Option<&'static Strategies> {
@@ -76,12 +72,7 @@ impl Controller for DeploymentController {
     }
 
     fn concerns(&self, set: &Revision, event: &Event) -> bool {
-        match event.kind.as_str() {
-            "ReplicaSet" => event.name == set.name,
-            // A pod's name is its ReplicaSet's and a dash, cut to 58 characters, and then five random ones.
-            "Pod" => generated_from(&event.name, &set.name) && event.name.len() == set.name.len().min(57) + 6,
-            _ => false,
-        }
+        replica_set::concerns(set, event)
     }
 
     /// The target's come back as with kubectl. But where kubectl drops every one that was added since, this drops only

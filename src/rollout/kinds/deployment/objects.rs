@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use crate::rollout::kinds::objects::{Metadata, Status, StrategySpec, count, unless_off};
+use crate::rollout::kinds::replica_set::{DESIRED_REPLICAS, MAX_REPLICAS, REVISION, REVISION_HISTORY};
 use crate::rollout::model::Kind;
 use crate::rollout::model::meta::{self, ManagedFields};
 use crate::rollout::model::pod::PodKey;
@@ -10,11 +11,6 @@ use crate::rollout::model::shape::api_shape;
 use crate::rollout::model::spec::Selector;
 use crate::rollout::model::template::Template;
 use crate::rollout::{Count, Name, model, seconds};
-
-pub const REVISION: &str = "deployment.kubernetes.io/revision";
-pub const REVISION_HISTORY: &str = "deployment.kubernetes.io/revision-history";
-pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";
-pub const MAX_REPLICAS: &str = "deployment.kubernetes.io/max-replicas";
 
 api_shape! {
     struct Deployment { metadata: Metadata, spec: Spec, status: Status }

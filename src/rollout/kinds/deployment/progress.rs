@@ -1,8 +1,9 @@
 //! How far a Deployment's rollout has come: its budgets, the controller's next step, and the deadline.
 
-use super::controller::{DeploymentState, ReplicaSetState, SyncStep};
-use super::{PROGRESSING, progressing, scale_down};
-use crate::rollout::kinds::{Deadline, Progress, Waiting};
+use super::controller::{DeploymentState, SyncStep};
+use super::{PROGRESSING, progressing};
+use crate::rollout::kinds::replica_set::{ReplicaSetState, scale_down};
+use crate::rollout::kinds::{Deadline, Failure, NO_ROLLBACK, Progress, Waiting};
 use crate::rollout::model::budget::Budget;
 use crate::rollout::tracker::{PodCounts, Snapshot};
 use crate::text::{count, out_of};
@@ -21,10 +22,15 @@ pub fn of(snapshot: &Snapshot) -> Progress {
     let budget =
         Budget::new(state.limits(), state.desired(), snapshot.available(), snapshot.total(PodCounts::footprint));
     let finished = snapshot.has_completed();
+    let deadline = if finished { Deadline::Idle } else { deadline(snapshot, &step) };
     Progress {
+        failure: match deadline {
+            Deadline::Passed(since) if !deployment.paused => Some(Failure { since, summary: NO_ROLLBACK.into() }),
+            _ => None,
+        },
         finished_at: progressing(deployment, "NewReplicaSetAvailable").map(|condition| condition.updated),
         waiting: if let SyncStep::Wait(waiting) = step { Some(waiting) } else { None },
-        deadline: if finished { Deadline::Idle } else { deadline(snapshot, &step) },
+        deadline,
         next_to_stop: scale_down::next_to_stop(snapshot),
         revision_refused: progressing(deployment, "ReplicaSetCreateError").filter(|_| state.new.is_none()).cloned(),
         overlaps: true,

@@ -4,7 +4,7 @@ pub mod objects;
 
 use super::plan::batches::{self, Order};
 use super::plan::{Forecast, PlanInput};
-use super::{Controller, Progress, controller_revision};
+use super::{Controller, Failure, Progress, controller_revision};
 use crate::rollout::Time;
 use crate::rollout::model::budget::Budget;
 use crate::rollout::model::{Event, Revision, Workload};
@@ -33,6 +33,7 @@ impl Controller for JobController {
         Progress {
             finished: run.completed.is_some(),
             finished_at: run.completed,
+            failure: run.failure.map(|failure| Failure { since: failure.since, summary: "the Job has failed".into() }),
             ..Progress::new(snapshot, budget, next_step)
         }
     }

@@ -27,7 +27,7 @@ impl Job {
             observed_generation: metadata.generation,
             revision: Some(1),
             replicas: count(spec.completions.unwrap_or(1)),
-            strategy: Strategy::OnDelete,
+            strategy: Strategy::RunToCompletion,
             paused: spec.suspend,
             run: Some(Run {
                 succeeded: count(status.succeeded),
@@ -40,7 +40,7 @@ impl Job {
         }
     }
 
-    /// A Job has one template and owns its pods, so it is its own only revision.
+    /// Its one template, with the pods that it has made from it.
     pub fn revision(&self) -> Revision {
         let Metadata { uid, name, creation_timestamp, .. } = &self.metadata;
         let (active, ready) = (count(self.status.active), count(self.status.ready));

@@ -75,7 +75,7 @@ fn workload(sets: &[Value]) -> Value {
 }
 
 fn put_deployment(tracker: &mut Tracker, workload: &Value) {
-    let object = Object::Deployment(serde_json::from_value(workload.clone()).unwrap());
+    let object = Object::decode_workload(Default::default(), workload.clone()).unwrap();
     tracker.apply(Change::Feed(Feed::Workload, Update::Put(object.fact())), minute(60));
 }
 
@@ -84,7 +84,7 @@ fn track(workload: &Value, sets: &[Value]) -> Tracker {
     put_deployment(&mut tracker, workload);
     let pods: Vec<_> =
         sets.iter().flat_map(ready_pods).map(|pod| Object::Pod(serde_json::from_value(pod).unwrap()).fact()).collect();
-    let sets = sets.iter().map(|set| Object::ReplicaSet(serde_json::from_value(set.clone()).unwrap()).fact());
+    let sets = sets.iter().map(|set| Object::decode_revision(Default::default(), set).unwrap().fact());
     for update in sets.map(Update::Put).chain([Update::Listed]) {
         tracker.apply(Change::Feed(Feed::Revisions, update), minute(60));
     }
@@ -319,7 +319,7 @@ fn a_revision_that_completed_without_a_pod_is_only_a_guess() {
         tracker.apply(Change::Feed(Feed::Workload, Update::Listed), minute(60));
         put_deployment(&mut tracker, &workload(&[set(&[2], "v2")]));
         for set in [set(&[1], "v1"), set(&[2], "v2")] {
-            let fact = Object::ReplicaSet(serde_json::from_value(set).unwrap()).fact();
+            let fact = Object::decode_revision(Default::default(), set).unwrap().fact();
             tracker.apply(Change::Feed(Feed::Revisions, Update::Put(fact)), minute(60));
         }
         for update in [Update::Listing, Update::Listed] {
