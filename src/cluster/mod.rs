@@ -1,5 +1,6 @@
 //! The only network code: connects, watches, looks things up and writes.
 
+pub mod application;
 mod backoff;
 pub mod checks;
 mod client;

@@ -2,6 +2,7 @@
 
 use super::{Found, Gap, applied};
 use crate::cluster::{ApiError, Client, Failure};
+use crate::rollout::model::application::without_login;
 use crate::rollout::revisions::undo::{Finding, FindingCode, Write};
 
 /// An object that cannot be had is no all-clear. Without an error, it was looked for and is not there.
@@ -54,13 +55,7 @@ pub(super) fn left_out(tool: &str, place: &str) -> Finding {
 
 /// A repository and a path in it. A URL may hold a password or a token, which is left out.
 pub(super) fn place(url: &str, path: &str) -> String {
-    let url = match url.split_once("://") {
-        Some((scheme, rest)) if scheme != "ssh" => {
-            let host = rest.split('/').next().and_then(|authority| authority.rfind('@')).map_or(0, |at| at + 1);
-            format!("{scheme}://{}", rest.get(host..).unwrap_or_default())
-        }
-        _ => url.into(),
-    };
+    let url = without_login(url);
     if ["", ".", "./"].contains(&path) { url } else { format!("{url}, path {path}") }
 }
 

@@ -1,5 +1,6 @@
 //! Typed facts: a workload, its revisions and pods, and what surrounds them.
 
+pub mod application;
 pub mod budget;
 pub mod change;
 pub mod check;

@@ -1,22 +1,22 @@
 //! Whether Argo CD manages the workload, and would take a write back.
 
-mod application;
-
 use serde_json::{Value, json};
 
 use super::{ARGO, Found, gitops, kubectl};
+use crate::cluster::application::{self, APPLICATION_SETS, Clue};
 use crate::cluster::{Client, Failure};
+use crate::rollout::model::ObjectId;
+use crate::rollout::model::application::{Application, ApplicationSet, Metadata, Source};
 use crate::rollout::revisions::undo::{Finding, FindingCode, MANAGER, Write};
-use application::{APPLICATION_SETS, Application, ApplicationSet, Clue, Managed, Source};
 
 /// How many Applications above the Deployment's are followed.
 const MOST_PARENTS: usize = 4;
 
 pub(super) async fn check(client: &Client, write: &Write) -> Found {
     let Some(clue) = Clue::of_workload(write.workload()) else { return Found::default() };
-    let deployment = Managed::workload(write.workload());
+    let deployment = ObjectId::from(&write.workload().target);
     let app = if clue.name.is_empty() { "its app".into() } else { format!("app {}", clue.name) };
-    match application::find(client, &clue, deployment).await {
+    match application::find(client, &clue, &deployment).await {
         Ok(Some(app)) => judge(client, write, app).await.into(),
         unfound if clue.sure => gitops::unread("Argo CD", &app, unfound.err().as_ref()),
         Err(error) if error.failure != Failure::NotFound && application::installed(client).await => {
@@ -27,7 +27,8 @@ pub(super) async fn check(client: &Client, write: &Write) -> Found {
 }
 
 fn ignores(app: &Application, write: &Write) -> bool {
-    let rules = || app.ignore_rules(Managed::workload(write.workload()));
+    let id = ObjectId::from(&write.workload().target);
+    let rules = || app.ignore_rules(&id);
     rules().any(|rule| rule.managed_fields_managers.iter().any(|manager| manager == MANAGER))
         || gitops::ignored(write, rules().flat_map(|rule| &rule.json_pointers))
 }
@@ -37,7 +38,7 @@ async fn judge(client: &Client, write: &Write, app: Application) -> Finding {
     let place = |source: &Source| {
         gitops::place(&source.repo_url, if source.path.is_empty() { &source.chart } else { &source.path })
     };
-    let places: Vec<_> = app.spec.source.iter().chain(&app.spec.sources).map(place).collect();
+    let places: Vec<_> = app.sources().iter().map(place).collect();
     let places = if places.is_empty() { "its source".into() } else { places.join(" or ") };
     if gitops::seems_left_out(client, write, |manager| manager.starts_with("argocd-")).await {
         return gitops::left_out(&format!("Argo CD app {name}"), &places);
@@ -80,7 +81,7 @@ async fn stop_sync(client: &Client, mut app: Application) -> StopSync {
         stop.commands.insert(0, command);
         stop.exempt_from_set(client, &app).await;
         let Some(clue) = Clue::of_application(&app) else { break };
-        match application::find(client, &clue, Managed::application(&app)).await {
+        match application::find(client, &clue, &app.id()).await {
             Ok(Some(parent)) if restores_sync(&parent, &app) => app = parent,
             Err(_) | Ok(None) if clue.sure => {
                 stop.obstacles.push(format!("parent app {} could not be read, and may turn sync on again", clue.name));
@@ -95,7 +96,7 @@ async fn stop_sync(client: &Client, mut app: Application) -> StopSync {
 impl StopSync {
     /// An ApplicationSet overwrites edits of its Applications, unless it is told not to.
     async fn exempt_from_set(&mut self, client: &Client, app: &Application) {
-        let application::Metadata { name, namespace, owner_references, .. } = &app.metadata;
+        let Metadata { name, namespace, owner_references, .. } = &app.metadata;
         let Some(owner) = owner_references.iter().find(|owner| owner.kind == "ApplicationSet") else { return };
         let set = client.get::<ApplicationSet>(APPLICATION_SETS, namespace, &owner.name).await.ok();
         if set.as_ref().is_some_and(|set| allows_edit(set, name)) {
@@ -120,7 +121,8 @@ fn covers_sync_policy(pointers: &[String]) -> bool {
 }
 
 fn restores_sync(parent: &Application, child: &Application) -> bool {
-    let mut rules = parent.ignore_rules(Managed::application(child));
+    let child = child.id();
+    let mut rules = parent.ignore_rules(&child);
     parent.self_heals() && !rules.any(|rule| covers_sync_policy(&rule.json_pointers))
 }
 
