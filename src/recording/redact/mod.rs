@@ -28,9 +28,10 @@ const KEPT_WHOLE: &str = "affinity allocatable capacity hard labels nodeSelector
 /// Free-form maps, whose keys say nothing about their values.
 const MASKED_WHOLE: &str = "options volumeAttributes windowsOptions";
 /// The annotations that rolltop reads.
-const ANNOTATIONS: [&str; 10] = [
+const ANNOTATIONS: [&str; 11] = [
     "argocd.argoproj.io/tracking-id",
     "controller.kubernetes.io/pod-deletion-cost",
+    "deprecated.daemonset.template.generation",
     "deployment.kubernetes.io/desired-replicas",
     "deployment.kubernetes.io/max-replicas",
     "deployment.kubernetes.io/revision",

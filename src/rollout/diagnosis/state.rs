@@ -42,7 +42,8 @@ pub fn judge(context: &Context, causes: &[Cause]) -> (State, Option<Time>) {
         return match earliest(Severity::Blocking) {
             _ if completed.is_some() => (State::Complete, completed),
             Some(since) => (State::Stuck, Some(since)),
-            None => (if workload.paused { State::Paused } else { State::Progressing }, Some(workload.created)),
+            // A suspended Job is meant to stay as it is, so nothing waits for it.
+            None => (if workload.paused { State::Held } else { State::Progressing }, Some(workload.created)),
         };
     }
     if context.progress.paused {

@@ -39,8 +39,9 @@ pub struct Pod {
     pub name: Name,
     /// The object that controls it.
     pub owner: Option<Uid>,
-    /// Its `controller-revision-hash` label.
+    /// Its `controller-revision-hash` label, unless its generation label puts it under the current revision.
     pub revision_hash: Option<Name>,
+    pub generation_labels: Option<Box<GenerationLabels>>,
     pub created: Time,
     pub node: Option<Name>,
     /// While it has no node, the only one that its affinity allows.
@@ -72,6 +73,13 @@ pub struct Pod {
     pub warning: Option<Arc<Event>>,
     /// Its events show that the kubelet is stopping it, with no preStop hook left to run.
     pub signalled: bool,
+}
+
+/// The labels of a pod that has a `pod-template-generation`, as they are written.
+#[derive(Clone, Debug)]
+pub struct GenerationLabels {
+    pub generation: Name,
+    pub hash: Option<Name>,
 }
 
 /// The times that a pod was seen to stop being Ready while its containers kept running.

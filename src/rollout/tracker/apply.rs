@@ -57,6 +57,9 @@ impl Tracker {
                 self.feeds.forget(&feed);
             }
         }
+        if matches!(feed, Feed::Workload | Feed::Revisions) {
+            self.follow_generation();
+        }
         // Revisions that own their pods also count them, which spares this work for each of thousands of pods.
         let counts_changed = feed == Feed::Pods && self.revisions.values().next().is_some_and(|it| !it.owns_pods());
         if counts_changed || matches!(feed, Feed::Workload | Feed::Revisions) {
@@ -176,7 +179,8 @@ impl Tracker {
         self.add_pod(pod)
     }
 
-    fn add_pod(&mut self, mut pod: Pod) -> Uid {
+    pub(super) fn add_pod(&mut self, mut pod: Pod) -> Uid {
+        self.assign_revision(&mut pod);
         pod.note_events(self.events.of(&pod.uid));
         let key = pod.key();
         if let Some(key) = &key {
@@ -198,7 +202,7 @@ impl Tracker {
         pod.uid.clone()
     }
 
-    fn take_pod(&mut self, uid: &Uid) -> Option<Arc<Pod>> {
+    pub(super) fn take_pod(&mut self, uid: &Uid) -> Option<Arc<Pod>> {
         let pod = self.pods.remove(uid)?;
         if let Some(Entry::Occupied(mut sorted)) = pod.key().map(|key| self.pods_by_revision.entry(key)) {
             sorted.get_mut().remove(&pod);

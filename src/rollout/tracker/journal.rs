@@ -118,6 +118,8 @@ pub struct Revert {
 pub struct TemplateWrite {
     pub at: Time,
     pub by: Option<Name>,
+    /// Who had written the template that it replaced.
+    pub over: Option<Name>,
     /// The new template is that of a revision that already existed.
     pub returning: bool,
 }
@@ -248,10 +250,12 @@ impl Journal {
         let reverted = put_back && is_by_another && is_suspect;
         self.revert = reverted.then(|| Revert { at: now, by: by.clone() });
         self.undid = (returning && !reverted).then(|| before.template.clone());
+        let unseen = || last_writer(&before.writers, Area::Template).map(|writer| writer.manager.clone());
+        let over = self.template_writes.last().map_or_else(unseen, |last| last.by.clone());
         if self.template_writes.len() >= MAX_TEMPLATE_WRITES {
             self.template_writes.remove(0);
         }
-        self.template_writes.push(TemplateWrite { at: now, by, returning });
+        self.template_writes.push(TemplateWrite { at: now, by, over, returning });
     }
 
     pub(super) fn config_seen(&mut self, config: &Config, recreated: bool) {

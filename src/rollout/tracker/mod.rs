@@ -12,6 +12,7 @@ mod runs;
 mod samples;
 mod snapshot;
 mod sorted_pods;
+mod template_generation;
 mod turn_end;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -77,6 +78,7 @@ pub struct Tracker {
     pub own_services: Option<Vec<Name>>,
     /// The spec of each revision's latest pod, for the next pod to share.
     admitted: BTreeMap<PodKey, Arc<AdmittedSpec>>,
+    current_generation: Option<template_generation::CurrentGeneration>,
 }
 
 impl Tracker {
@@ -111,6 +113,7 @@ impl Tracker {
             caption: String::new(),
             own_services: None,
             admitted: BTreeMap::new(),
+            current_generation: None,
         }
     }
 

@@ -6,12 +6,14 @@ use super::Tracker;
 use crate::rollout::Uid;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::pod::{ContainerStatus, Pod};
+use crate::rollout::model::spec::Role;
 
 /// The container that failed an attempt. One that was stopped from outside, as by an eviction, has not failed.
+/// Nor has a sidecar: the kubelet stops it when the others have ended, and ignores its exit code.
 fn failed_container(pod: &Pod) -> Option<&ContainerStatus> {
     let has_failed = |status: &&ContainerStatus| {
         let was_stopped = |code| matches!(code, 137 | 143) && (pod.deletion.is_some() || pod.disruption.is_some());
-        status.last_exit().is_some_and(|exit| exit.code != 0 && !was_stopped(exit.code))
+        status.role != Role::Sidecar && status.last_exit().is_some_and(|exit| exit.code != 0 && !was_stopped(exit.code))
     };
     pod.containers.iter().find(has_failed)
 }

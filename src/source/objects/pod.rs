@@ -37,7 +37,10 @@ api_shape! {
         owner_references: Vec<OwnerReference>,
         finalizers: Vec<Name>,
     }
-    struct PodLabels { #[serde(rename = "controller-revision-hash")] revision_hash: Name }
+    struct PodLabels {
+        #[serde(rename = "controller-revision-hash")] revision_hash: Name,
+        #[serde(rename = "pod-template-generation")] generation: Name,
+    }
     struct Annotations { #[serde(rename = "controller.kubernetes.io/pod-deletion-cost")] deletion_cost: Name }
     struct Spec {
         node_name: Name,
@@ -100,6 +103,9 @@ impl Pod {
             name: metadata.name.clone(),
             owner: meta::controller(&metadata.owner_references).map(|owner| owner.uid),
             revision_hash: meta::some(&metadata.labels.revision_hash),
+            generation_labels: meta::some(&metadata.labels.generation).map(|generation| {
+                Box::new(fact::GenerationLabels { generation, hash: meta::some(&metadata.labels.revision_hash) })
+            }),
             created: meta::time(metadata.creation_timestamp).unwrap_or_default(),
             node: meta::some(&spec.node_name),
             pinned_node: spec.affinity.pinned_node().filter(|_| spec.node_name.is_empty()).cloned(),

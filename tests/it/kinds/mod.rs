@@ -3,6 +3,7 @@
 mod commands;
 mod grid;
 mod like_kubectl;
+pub mod look_alikes;
 mod outdated_pod;
 mod targets;
 

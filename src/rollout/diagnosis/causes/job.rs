@@ -6,9 +6,11 @@ use crate::rollout::Count;
 use crate::rollout::diagnosis::rule::WorkloadRule;
 use crate::rollout::diagnosis::{Context, commands};
 use crate::rollout::model::change::Feed;
+use crate::rollout::model::pod::Pod;
+use crate::rollout::model::spec::Role;
 
-/// Fewer failed attempts than this may be a wait for something that is late, such as a database.
-const ATTEMPTS: Count = 3;
+/// So many attempts that run out of memory are no chance.
+const OOM_ATTEMPTS: Count = 3;
 
 pub struct JobFailed;
 
@@ -21,6 +23,30 @@ fn crashes<'a>(context: &'a Context<'a>) -> impl Iterator<Item = Crash<'a>> {
 /// The newest whose log has been read, since the last pod may be deleted too soon for that.
 fn quoted_crash<'a>(context: &'a Context<'a>) -> Option<Crash<'a>> {
     crashes(context).find(|crash| context.tracker.has_log_of(crash.pod)).or_else(|| crashes(context).next())
+}
+
+/// Whether every attempt fails in a way that no wait mends. Any other may be waiting for something that is late, such as
+/// a database, and is left to the Job's own limits.
+fn cannot_succeed(context: &Context, attempts: Count) -> bool {
+    crashes(context).all(|Crash { exit, .. }| match exit.reason.as_str() {
+        "StartError" | "ContainerCannotRun" => true,
+        "OOMKilled" => attempts >= OOM_ATTEMPTS,
+        // A shell's codes for a command that cannot be run, or is not there.
+        _ => matches!(exit.code, 126 | 127),
+    })
+}
+
+/// Whether a cause of a Job's pods holds the Job up. A container that runs and ends is an attempt, which [`JobFailed`]
+/// tells of. Only a sidecar that keeps the others from starting is not.
+pub fn holds_up(context: &Context, cause: &Cause) -> bool {
+    let is_held_by_sidecar = |pod: &Pod| {
+        let mut main = pod.containers.iter().filter(|status| status.role == Role::Main);
+        let first = pod.containers.iter().find(|status| !status.lets_pod_proceed());
+        first.is_some_and(|status| status.role == Role::Sidecar)
+            && main.all(|status| status.waiting().is_some() && status.restarts == 0)
+    };
+    let mut pods = context.pods().map(|(_, pod)| pod).filter(|pod| pod.active() && cause.pods.contains(&pod.name));
+    !(cause.code.is_in_the_app() || cause.code == CauseCode::OomKilled) || pods.any(|pod| is_held_by_sidecar(pod))
 }
 
 impl WorkloadRule for JobFailed {
@@ -53,7 +79,7 @@ impl WorkloadRule for JobFailed {
                 Severity::Blocking,
             ),
             (None, why) => {
-                let severity = if attempts < ATTEMPTS { Severity::Failing } else { Severity::Blocking };
+                let severity = if cannot_succeed(context, attempts) { Severity::Blocking } else { Severity::Failing };
                 (format!("Job {name} fails, and is being tried again: {}", why?), failed.first()?.0.created, severity)
             }
         };

@@ -66,7 +66,8 @@ pub fn find(context: &Context, needs: &mut BTreeSet<Feed>) -> Vec<Cause> {
     for rules in if context.workload.run.is_some() { JOB_RULES } else { WORKLOAD_RULES } {
         causes.extend(rules.iter().find_map(|rule| settle(context, rule.find(context), rule.needs(context), needs)));
     }
-    causes.extend(of_pods(context, needs));
+    let matters = |cause: &Cause| context.workload.run.is_none() || job::holds_up(context, cause);
+    causes.extend(of_pods(context, needs).into_iter().filter(matters));
     causes.sort_by_key(|cause| (Reverse(cause.severity), cause.code));
     for cause in &mut causes {
         let secrets = context.workload.template.secrets();

@@ -38,12 +38,17 @@ impl NoteRule for ReleaseReverted {
         let release = context.old().max_by_key(|revision| revision.number)?;
         let has_returned =
             release.created > current.created || (release.created == current.created && !current.formerly.is_empty());
-        let seen =
-            context.tracker.journal.template_writes.last().and_then(|write| Some((write.by.as_ref()?, write.at)));
+        let write = context.tracker.journal.template_writes.last();
+        let seen = write.and_then(|write| Some((write.by.as_ref()?, write.at)));
         let written = last_writer(&context.workload.writers, Area::Template).map(|writer| (&writer.manager, writer.at));
         let (by, at) = seen.or(written).filter(|(by, _)| has_returned && !is_by_hand(by))?;
         let owner = context.workload.owner.as_ref();
-        let within = if owner.is_some() { NEWS_FOR } else { REFLEX };
+        // An operator that takes back its own release was told to. Afterwards, nothing shows whose the release was.
+        let is_its_own = write.and_then(|write| write.over.as_ref()).map(|over| over == by);
+        if owner.is_some() && is_its_own == Some(true) {
+            return None;
+        }
+        let within = if owner.is_some() && is_its_own == Some(false) { NEWS_FOR } else { REFLEX };
         if at < release.created || at - release.created > within || context.now - at > NEWS_FOR {
             return None;
         }

@@ -68,6 +68,23 @@ fn a_release_is_reverted_by_a_program_and_undone_by_a_person() {
 }
 
 #[test]
+fn an_operator_that_takes_back_its_own_release_reverts_nothing() {
+    let reverted = |author: Option<&str>, seconds| {
+        let mut release = Release::plain();
+        if let Some(author) = author {
+            release.write(0, author, 1, "app:2");
+        }
+        release.write(seconds, "operator", 1, "app:1");
+        let owner =
+            crate::rollout::model::Owner { uid: Uid("queue".into()), kind: "Queue".into(), name: "orders".into() };
+        std::sync::Arc::make_mut(release.0.workload.as_mut().unwrap()).owner = Some(owner);
+        release.note(seconds + 1, NoteCode::ReleaseReverted).is_some()
+    };
+    assert_eq!([reverted(Some("operator"), 2), reverted(Some("operator"), 120), reverted(None, 120)], [false; 3]);
+    assert_eq!([reverted(Some("kubectl-set"), 120), reverted(None, 2)], [true; 2]);
+}
+
+#[test]
 fn a_replica_set_that_leaves_the_selector_and_comes_back_is_current_again() {
     let mut release = Release::plain().running(true, 2);
     let current = Revision::clone(release.0.current_revision().unwrap());

@@ -17,14 +17,14 @@ impl Controller for JobController {
     fn progress(&self, snapshot: &mut Snapshot, tracker: &Tracker) -> Progress {
         let workload = snapshot.workload.clone();
         let run = workload.run.clone().unwrap_or_default();
-        if !run.has_ended() && snapshot.pods().next().is_none() {
+        if !run.has_ended() && !workload.paused && snapshot.pods().next().is_none() {
             let missing = 1 - snapshot.current().map_or(0, |revision| revision.size.min(1));
             controller_revision::want_more_pods(snapshot, tracker, missing);
         }
         let next_step = match (run.completed, &run.failure) {
             (Some(at), _) => format!("It took {}.", span(at - workload.created)),
             (_, Some(_)) => "It has failed, and will not be tried again.".into(),
-            _ if workload.paused => "It is suspended.".into(),
+            _ if workload.paused => "It is suspended, so it is not waited for.".into(),
             _ => format!("Waiting for {} to succeed.", count((workload.replicas - run.succeeded).max(1), "pod")),
         };
         let limits = workload.strategy.resolve(workload.replicas);
