@@ -4,6 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+use crate::document::Document;
 use crate::{secret, text};
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,6 +22,16 @@ pub struct Output {
 }
 
 /// A result, on stdout.
+pub fn document(document: &Document) -> io::Result<()> {
+    print_verbatim(&document.text())
+}
+
+/// A document that is not a result, on stderr.
+pub fn note_document(document: &Document) {
+    let _ = writeln!(io::stderr(), "{}", document.text());
+}
+
+/// A result that is plain text, on stdout.
 pub fn print(lines: &str) -> io::Result<()> {
     print_verbatim(&mask_lines(lines))
 }

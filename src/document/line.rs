@@ -36,6 +36,8 @@ pub struct Span {
     /// Drawn in reverse: a badge, a match, the part of a line that changed.
     pub marked: bool,
     text: String,
+    /// The text with its secrets, if any are masked in it.
+    revealed: Option<Box<str>>,
 }
 
 impl Span {
@@ -55,13 +57,44 @@ pub fn line(ink: Ink, text: impl AsRef<str>) -> Line {
     Line::default().and(ink, text)
 }
 
+impl<T: AsRef<str>> From<T> for Line {
+    fn from(text: T) -> Self {
+        line(Ink::Plain, text)
+    }
+}
+
 impl Line {
     /// Adds text, with what looks secret in it masked.
     pub fn and(self, ink: Ink, text: impl AsRef<str>) -> Self {
-        self.and_verbatim(ink, secret::mask(text.as_ref()))
+        self.and_hiding(ink, &secret::mask(text.as_ref()), text.as_ref())
     }
 
-    /// Adds text that the user has asked to read as it is: a log, YAML or a diff.
+    /// Adds text that is masked already, and what stands behind its masks.
+    pub fn and_hiding(mut self, ink: Ink, masked: &str, revealed: &str) -> Self {
+        if masked == revealed {
+            return self.and_verbatim(ink, masked);
+        }
+        let revealed = Some(text::clean(revealed).into());
+        self.spans.push(Span { ink, marked: false, text: text::clean(masked).into(), revealed });
+        self
+    }
+
+    /// With the secrets in place of their masks.
+    pub fn revealed(&self) -> Self {
+        self.spans.iter().fold(Self::default().hanging(self.hang), |line, span| {
+            line.with_clean(span.ink, span.marked, span.revealed.as_deref().unwrap_or(&span.text))
+        })
+    }
+
+    pub fn has_masks(&self) -> bool {
+        self.spans.iter().any(|span| span.revealed.is_some())
+    }
+
+    pub fn indented(self, columns: usize) -> Self {
+        Self::default().pad(columns).then(self)
+    }
+
+    /// Adds text that masking must not alter: a command, a name, a drawing.
     pub fn and_verbatim(self, ink: Ink, text: impl AsRef<str>) -> Self {
         self.with(ink, false, text.as_ref())
     }
@@ -77,8 +110,10 @@ impl Line {
     fn with_clean(mut self, ink: Ink, marked: bool, text: &str) -> Self {
         match self.spans.last_mut() {
             _ if text.is_empty() => {}
-            Some(last) if (last.ink, last.marked) == (ink, marked) => last.text.push_str(text),
-            _ => self.spans.push(Span { ink, marked, text: text.into() }),
+            Some(last) if (last.ink, last.marked) == (ink, marked) && last.revealed.is_none() => {
+                last.text.push_str(text)
+            }
+            _ => self.spans.push(Span { ink, marked, text: text.into(), revealed: None }),
         }
         self
     }

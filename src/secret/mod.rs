@@ -1,16 +1,20 @@
-//! Guesses which values are secret, by their key or by their shape, and masks them.
+//! Masks secrets: the values that rolltop has read from Secrets, and those that it guesses by their key or their shape.
 
+mod known;
 mod names;
 mod rules;
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
-use names::{KEYED, is_reference, is_secret_flag, names_secret, only_counts, words};
+use known::Known;
+use names::{KEYED, is_reference, only_counts, words};
+pub use names::{is_secret_flag, names_secret};
 use rules::TextKind;
+pub use rules::is_mask;
 
 pub const MASK: &str = "<masked>";
 /// Shorter secrets are not searched for in other text, since they would match inside ordinary words.
@@ -30,6 +34,59 @@ pub fn shown() -> bool {
     SHOWN.load(Ordering::Relaxed)
 }
 
+#[cfg(not(test))]
+fn with_known<T>(action: impl FnOnce(&mut Known) -> T) -> T {
+    use std::sync::{LazyLock, Mutex, PoisonError};
+    static KNOWN: LazyLock<Mutex<Known>> = LazyLock::new(Mutex::default);
+    action(&mut KNOWN.lock().unwrap_or_else(PoisonError::into_inner))
+}
+
+/// Each test has its own thread, and must not see another's secrets.
+#[cfg(test)]
+fn with_known<T>(action: impl FnOnce(&mut Known) -> T) -> T {
+    thread_local!(static KNOWN: std::cell::RefCell<Known> = Default::default());
+    KNOWN.with_borrow_mut(action)
+}
+
+/// From now on, every text that quotes this value is masked, on screen and in recordings.
+pub fn learn(value: &str) {
+    with_known(|known| known.learn(value.as_bytes()));
+}
+
+/// Learns the values of a Secret. Of any other object, it keeps the name readable. Call it on whatever is read whole.
+pub fn learn_object(object: &Value) {
+    ["name", "namespace"].iter().filter_map(|field| object["metadata"][field].as_str()).for_each(keep_readable);
+    if object["kind"] != "Secret" {
+        return;
+    }
+    let values = |field| object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+    values("stringData").for_each(learn);
+    for value in values("data") {
+        // A chart may have forgotten to encode it, and then the API server's error quotes it.
+        let decoded = BASE64_STANDARD.decode(value).unwrap_or_else(|_| value.into());
+        with_known(|known| known.learn(&decoded));
+    }
+}
+
+/// Learns the values in a pod template that look secret, since its programs may repeat them without their names.
+pub fn learn_template(mut template: Value) {
+    visit(&[], &mut template, &mut |path, value, is_secret| {
+        let text = value.as_str().unwrap_or_default();
+        let parts = rules::find(text, TextKind::Value);
+        if is_secret && parts.is_empty() {
+            learn(text);
+        } else if matches!(path, [.., "image" | "name"] | [.., "labels", _]) {
+            keep_readable(text);
+        }
+        parts.into_iter().for_each(|part| learn(&text[part]));
+    });
+}
+
+/// A Secret may hold the name of a database or a namespace. That name, and any part of it, is never masked.
+pub fn keep_readable(name: &str) {
+    with_known(|known| known.keep_readable(name));
+}
+
 /// A message or a log line, for display.
 pub fn mask(text: &str) -> Cow<'_, str> {
     if shown() { text.into() } else { replace(text, |_| MASK.into()) }
@@ -38,7 +95,9 @@ pub fn mask(text: &str) -> Cow<'_, str> {
 /// Replaces each secret in a message.
 pub fn replace(text: &str, mask: impl Fn(&str) -> String) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
-    for range in rules::find(&text, TextKind::Message).into_iter().rev() {
+    let mut ranges = rules::find(&text, TextKind::Message);
+    ranges.extend(with_known(|known| known.find(&text)));
+    for range in rules::merged(ranges).into_iter().rev() {
         let masked = mask(&text[range.clone()]);
         text.to_mut().replace_range(range, &masked);
     }
@@ -51,62 +110,55 @@ pub fn looks_secret(value: &str) -> bool {
 }
 
 /// A template or other values, for display.
-pub fn masked(mut value: Value) -> Value {
-    if shown() {
-        return value;
-    }
-    visit(&[], &mut value, &mut |_, value, secret| match value.as_str() {
+pub fn masked(value: Value) -> Value {
+    if shown() { value } else { masked_at(&[], value) }
+}
+
+/// The value at `path`, masked even under `--show-secrets`.
+pub fn masked_at(path: &[&str], mut value: Value) -> Value {
+    visit(path, &mut value, &mut |path, value, secret| match value.as_str() {
         // A recording's mask says more: it tells equal values from different ones.
-        Some(text) if text.starts_with("[masked-") => {}
+        Some(text) if is_mask(text) => {}
         _ if secret => *value = MASK.into(),
-        Some(text) => *value = mask(text).into(),
-        None => {}
+        Some(text) if path.last() != Some(&"image") => *value = replace(text, |_| MASK.into()).into(),
+        _ => {}
     });
     value
 }
 
-/// The secret values in a pod template, which its programs may repeat without naming them.
-#[derive(Debug)]
-pub struct TemplateSecrets(BTreeSet<String>);
-
-impl TemplateSecrets {
-    pub fn of(template: &Value) -> Self {
-        let mut secrets = BTreeSet::new();
-        let mut public = String::from("password secret ");
-        visit(&[], &mut template.clone(), &mut |_, value, secret| {
-            let text = value.as_str().unwrap_or_default();
-            let parts = rules::find(text, TextKind::Value);
-            if !secret {
-                public.extend([text, " "]);
-            } else if parts.is_empty() {
-                secrets.insert(text.to_owned());
-            }
-            secrets.extend(parts.into_iter().map(|part| text[part].to_owned()));
-        });
-        // A password of `postgres` must not hide which image runs, nor one of `secret` that word.
-        secrets.retain(|secret| {
-            secret.len() >= MIN_SEARCHED && !public.contains(secret) && !secret.starts_with("[masked-")
-        });
-        Self(secrets)
+/// A line of a config file, masked even under `--show-secrets`. Its syntax is unknown, so whatever follows a word that
+/// names a secret is masked, and so are the values in a block under such a word.
+pub fn mask_line_of_file(lines: &[&str], at: usize) -> String {
+    let line = lines.get(at).copied().unwrap_or_default();
+    let is_separator = |c: char| !c.is_alphanumeric() && !"_-.".contains(c);
+    let sounds_secret = |word: &str| names_secret(word) || word.starts_with("secure");
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut depth = indent(line);
+    let is_inside = lines.iter().take(at).rev().filter(|above| !above.trim().is_empty()).any(|above| {
+        let is_parent = indent(above) < depth;
+        depth = depth.min(indent(above));
+        is_parent && above.split(is_separator).any(sounds_secret)
+    });
+    let pieces = line.split_inclusive(is_separator);
+    let name = pieces.clone().position(|piece| {
+        let word = piece.trim_end_matches(is_separator);
+        sounds_secret(word) || is_inside && !word.is_empty()
+    });
+    let kept: String = pieces.take(name.map_or(usize::MAX, |at| at + 1)).collect();
+    let value = line[kept.len()..].trim_start_matches([' ', '=', ':']);
+    match replace(&line[..line.len() - value.len()], |_| MASK.into()) {
+        start if !value.is_empty() => format!("{start}{MASK}"),
+        _ if is_inside && !line.ends_with(':') => format!("{}{MASK}", &line[..indent(line)]),
+        whole => whole.into(),
     }
+}
 
-    /// A message, for display.
-    pub fn mask(&self, text: &mut String) {
-        if shown() {
-            return;
-        }
-        // In reverse, a value comes before those that it begins with.
-        for secret in self.0.iter().rev() {
-            *text = text.replace(secret, MASK);
-            // A long line may have been cut in the middle of the secret.
-            if let Some((before, after)) = text.split_once('…') {
-                let mut starts =
-                    (MIN_SEARCHED..secret.len().min(before.len() + 1)).rev().filter_map(|n| secret.get(..n));
-                if let Some(kept) = starts.find_map(|start| before.strip_suffix(start)) {
-                    *text = format!("{kept}{MASK}…{after}");
-                }
-            }
-        }
+/// Whether a field is secret by its neighbours: a Secret's data, or the value of a variable called `PASSWORD`.
+pub fn is_secret_field(object: &Value, field: &str) -> bool {
+    match field {
+        "data" | "stringData" => object["kind"] == "Secret",
+        "value" => ["name", "key"].iter().filter_map(|label| object[label].as_str()).any(names_secret),
+        _ => false,
     }
 }
 
@@ -203,8 +255,8 @@ mod tests {
     fn a_templates_secret_is_masked_where_a_log_repeats_it() {
         let env = [("DB_PASSWORD", "swordfish"), ("URL", "db://a:hunter2@b"), ("ADMIN_PASSWORD", "postgres")];
         let env = env.map(|(name, value)| json!({"name": name, "value": value}));
-        let mut log = String::from("postgres refused swordfish and hunter2, then swordfi…");
-        TemplateSecrets::of(&json!({"image": "postgres:16", "env": env})).mask(&mut log);
+        learn_template(json!({"image": "postgres:16", "env": env}));
+        let log = mask("postgres refused swordfish and hunter2, then swordfi…");
         assert_eq!(log, "postgres refused <masked> and <masked>, then <masked>…");
     }
 

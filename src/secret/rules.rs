@@ -38,17 +38,29 @@ const SENTENCE_WORDS: &str = "a access an and argument auth authentication bad c
 
 /// Where the secrets are, in order and not overlapping.
 pub fn find(text: &str, kind: TextKind) -> Vec<Range<usize>> {
-    let is_masked = |secret: &str| secret.starts_with("<masked") || secret.starts_with("[masked-");
     let may_find = |(signs, _): &&(&[u8], Rule)| signs.iter().any(|sign| text.as_bytes().contains(sign));
     let tokens = if text.len() < SHORTEST_TOKEN { Vec::new() } else { token(text, kind) };
     let secrets = RULES.iter().filter(may_find).flat_map(|(_, rule)| rule(text, kind)).chain(tokens);
-    let mut ranges: Vec<_> = secrets
-        .filter(|secret| !secret.is_empty() && !is_masked(secret))
-        .map(|secret| {
-            let start = secret.as_ptr().addr() - text.as_ptr().addr();
-            start..start + secret.len()
-        })
-        .collect();
+    let ranges = secrets.filter(|secret| !secret.is_empty() && !is_mask(secret)).map(|secret| {
+        let start = secret.as_ptr().addr() - text.as_ptr().addr();
+        start..start + secret.len()
+    });
+    merged(ranges.collect())
+}
+
+/// Whether a text begins with a mask, on screen or in a recording.
+pub fn is_mask(text: &str) -> bool {
+    text.starts_with("<masked") || text.starts_with("[masked-")
+}
+
+/// The value in a line such as `name = VALUE`, `name: VALUE` or `name VALUE`.
+pub fn setting(line: &str) -> Option<&str> {
+    let (_, value) = line.split_once(['=', ':', ' '])?;
+    Some(value.trim_matches([' ', '=', '"', '\'', ',', ';']))
+}
+
+/// In order, with those that overlap or touch joined.
+pub fn merged(mut ranges: Vec<Range<usize>>) -> Vec<Range<usize>> {
     ranges.sort_by_key(|range| range.start);
     ranges.dedup_by(|next, kept| {
         let overlaps = next.start <= kept.end;

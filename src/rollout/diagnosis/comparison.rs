@@ -124,10 +124,8 @@ impl Comparison {
         let lines = lines.filter(|(id, _)| before.is_none_or(|before| !before.lines.contains_key(*id)));
         let mut lines: Vec<_> = lines.collect();
         lines.sort_by_key(|(_, line)| (Reverse(line.count), &line.example));
-        let mut new_lines: Vec<_> = lines.into_iter().take(MOST_NEW_LINES).map(|(id, it)| (*id, it.clone())).collect();
-        for (_, line) in &mut new_lines {
-            context.workload.template.secrets().mask(&mut line.example);
-        }
+        let new_lines: Vec<_> = lines.into_iter().take(MOST_NEW_LINES).map(|(id, it)| (*id, it.clone())).collect();
+        context.learn_secrets();
         Some(Self { old, new: Figures::new(context, context.current()?, after), no_baseline, errors_rose, new_lines })
     }
 

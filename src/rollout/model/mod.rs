@@ -4,6 +4,7 @@ pub mod application;
 pub mod budget;
 pub mod change;
 pub mod check;
+pub mod diff;
 pub mod difference;
 mod kind;
 pub mod log_sample;

@@ -1,7 +1,7 @@
 //! A pod template, kept whole so that an undo loses no field, with a typed view beside it.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Mutex, Once};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
@@ -10,7 +10,7 @@ use super::difference::{Difference, short_image};
 use crate::rollout::Name;
 use crate::rollout::model::quantity::Quantity;
 use crate::rollout::model::spec::{Labels, PodSpec};
-use crate::secret::TemplateSecrets;
+use crate::secret;
 
 pub const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
@@ -25,7 +25,7 @@ pub struct Template {
     pub digest_without_restart: Digest,
     /// The latest differences from other templates, which every report would otherwise work out again.
     pub(super) compared: Mutex<Vec<(Digest, Vec<Difference>)>>,
-    secrets: OnceLock<TemplateSecrets>,
+    secrets_learned: Once,
 }
 
 /// Equal for templates that the controller takes to be the same.
@@ -79,7 +79,7 @@ impl Template {
             digest,
             digest_without_restart,
             compared: Mutex::default(),
-            secrets: OnceLock::new(),
+            secrets_learned: Once::new(),
         }
     }
 
@@ -121,9 +121,18 @@ impl Template {
         json
     }
 
-    /// The values in it that look secret.
-    pub fn secrets(&self) -> &TemplateSecrets {
-        self.secrets.get_or_init(|| TemplateSecrets::of(&self.plain()))
+    /// Has its values that look secret masked wherever they are quoted. That takes time, so it waits until needed.
+    pub fn learn_secrets(&self) {
+        self.secrets_learned.call_once(|| secret::learn_template(self.plain()));
+    }
+
+    pub fn secrets(&self) -> &Self {
+        self.learn_secrets();
+        self
+    }
+
+    pub fn mask(&self, text: &mut String) {
+        *text = secret::mask(text).into_owned();
     }
 
     /// A container's `env`, in its order. The typed view has no names, since a template may have thousands.

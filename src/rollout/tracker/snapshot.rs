@@ -121,6 +121,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Call it before quoting what the pods say. It has their templates' secrets masked there.
+    pub fn learn_secrets(&self) {
+        crate::secret::keep_readable(&self.workload.target.namespace);
+        crate::secret::keep_readable(&self.workload.target.name);
+        self.workload.template.learn_secrets();
+        self.revisions.iter().filter(|it| !it.pods.is_empty()).for_each(|revision| revision.template.learn_secrets());
+    }
+
     pub fn new(tracker: &Tracker, workload: &Arc<Workload>, now: Time) -> Self {
         let current = tracker.current_revision();
         let with_pods = |object: &Arc<Revision>| {
