@@ -2,13 +2,13 @@
 //!
 //! ```text
 //! cluster ───┐                                  ┌─► tui
-//! demo ──────┼─► driver ─► Tracker ─► Report ───┤
+//! demo ──────┼─► watch ──► Tracker ─► Report ───┤
 //! recording ─┘                                  └─► cli: status, history, export
 //! ```
 //!
 //! - [`rollout`] is the core: the Tracker, the rules and the Report. It does no I/O. Start there.
-//! - [`cluster`], [`demo`] and [`recording`] are the three kinds of [`source`]; [`driver`] connects one to a Tracker,
-//!   and [`release_driver`] runs a driver for each member of a release.
+//! - [`cluster`], [`demo`] and [`recording`] are the three kinds of [`source`]; [`watch`] connects one to a Tracker
+//!   for each member of a release, and holds the gate.
 //! - [`tui`] is the dashboard: its state, its view and its event loop. [`document`] holds what it and the commands say.
 //! - [`cli`] has a file for each command. [`helm`] reads releases, and [`deprecation`] finds removed APIs.
 //! - [`command`], [`diff`], [`input`], [`platform`], [`secret`], [`text`] and [`yaml`] are small helpers.
@@ -22,12 +22,10 @@ mod demo;
 mod deprecation;
 mod diff;
 mod document;
-mod driver;
 mod helm;
 mod input;
 mod platform;
 mod recording;
-mod release_driver;
 mod rollout;
 mod secret;
 mod source;
@@ -35,7 +33,10 @@ mod source;
 mod testing;
 mod text;
 mod tui;
+mod watch;
 mod yaml;
+
+use watch::driver;
 
 fn main() -> std::process::ExitCode {
     cli::run()

@@ -21,7 +21,7 @@ fn command(text: &str) -> Result<String, &'static str> {
 }
 
 fn limit(text: &str) -> Result<Duration, String> {
-    Some(super::status::duration(text)?).filter(|limit| !limit.is_zero()).ok_or("it must be more than 0".into())
+    Some(super::duration(text)?).filter(|limit| !limit.is_zero()).ok_or("it must be more than 0".into())
 }
 
 impl Args {

@@ -12,15 +12,15 @@ use tokio::time::{Instant, sleep_until};
 use super::exit::{Exit, Usage};
 use super::output::{self, Format};
 use super::record;
-use super::report::Printer;
-use super::watch::{Looks, has_terminal};
+use super::report::NewsPrinter;
+use super::screen::{Looks, has_terminal};
 use crate::demo::{Audience, SCENARIOS, Scenario, Simulation, Stepper, live};
-use crate::driver::Driver;
 use crate::recording::{Origin, Recorder, TargetRecorder};
 use crate::rollout::model::change::{Change, Feed};
 use crate::source::Clock;
 use crate::tui::state::{Mode, Session};
 use crate::tui::{self, Setup, Start};
+use crate::watch::Driver;
 use crate::{input, text};
 
 const CONTEXT: &str = "demo";
@@ -130,7 +130,7 @@ fn list(format: Format) -> Result<Exit> {
 async fn narrate(simulation: Simulation, speed: f64, format: Format, recorder: Option<&Recorder>) -> Result<Exit> {
     // The first caption is the scenario's title.
     let mut lead = "Simulated:";
-    let (mut stepper, mut printer, began) = (Stepper::new(simulation), Printer::new(format), Instant::now());
+    let (mut stepper, mut printer, began) = (Stepper::new(simulation), NewsPrinter::new(format), Instant::now());
     let (time, clock) = watch::channel(stepper.simulation.now());
     let clock = Clock::new(move || *clock.borrow());
     let mut recording = recorder.map(|recorder| TargetRecorder::new(recorder, stepper.simulation.target(), clock));

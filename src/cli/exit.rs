@@ -5,15 +5,7 @@ use std::process::ExitCode;
 
 use super::output;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exit {
-    Done = 0,
-    Error = 1,
-    Usage = 2,
-    Trouble = 3,
-    Unfinished = 4,
-    Replaced = 5,
-}
+pub use crate::watch::Exit;
 
 impl Exit {
     pub const MEANINGS: [(Self, &str); 6] = [
@@ -24,12 +16,6 @@ impl Exit {
         (Self::Unfinished, "not finished: timed out, paused, or still going"),
         (Self::Replaced, "the revision being followed has been replaced"),
     ];
-
-    /// The status for several targets.
-    pub fn worst(all: &[Self]) -> Self {
-        let order = [Self::Error, Self::Trouble, Self::Replaced, Self::Unfinished];
-        order.into_iter().find(|exit| all.contains(exit)).unwrap_or(Self::Done)
-    }
 }
 
 impl From<Exit> for ExitCode {
@@ -43,8 +29,16 @@ impl From<Exit> for ExitCode {
 #[error("{0}")]
 pub struct Usage(pub String);
 
+/// A signal has ended the command. This is the status that the shell expects for it.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted(pub i32);
+
 /// Prints an error and gives its status. A closed pipe ends quietly, but is no success: the command did not finish.
 pub fn report(error: &anyhow::Error) -> Exit {
+    if let Some(Interrupted(status)) = error.downcast_ref() {
+        std::process::exit(*status);
+    }
     if error.downcast_ref::<std::io::Error>().is_none_or(|error| error.kind() != ErrorKind::BrokenPipe) {
         output::note(&format!("rolltop: {error:#}"));
     }

@@ -2,6 +2,7 @@
 
 mod check;
 mod completions;
+mod dashboard;
 mod demo;
 mod deprecations;
 mod diff;
@@ -12,18 +13,20 @@ mod man;
 mod output;
 mod plan;
 mod record;
+mod recorded;
 mod replay;
 mod report;
 mod revision;
 mod rollback;
+mod screen;
 mod status;
 mod target;
 mod undo;
 mod values;
-mod watch;
 mod writes;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
@@ -40,9 +43,9 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    watch: watch::Args,
+    dashboard: dashboard::Args,
     #[command(flatten)]
-    looks: watch::Looks,
+    looks: screen::Looks,
     /// Never change anything in the cluster
     #[arg(long, global = true, env = "ROLLTOP_READONLY", value_parser = clap::builder::FalseyValueParser::new())]
     readonly: bool,
@@ -94,6 +97,13 @@ fn command() -> clap::Command {
         ))
 }
 
+fn duration(text: &str) -> Result<Duration, String> {
+    const A_YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    let duration =
+        humantime::parse_duration(text).map_err(|_| "write a number with its unit, such as 90s, 5m or 1h30m")?;
+    Ok(duration.min(A_YEAR))
+}
+
 pub fn run() -> ExitCode {
     completions::answer_shell();
     let mut cli = Cli::from_arg_matches(&command().get_matches()).unwrap_or_else(|error| error.exit());
@@ -113,14 +123,21 @@ pub fn run() -> ExitCode {
 
 async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let connection = &cli.connection;
-    let Some(command) = cli.command else { return watch::run(cli.watch, connection, cli.looks, cli.readonly).await };
-    if cli.watch.record.given() {
+    let Some(command) = cli.command else {
+        cli.dashboard.validate()?;
+        if screen::has_terminal() {
+            return dashboard::run(cli.dashboard, connection, cli.looks, cli.readonly).await;
+        }
+        let dashboard::Args { targets, all_namespaces, check, record } = cli.dashboard;
+        return status::without_a_screen(targets, all_namespaces, check, record, connection).await;
+    };
+    if cli.dashboard.record.given() {
         anyhow::bail!(exit::Usage("write --record after the command; status and demo take it".into()));
     }
-    if cli.watch.check.given() {
+    if cli.dashboard.check.given() {
         anyhow::bail!(exit::Usage("write --check after the command; only status takes it".into()));
     }
-    if cli.watch.selects() {
+    if cli.dashboard.selects() {
         anyhow::bail!(exit::Usage("write the target, -l, -f or -A after the command".into()));
     }
     match command {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
-use super::exit::Usage;
+use super::exit::{Interrupted, Usage};
 use super::output;
 use crate::cluster::Link;
 use crate::platform;
@@ -64,15 +64,15 @@ impl Args {
 }
 
 /// Runs a command that has no screen, and ends its recording even if it is interrupted.
-pub async fn during<T>(recorder: Option<&Recorder>, work: impl Future<Output = T>) -> T {
+pub async fn during<T>(recorder: Option<&Recorder>, work: impl Future<Output = Result<T>>) -> Result<T> {
     let Some(recorder) = recorder else { return work.await };
     let ended = tokio::select! {
         biased;
-        status = platform::interrupted() => Err(status),
-        result = work => Ok(result),
+        status = platform::interrupted() => Err(Interrupted(status).into()),
+        result = work => result,
     };
     finish(recorder);
-    ended.unwrap_or_else(|status| std::process::exit(status))
+    ended
 }
 
 pub fn origin(link: &Link) -> Origin {

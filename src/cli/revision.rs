@@ -6,16 +6,15 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::target::{self, Target};
 use crate::cluster::Link;
-use crate::driver::Driver;
-use crate::rollout::Report;
 use crate::rollout::model::RevisionNumber;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::revisions::history::RevisionInfo;
 use crate::rollout::revisions::last_good::NoChoice;
 use crate::rollout::revisions::undo::Refusal;
+use crate::rollout::{Report, Target};
+use crate::watch::{self, Driver};
 
 /// How long what merely sharpens the history may keep someone from an undo.
 const LOOKUPS: Duration = Duration::from_secs(2);
@@ -73,7 +72,7 @@ impl Pick {
 /// One look at a rollout, with the events that tell how its revisions went. Like kubectl, it can do without pods.
 /// To pick the last good revision, it waits for the evidence.
 pub async fn look(link: &Link, target: &Target, picks: &[Pick]) -> Result<(Driver, Rollout)> {
-    let mut driver = target::follow(link, target);
+    let mut driver = watch::follow(link, target);
     driver.pin(Feed::Events);
     while driver.tracker().loading() {
         driver.advance().await;
@@ -85,7 +84,7 @@ pub async fn look(link: &Link, target: &Target, picks: &[Pick]) -> Result<(Drive
     }
     match (&report.doubt, &report.rollout) {
         (None | Some(Doubt::Forbidden { feed: Feed::Pods, .. }), Some(rollout)) => Ok((driver, rollout.clone())),
-        _ => Err(target::no_verdict(&link.client, &report).await),
+        _ => Err(watch::no_verdict(&link.client, &report).await),
     }
 }
 

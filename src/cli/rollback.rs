@@ -1,16 +1,14 @@
 //! `rolltop undo helm/RELEASE`: previews a `helm rollback`, runs it, and follows it to its end.
 
-use std::time::Duration;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::Serialize;
-use tokio::time::Instant;
 
 use super::exit::Usage;
 use super::output::{self, Format};
+use super::report::Printer;
 use super::revision::Pick;
-use super::status::gate::{Gate, Terms, Until};
-use super::status::release::{conclude, first_look, to_end};
 use super::undo::{self, Args};
 use super::writes::DryRun;
 use super::{Exit, target};
@@ -18,12 +16,9 @@ use crate::cluster::rollback::{self, RollbackError};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::helm::ReleaseId;
 use crate::helm::rollback::{NOT_RESTORED, Refusal, Rollback};
-use crate::release_driver::ReleaseDriver;
 use crate::rollout::revisions::undo::Finding;
 use crate::text::{clean, join_clean};
-
-/// Time to take in what came while Helm ran.
-const CATCHING_UP: Duration = Duration::from_millis(300);
+use crate::watch::{self, Supervisor, Written, owner};
 
 /// As an undo's line, with `helm` in place of `kubectl`.
 #[derive(Default, Serialize)]
@@ -61,8 +56,8 @@ pub async fn run(args: &Args, name: &str, connection: &ConnectOptions) -> Result
     };
     let link = Link::new(cluster::connect(connection).await?);
     let id = target::release_id(&link, name);
-    let mut driver = target::follow_release(&link, &id, None, |driver| driver);
-    let report = first_look(&mut driver).await?;
+    let mut driver = Supervisor::new(&link, Arc::new(owner::Helm(id.clone())), None, |driver| driver);
+    let report = driver.first_look().await?;
     let rollback = match rollback::prepare(&link.client, &id, &report, wanted).await {
         // A success, so that a script may run twice.
         Err(RollbackError::Refused(done @ (Refusal::AlreadyRolledBack(to) | Refusal::Identical(to)))) => {
@@ -77,7 +72,7 @@ pub async fn run(args: &Args, name: &str, connection: &ConnectOptions) -> Result
         Ok(rollback) => rollback,
     };
     match make(args, &link, &rollback).await? {
-        Ok(Some(revision)) => follow(&link, &id, &mut driver, revision, args.format()).await,
+        Ok(Some(revision)) => follow(&mut driver, revision, args.format()).await,
         Ok(None) => Ok(Exit::Done),
         Err(declined) => Ok(declined),
     }
@@ -138,18 +133,7 @@ fn preview(link: &Link, rollback: &Rollback) -> String {
     join_clean(&lines)
 }
 
-pub async fn follow(
-    link: &Link,
-    id: &ReleaseId,
-    driver: &mut ReleaseDriver,
-    revision: u32,
-    format: Format,
-) -> Result<Exit> {
-    let revision = Some(revision.into());
-    let gate =
-        Gate::new(Terms { until: Until::RolledOut, patience: None, stable_for: Duration::ZERO, revision, undo: None });
-    driver.advance_until(Instant::now() + CATCHING_UP).await;
-    let report = driver.report();
-    let (report, outcome) = to_end(link, id, driver, report, gate, format).await?;
-    conclude(&report, outcome.beside_an_undo(), format)
+pub async fn follow(release: &mut Supervisor, revision: u32, format: Format) -> Result<Exit> {
+    let written = Written { revision: Some(revision.to_string().into()), ..Written::default() };
+    watch::follow_write(release, written, &mut Printer::new(format)).await
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail};
 use serde::Deserialize;
@@ -10,16 +11,14 @@ use serde_json::Value;
 use super::exit::Usage;
 use super::output;
 use crate::cluster::{self, Client, Link};
-use crate::driver::Driver;
 use crate::helm::{ReleaseId, members};
-use crate::recording::Recorder;
-use crate::release_driver::ReleaseDriver;
 pub use crate::rollout::Target;
 use crate::rollout::model::Kind;
-use crate::rollout::report::Doubt;
 use crate::rollout::report::release::Subject;
-use crate::rollout::{Name, Report};
 use crate::text::{clean, shell_word};
+use crate::watch::Owner;
+use crate::watch::list::Listing;
+use crate::watch::owner::{Helm, Manifest, Names};
 use crate::{input, yaml};
 
 const ARGO_ROLLOUT: [&str; 3] = ["ro", "rollout", "rollouts"];
@@ -46,8 +45,8 @@ pub struct Targets {
 pub enum Wanted {
     Nothing,
     Named(Vec<Named>),
-    /// Whatever a manifest holds, and the names of what rolltop cannot judge in it.
-    InFiles(Vec<Named>, Vec<String>),
+    /// The objects of a manifest, of which at least one is a workload or a Job.
+    InFiles(Vec<Value>),
     /// Those of these kinds with these labels.
     Matching(Vec<Kind>, String),
     /// A Helm release, by its name.
@@ -60,8 +59,6 @@ pub struct Named {
     /// Where a manifest gives one.
     pub namespace: Option<String>,
     pub name: String,
-    /// Those that the manifest means for it.
-    pub services: Vec<Name>,
 }
 
 impl Targets {
@@ -88,27 +85,15 @@ impl Targets {
     }
 
     fn in_files(&self) -> Result<Wanted> {
-        let (mut named, mut unchecked) = (Vec::new(), Vec::new());
         let objects = self.objects()?;
-        for object in &objects {
-            let text = |field| object["metadata"][field].as_str().map(String::from);
-            match (members::kind_of(object), text("name")) {
-                (Some(kind), Some(name)) => {
-                    let services =
-                        members::services_of(object, [&objects, &[]]).into_iter().map(|it| it.name).collect();
-                    named.push(Named { kind, namespace: text("namespace"), name, services });
-                }
-                (Some(kind), None) if !kind.is_done_once() => bail!("a {kind} in the manifest has no name"),
-                (Some(kind), None) => unchecked.push(format!("a {kind} with no name")),
-                (None, _) => {
-                    unchecked.extend(members::cannot_be_judged(object).then(|| members::name_of(object).to_string()))
-                }
-            }
+        let nameless = objects.iter().filter(|object| Named::of(object).is_none());
+        if let Some(kind) = nameless.filter_map(members::kind_of).find(|kind| kind.rolls_out()) {
+            bail!("a {kind} in the manifest has no name");
         }
-        if named.is_empty() {
+        if !objects.iter().any(|object| Named::of(object).is_some()) {
             return Err(self.no_workload());
         }
-        Ok(Wanted::InFiles(named, unchecked))
+        Ok(Wanted::InFiles(objects))
     }
 
     fn objects(&self) -> Result<Vec<Value>> {
@@ -129,16 +114,17 @@ impl Targets {
 
     /// The workloads that roll out, in the files given to `-f`. There is at least one.
     pub fn manifests(&self) -> Result<Vec<(Kind, Value)>> {
-        let with_kind = |object: Value| Some((members::kind_of(&object).filter(|kind| !kind.is_done_once())?, object));
+        let with_kind = |object: Value| Some((members::kind_of(&object).filter(|kind| kind.rolls_out())?, object));
         let workloads: Vec<_> = self.objects()?.into_iter().filter_map(with_kind).collect();
         if workloads.is_empty() { Err(self.no_workload()) } else { Ok(workloads) }
     }
 
     /// As the user wrote them, for a title.
-    pub fn title(&self) -> String {
+    pub fn subject(&self, client: &Client) -> Subject {
         let files = self.files.iter().map(|path| input::name(path).to_string());
         let selector = self.selector.iter().map(|selector| format!("-l {selector}"));
-        self.words.iter().cloned().chain(selector).chain(files).collect::<Vec<_>>().join(" ")
+        let name = self.words.iter().cloned().chain(selector).chain(files).collect::<Vec<_>>().join(" ");
+        Subject { namespace: client.identity().namespace.clone(), name }
     }
 
     /// Whether a write may reach only Deployments, which is all that -f and a bare -l ever wrote to.
@@ -188,12 +174,33 @@ impl Wanted {
 
     /// A manifest's Deployments alone, if it has any, with the names of the rest. Any other is left as it is.
     pub fn deployments_first(self) -> (Self, Vec<String>) {
-        let Self::InFiles(named, _) = self else { return (self, Vec::new()) };
-        let (deployments, others): (Vec<_>, Vec<_>) =
-            named.into_iter().partition(|named| named.kind == Kind::Deployment);
-        match deployments.is_empty() {
-            true => (Self::InFiles(others, Vec::new()), Vec::new()),
-            false => (Self::InFiles(deployments, Vec::new()), others.iter().map(Named::reference).collect()),
+        let Self::InFiles(objects) = &self else { return (self, Vec::new()) };
+        let named = objects.iter().filter_map(|object| Some((object, Named::of(object)?)));
+        let (deployments, others): (Vec<_>, Vec<_>) = named.partition(|(_, named)| named.kind == Kind::Deployment);
+        let kept = Self::InFiles(deployments.iter().map(|(object, _)| (*object).clone()).collect());
+        (kept, others.iter().map(|(_, named)| named.reference()).collect())
+    }
+
+    /// Who says what is in the release. A selector stands for the workloads that it matches now.
+    pub async fn owner(&self, targets: &Targets, link: &Link) -> Result<Arc<dyn Owner>> {
+        let subject = targets.subject(&link.client);
+        Ok(match self {
+            Self::Release(name) => Arc::new(Helm(release_id(link, name))),
+            Self::InFiles(objects) => {
+                place(&link.client, &objects.iter().filter_map(Named::of).collect::<Vec<_>>())?;
+                note_unchecked(objects);
+                Arc::new(Manifest { subject, objects: objects.clone() })
+            }
+            _ => Arc::new(Names { subject, targets: self.resolve(&link.client).await? }),
+        })
+    }
+
+    /// What the list shows. `namespace` is None for all of them.
+    pub fn listing(self, namespace: Option<String>) -> Listing {
+        match self {
+            Self::Matching(kinds, labels) if namespace.is_some() => Listing { kinds, namespace, labels },
+            Self::Matching(_, labels) => Listing { kinds: Kind::ALL.into(), namespace, labels },
+            _ => Listing { kinds: Kind::ALL.into(), namespace, labels: String::new() },
         }
     }
 
@@ -206,21 +213,11 @@ impl Wanted {
             Self::Release(name) => bail!(Usage(format!(
                 "helm/{name} is a release, which only the dashboard, status and undo take; name one of its workloads"
             ))),
-            Self::InFiles(named, unchecked) => {
-                if !unchecked.is_empty() {
-                    output::note(&clean(&format!(
-                        "Not checked, since rolltop cannot follow them: {}.",
-                        unchecked.join(", ")
-                    )));
-                }
-                let targets = place(client, named)?;
-                let mut kinds: BTreeSet<_> =
-                    targets.iter().map(|target| (target.kind, target.namespace.clone())).collect();
-                forbidden_extras(client, &mut kinds).await;
-                Ok(targets
-                    .into_iter()
-                    .filter(|target| kinds.contains(&(target.kind, target.namespace.clone())))
-                    .collect())
+            Self::InFiles(objects) => {
+                // A Job has no revisions to list or to change.
+                let named = objects.iter().filter_map(Named::of);
+                let (jobs, workloads): (Vec<_>, Vec<_>) = named.partition(|named| !named.kind.rolls_out());
+                place(client, if workloads.is_empty() { &jobs } else { &workloads })
             }
             Self::Matching(kinds, selector) => {
                 let found = self.find(client).await?;
@@ -234,30 +231,17 @@ impl Wanted {
         }
     }
 
-    /// Follows one of its targets, with what a manifest says of it.
-    pub fn follow(&self, link: &Link, target: &Target) -> Driver {
-        let mut driver = follow(link, target);
-        if let Self::InFiles(named, _) = self {
-            let is_there = |it: &Named| it.namespace.as_ref().is_none_or(|namespace| *namespace == target.namespace);
-            let same = named.iter().filter(|it| it.kind == target.kind && it.name == target.name && is_there(it));
-            driver.set_own_services(Some(same.flat_map(|it| it.services.clone()).collect()));
-        }
-        driver
-    }
-
     /// What a selector matches, which may be nothing.
     pub async fn find(&self, client: &Client) -> Result<Vec<Target>> {
         let Self::Matching(kinds, selector) = self else { return Ok(Vec::new()) };
         let here = &client.identity().namespace;
-        let mut allowed = kinds.iter().map(|kind| (*kind, here.clone())).collect();
-        forbidden_extras(client, &mut allowed).await;
-        let lists = allowed.iter().map(|(kind, _)| cluster::find::workloads(client, *kind, Some(here), selector));
+        let lists = kinds.iter().map(|kind| cluster::find::workloads(client, *kind, Some(here), selector));
         Ok(futures::future::try_join_all(lists).await?.concat())
     }
 
     /// The one workload named, or an error.
     pub async fn resolve_one(self, client: &Client) -> Result<Target> {
-        match <[Target; 1]>::try_from(self.deployments_first().0.resolve(client).await?) {
+        match <[Target; 1]>::try_from(self.resolve(client).await?) {
             Ok([target]) => Ok(target),
             Err(targets) => {
                 let names: Vec<_> = targets.iter().take(5).map(Target::short_name).collect();
@@ -272,6 +256,12 @@ impl Wanted {
 }
 
 impl Named {
+    /// None unless the object is a workload or a Job, and has a name.
+    fn of(object: &Value) -> Option<Self> {
+        let text = |field| object["metadata"][field].as_str().filter(|text| !text.is_empty()).map(String::from);
+        Some(Self { kind: members::kind_of(object)?, namespace: text("namespace"), name: text("name")? })
+    }
+
     /// `kind` is that of a bare name.
     fn parse(word: &str, kind: Kind) -> Result<Self> {
         let (kind, name) = match word.split_once('/').map(|(kind, name)| (Kind::named(kind), kind, name)) {
@@ -296,7 +286,7 @@ impl Named {
         if name.is_empty() || name.contains('/') {
             bail!(Usage(format!("`{word}` names no {kind}; write {}/NAME", kind.short())));
         }
-        Ok(Self { kind, namespace: None, name: name.into(), services: Vec::new() })
+        Ok(Self { kind, namespace: None, name: name.into() })
     }
 
     pub fn reference(&self) -> String {
@@ -307,9 +297,7 @@ impl Named {
 /// Each once, in its namespace.
 fn place(client: &Client, named: &[Named]) -> Result<Vec<Target>> {
     let here = &client.identity().namespace;
-    // The other kinds in a manifest are followed wherever they are, and no write reaches them.
-    let mut deployments = named.iter().filter(|it| it.kind == Kind::Deployment);
-    let elsewhere = deployments.find_map(|it| Some((it.namespace.as_ref().filter(|n| *n != here)?, &it.name)));
+    let elsewhere = named.iter().find_map(|it| Some((it.namespace.as_ref().filter(|n| *n != here)?, &it.name)));
     if let Some((namespace, name)) = elsewhere.filter(|_| client.identity().namespace_given) {
         bail!(Usage(format!("the manifest puts {name} in namespace {namespace}, not {here}; drop -n, or correct it")));
     }
@@ -323,46 +311,19 @@ fn place(client: &Client, named: &[Named]) -> Result<Vec<Target>> {
     Ok(named.iter().map(target).filter(|target| seen.insert(target.clone())).collect())
 }
 
-/// Takes out, and names, the kinds that come along with Deployments and that the user's Role does not cover.
-async fn forbidden_extras(client: &Client, kinds: &mut BTreeSet<(Kind, String)>) {
-    let mut forbidden = BTreeSet::new();
-    let has_deployments = kinds.iter().any(|(kind, _)| *kind == Kind::Deployment);
-    for (kind, namespace) in kinds.iter().filter(|(kind, _)| has_deployments && *kind != Kind::Deployment) {
-        if cluster::find::is_forbidden(client, *kind, namespace).await {
-            output::note(&format!("Not checked: you may not list {kind}s, or their revisions, in {namespace}."));
-            forbidden.insert((*kind, namespace.clone()));
-        }
+fn note_unchecked(objects: &[Value]) {
+    let name = |object: &Value| match members::kind_of(object) {
+        Some(kind) => Named::of(object).is_none().then(|| format!("a {kind} with no name")),
+        None => members::cannot_be_judged(object).then(|| members::name_of(object).to_string()),
+    };
+    let names: Vec<_> = objects.iter().filter_map(name).collect();
+    if !names.is_empty() {
+        output::note(&clean(&format!("Not checked, since rolltop cannot follow them: {}.", names.join(", "))));
     }
-    kinds.retain(|kind| !forbidden.contains(kind));
-}
-
-pub fn follow(link: &Link, target: &Target) -> Driver {
-    Driver::new(target.clone(), cluster::follow(link, target))
 }
 
 pub fn release_id(link: &Link, name: &str) -> ReleaseId {
     ReleaseId::new(&link.client.identity().namespace, name)
-}
-
-/// `prepare` sets up each member's driver.
-pub fn follow_release(
-    link: &Link,
-    id: &ReleaseId,
-    recorder: Option<&Recorder>,
-    prepare: impl Fn(Driver) -> Driver + 'static,
-) -> ReleaseDriver {
-    let subject = Subject { namespace: id.namespace.clone(), name: format!("helm/{}", id.name) };
-    let (membership, clock, link) = (cluster::members::of_helm(link, id), link.clock.clone(), link.clone());
-    ReleaseDriver::new(subject, membership, clock, recorder, move |target| prepare(follow(&link, target)))
-}
-
-/// Why a report has no verdict, and what to do.
-pub async fn no_verdict(client: &Client, report: &Report) -> anyhow::Error {
-    let doubt = report.doubt_text().unwrap_or_default();
-    match report.doubt {
-        Some(Doubt::NotFound) => anyhow::anyhow!("{doubt} {}", cluster::find::hint(client, &report.target).await),
-        _ => anyhow::anyhow!(doubt),
-    }
 }
 
 #[cfg(test)]
@@ -374,12 +335,7 @@ mod tests {
     }
 
     fn named(kind: Kind, names: &[&str]) -> Wanted {
-        Wanted::Named(
-            names
-                .iter()
-                .map(|name| Named { kind, namespace: None, name: (*name).into(), services: Vec::new() })
-                .collect(),
-        )
+        Wanted::Named(names.iter().map(|name| Named { kind, namespace: None, name: (*name).into() }).collect())
     }
 
     #[test]

@@ -7,21 +7,20 @@ use anyhow::{Result, bail};
 use clap::Parser;
 use serde::Serialize;
 
+use super::Exit;
 use super::output::{self, Format, Output};
 use super::report::Printer;
 use super::revision::{self, Pick};
-use super::status::gate::{Gate, Terms, Until};
 use super::target::{Target, Wanted};
 use super::writes::{self, DryRun};
-use super::{Exit, status};
 use crate::cluster::{ConnectOptions, Link};
 use crate::diff;
-use crate::driver::Driver;
 use crate::rollout::model::RevisionNumber;
 use crate::rollout::report::Rollout;
 use crate::rollout::revisions::last_good::NoChoice;
 use crate::rollout::revisions::undo::{Checked, Finding, Refusal, UndoPlan, Write};
 use crate::text::{clean, join_clean};
+use crate::watch::{self, Driver, Supervisor, Written};
 
 /// How long `--watch` stays after the end where a GitOps tool may put the template back.
 const VIGIL: Duration = Duration::from_secs(15);
@@ -89,7 +88,7 @@ impl<'a> Line<'a> {
 /// An undo that was made, with the driver that saw what came before it.
 pub struct Made {
     driver: Driver,
-    terms: Terms,
+    written: Written,
 }
 
 pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
@@ -213,9 +212,8 @@ impl Args {
         if let Some(generation) = generation.filter(|_| self.watch) {
             let contested = checked.findings.iter().any(Finding::may_revert);
             let stable_for = if contested { VIGIL } else { Duration::ZERO };
-            let undo = Some((plan.workload.uid.clone(), generation));
-            let terms = Terms { until: Until::RolledOut, patience: None, stable_for, revision: None, undo };
-            to_follow.push(Made { driver, terms });
+            let generations = [(plan.workload.uid.clone(), generation)].into();
+            to_follow.push(Made { driver, written: Written { generations, revision: None, stable_for } });
         }
         Ok(if agreed { Exit::Done } else { declined(&target.to_string(), blocked) })
     }
@@ -310,9 +308,6 @@ pub async fn ask(name: &str, blocked: bool) -> Result<bool> {
     Ok(if blocked { typed == name } else { ["y", "yes"].contains(&typed.to_lowercase().as_str()) })
 }
 
-pub async fn follow(link: &Link, Made { mut driver, terms }: Made, format: Format, one_of_many: bool) -> Result<Exit> {
-    let printer = if one_of_many { Printer::one_of_many(format) } else { Printer::new(format) };
-    let report = driver.report();
-    let (report, outcome) = status::follow::to_end(link, &mut driver, report, Gate::new(terms), printer).await?;
-    Ok(status::conclude(link, &report, outcome.beside_an_undo()).await)
+pub async fn follow(link: &Link, Made { driver, written }: Made, format: Format, one_of_many: bool) -> Result<Exit> {
+    watch::follow_write(&mut Supervisor::of(link, driver), written, &mut Printer::new(format).shared(one_of_many)).await
 }

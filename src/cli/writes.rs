@@ -9,7 +9,7 @@ use serde::Serialize;
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::exit::{Exit, Usage};
+use super::exit::{Exit, Interrupted, Usage};
 use super::output::{self, Format, Output};
 use super::target::{Target, Targets, Wanted};
 use crate::cluster::checks::{self, Checks};
@@ -61,10 +61,8 @@ impl Args {
     /// Connects, and finds what may be written to.
     pub async fn open(&self, connection: &ConnectOptions) -> Result<(Link, Vec<Target>)> {
         let (wanted, left_out) = self.targets.parse()?.deployments_first();
-        if let Wanted::InFiles(named, _) = &wanted
-            && let Some(other) = named.iter().find(|named| named.kind != Kind::Deployment)
-        {
-            bail!("-f changes only Deployments, and the manifest has none; name {} to change it", other.reference());
+        if let Some(other) = left_out.first().filter(|_| wanted == Wanted::InFiles(Vec::new())) {
+            bail!("-f changes only Deployments, and the manifest has none; name {other} to change it");
         }
         if !left_out.is_empty() {
             output::note(&clean(&format!("Left out, because -f changes only Deployments: {}.", left_out.join(", "))));
@@ -152,7 +150,7 @@ impl Args {
             () = write_ended => {}
             exit = command => return exit,
         }
-        std::process::exit(status)
+        Err(Interrupted(status).into())
     }
 
     /// kubectl's line for a write that went through, which scripts look for.

@@ -4,7 +4,7 @@ use kube::api::ListParams;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::{ApiError, Client, Failure, Resource, helm};
+use super::{ApiError, Client, Resource, helm};
 use crate::helm::ReleaseId;
 use crate::rollout::Target;
 use crate::rollout::model::Kind;
@@ -41,16 +41,6 @@ pub async fn workloads(
 ) -> Result<Vec<Target>, ApiError> {
     let found = names(client, Resource::of(kind), namespace, labels).await?;
     Ok(found.into_iter().map(|(namespace, name)| Target { namespace, name, kind }).collect())
-}
-
-/// Whether the server refuses to list this kind or its revisions.
-pub async fn is_forbidden(client: &Client, kind: Kind, namespace: &str) -> bool {
-    let refuses = async |resource: Resource| {
-        let request = resource.within(Some(namespace)).list_metadata(&ListParams::default().limit(1));
-        client.text(request).await.is_err_and(|error| error.failure == Failure::Forbidden)
-    };
-    let (workloads, revisions) = tokio::join!(refuses(Resource::of(kind)), refuses(Resource::revisions_of(kind)));
-    workloads || revisions
 }
 
 pub async fn namespaces(client: &Client) -> Result<Vec<String>, ApiError> {

@@ -13,7 +13,7 @@ use super::{Link, Resource};
 use crate::helm::{ReleaseId, Status};
 use crate::rollout::Uid;
 use crate::rollout::model::change::Update;
-use crate::rollout::report::release::Membership;
+use crate::rollout::model::release::Record;
 use crate::rollout::tracker::Health;
 
 struct Revisions {
@@ -85,10 +85,10 @@ pub async fn latest(link: &Link, id: &ReleaseId, sender: Sender<Option<(u32, Sta
 }
 
 /// Reads the release again whenever Helm writes a record. Runs until it is dropped.
-pub(super) async fn members(link: &Link, id: &ReleaseId, sender: &Sender<Membership>) {
+pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, Health>)) {
     let client = &link.client;
     let mut revisions = Revisions::new(link, &id.namespace, &id.name);
-    let set_health = |health| sender.send_modify(|membership| membership.health = health);
+    let set_health = |health| send(Err(health));
     let mut backoff = Backoff::default();
     let mut next = revisions.next().await;
     loop {
@@ -104,7 +104,7 @@ pub(super) async fn members(link: &Link, id: &ReleaseId, sender: &Sender<Members
             ))),
             Err(health) => set_health(health.clone()),
             Ok(stored) => match read(stored).await {
-                Ok(record) => drop(sender.send_replace(Membership::of_record(record.into()))),
+                Ok(record) => send(Ok(record)),
                 Err(HelmError::Api(error)) => {
                     let wait = backoff.next(error.retry_after);
                     set_health(Health::Broken(outage(client, link.clock.now(), &error, Some(wait))));

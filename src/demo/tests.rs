@@ -4,11 +4,11 @@ use proptest::prelude::*;
 use tokio::sync::{mpsc, oneshot};
 
 use super::*;
-use crate::driver::Driver;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::change::Feed;
 use crate::rollout::revisions::undo::{FindingCode, Write};
 use crate::source::{Command, LogRequest, ObjectRef};
+use crate::watch::Driver;
 
 fn undo(report: &Report) -> Write {
     let rollout = report.sure().unwrap();

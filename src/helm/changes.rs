@@ -73,8 +73,14 @@ fn of_objects([before, after]: [BTreeMap<[String; 3], Value>; 2], masker: &Maske
             (None, _) => (Verb::Creates, Vec::new()),
         };
         if verb != Verb::Changes || !fields.is_empty() {
-            let [kind, name, _] = id;
-            changes.push(ObjectChange { kind: kind.into(), name: name.into(), verb, fields });
+            let [kind, name, namespace] = id;
+            changes.push(ObjectChange {
+                kind: kind.into(),
+                namespace: namespace.into(),
+                name: name.into(),
+                verb,
+                fields,
+            });
         }
     }
     changes.sort_by_key(|change| change.verb);

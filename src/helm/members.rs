@@ -1,40 +1,64 @@
 //! The workloads, Jobs and hooks of a release, from its records.
 
-use serde::Deserialize;
+use std::collections::BTreeMap;
+
 use serde_json::Value;
 
 use super::release::Hook as StoredHook;
 use super::{Release, ReleaseId, Status, changes, manifest};
 use crate::rollout::Time;
-use crate::rollout::model::Kind;
 use crate::rollout::model::meta::Stamp;
 use crate::rollout::model::release::{Hook, Listed, ObjectName, Record};
 use crate::rollout::model::service::declared_ports;
-use crate::rollout::model::spec::Labels;
 use crate::rollout::model::template::Template;
+use crate::rollout::model::{Kind, ObjectId};
+
+/// Rendered objects in their order, each with its identity.
+#[derive(Default)]
+pub struct Objects<'a> {
+    all: Vec<(ObjectId, &'a Value)>,
+    by_id: BTreeMap<ObjectId, &'a Value>,
+}
+
+impl<'a> Objects<'a> {
+    /// `namespace` is that of the objects which name none.
+    pub fn new(objects: &'a [Value], namespace: &str) -> Self {
+        let all: Vec<_> = objects.iter().map(|it| (ObjectId::of(it, namespace).with_current_group(), it)).collect();
+        Self { by_id: all.iter().cloned().collect(), all }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&ObjectId, &'a Value)> {
+        self.all.iter().map(|(id, object)| (id, *object))
+    }
+
+    pub fn get(&self, id: &ObjectId) -> Option<&'a Value> {
+        self.by_id.get(id).copied()
+    }
+}
 
 /// `from` is the revision that `latest` replaces, and `created` when its Secret was.
 pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created: Option<Time>) -> Record {
-    let objects = |release: &Release| manifest::objects(manifest::documents(&release.manifest)).collect::<Vec<_>>();
-    let (now, before) = (objects(latest), from.map(objects).unwrap_or_default());
+    let parse = |release: &Release| manifest::objects(manifest::documents(&release.manifest)).collect::<Vec<_>>();
+    let parsed = [parse(latest), from.map(parse).unwrap_or_default()];
     let namespace = if latest.namespace.is_empty() { &id.namespace } else { &latest.namespace };
+    let [now, before] = parsed.each_ref().map(|objects| Objects::new(objects, namespace));
     // Until Helm has finished, the cluster may hold parts of both revisions.
-    let leftovers = before.iter().filter(|old| !latest.status.succeeded() && twin(old, &now).is_none());
+    let leftovers = before.iter().filter(|(id, _)| !latest.status.succeeded() && now.get(id).is_none());
     let was_in_cluster = from.is_some_and(|from| from.status.succeeded());
-    let listed = |object: &Value| {
-        let is_in_both = twin(object, &now).and(twin(object, &before)).is_some();
-        Some(Listed {
-            optional: !(latest.status.succeeded() || (was_in_cluster && is_in_both)),
-            services: services_of(object, [&now, &before]),
-            ..member(object, namespace)?
-        })
+    let is_followed = |id: &ObjectId| id.target().is_some() && !id.name.is_empty();
+    let listed = |(id, object): (&ObjectId, &Value)| Listed {
+        optional: !(latest.status.succeeded() || (was_in_cluster && now.get(id).and(before.get(id)).is_some())),
+        services: services_of(id, object, &now, &before),
+        ..Listed::of(id)
     };
     let hook = |(stored, hook): (&StoredHook, Hook)| {
         let object = manifest::objects(manifest::documents(stored.manifest.as_deref()?)).next()?;
-        Some(Listed { hook: Some(hook), optional: true, ..member(&object, namespace)? })
+        let id = ObjectId::of(&object, namespace);
+        let is_job = is_followed(&id) && !id.target()?.kind.rolls_out();
+        is_job.then(|| Listed { hook: Some(hook), optional: true, ..Listed::of(&id) })
     };
-    let mut members: Vec<_> = now.iter().chain(leftovers).filter_map(listed).collect();
-    members.extend(hooks(latest).filter_map(hook).filter(|hook| hook.kind == Kind::Job));
+    let mut members: Vec<_> = now.iter().chain(leftovers).filter(|(id, _)| is_followed(id)).map(listed).collect();
+    members.extend(hooks(latest).filter_map(hook));
     Record {
         namespace: id.namespace.clone(),
         name: id.name.clone(),
@@ -48,7 +72,7 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
         from: from.map(|from| from.revision),
         changes: from.map(|from| changes::between(from, latest)).unwrap_or_default(),
         members,
-        unchecked: now.iter().filter(|object| cannot_be_judged(object)).map(name_of).collect(),
+        unchecked: parsed[0].iter().filter(|object| cannot_be_judged(object)).map(name_of).collect(),
     }
 }
 
@@ -72,13 +96,6 @@ pub fn cannot_be_judged(object: &Value) -> bool {
     kind_of(object).is_none() && (is_custom(object) || has_pods)
 }
 
-fn member(object: &Value, default_namespace: &str) -> Option<Listed> {
-    let [namespace, name] = manifest::identity(object);
-    let namespace = if namespace.is_empty() { default_namespace } else { namespace };
-    let kind = kind_of(object).filter(|_| !name.is_empty())?;
-    Some(Listed { kind, namespace: namespace.into(), name: name.into(), ..Listed::default() })
-}
-
 /// The same object in another revision.
 pub(super) fn twin<'a>(object: &Value, others: &'a [Value]) -> Option<&'a Value> {
     others
@@ -88,9 +105,9 @@ pub(super) fn twin<'a>(object: &Value, others: &'a [Value]) -> Option<&'a Value>
 
 /// Whether a rendered Service selects the pods of a rendered workload.
 fn selects(service: &Value, workload: &Value) -> bool {
-    let [selector, labels] = [&service["spec"]["selector"], &workload["spec"]["template"]["metadata"]["labels"]]
-        .map(|labels| Labels::deserialize(labels).unwrap_or_default());
-    !selector.is_empty() && selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+    let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
+    let labels = &workload["spec"]["template"]["metadata"]["labels"];
+    selector.is_some_and(|selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value)))
 }
 
 /// Whether a rendered Service selects a rendered workload's pods, and they may have one of its ports. A port that it
@@ -115,23 +132,21 @@ fn declares(workload: &Value, target: &Value) -> bool {
     declared_ports(&template).any(|port| *target == port.name.as_str() || *target == port.container_port)
 }
 
-/// The Services among the objects of `now` that are meant for a workload. `before` is the revision before, if any.
-pub fn services_of(workload: &Value, [now, before]: [&[Value]; 2]) -> Vec<ObjectName> {
-    now.iter().filter(|service| is_meant_for(service, workload, [now, before])).map(name_of).collect()
-}
-
-/// It selected the workload in the revision before, or has its name. One that has moved on to another is not lost.
-fn is_meant_for(service: &Value, workload: &Value, [now, before]: [&[Value]; 2]) -> bool {
-    if service["kind"] != "Service" || kind_of(workload) == Some(Kind::Job) {
-        return false;
+/// The Services of `now` that are meant for a workload: they selected it in the revision `before`, or have its name.
+/// One that now selects another workload is left out.
+pub fn services_of(id: &ObjectId, workload: &Value, now: &Objects, before: &Objects) -> Vec<ObjectName> {
+    if kind_of(workload).is_some_and(|kind| !kind.rolls_out()) {
+        return Vec::new();
     }
-    let selected = twin(service, before).zip(twin(workload, before)).is_some_and(|(then, old)| selects(then, old));
-    let [namespace, name] = manifest::identity(service);
-    // An object that names no namespace may be in any.
-    let is_beside = |object| matches!(manifest::identity(object), [other, _] if other == namespace || other.is_empty() || namespace.is_empty());
-    let is_namesake = is_beside(workload) && manifest::identity(workload)[1] == name;
-    (selected || is_namesake)
-        && !now.iter().any(|other| other != workload && is_beside(other) && selects(service, other))
+    let beside = || now.iter().filter(|(other, _)| other.namespace == id.namespace);
+    let old = before.get(id);
+    let is_meant = |(service_id, service): &(&ObjectId, &Value)| {
+        let selected = || old.is_some_and(|old| before.get(service_id).is_some_and(|then| selects(then, old)));
+        service_id.kind == "Service"
+            && (service_id.name == id.name || selected())
+            && !beside().any(|(other_id, other)| other_id != id && selects(service, other))
+    };
+    beside().filter(is_meant).map(|(_, service)| name_of(service)).collect()
 }
 
 /// The hooks that this revision runs.

@@ -9,7 +9,7 @@ use serde_json::value::RawValue;
 use crate::rollout::model::Kind;
 use crate::rollout::model::change::{Change, Feed, LogRef, Outage, Update};
 use crate::rollout::model::log_sample::SampleRef;
-use crate::rollout::model::release::Record;
+use crate::rollout::model::release::{Listed, Record};
 use crate::rollout::model::shape::is_default;
 use crate::rollout::model::spec::{ConfigKind, ConfigRef};
 use crate::rollout::{Name, Target, Time, Uid};
@@ -105,6 +105,9 @@ pub struct Entry<O> {
     pub name: Name,
     #[serde(default, skip_serializing_if = "is_default")]
     pub names: Vec<Name>,
+    /// Those of a release whose owner keeps no record.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub members: Vec<Listed>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -131,6 +134,7 @@ impl<O> Entry<O> {
             kind: Kind::default(),
             name: Name::default(),
             names: Vec::new(),
+            members: Vec::new(),
             message: String::new(),
             since: None,
             retry_at: None,

@@ -19,7 +19,7 @@ use crate::rollout::model::Revision;
 use crate::rollout::model::change::{Change, Fact, Outage, Update};
 use crate::rollout::model::pod::AdmittedSpec;
 use crate::rollout::model::template::Template;
-use crate::rollout::report::release::Subject;
+use crate::rollout::report::release::{Membership, Subject};
 use crate::rollout::{Target, Time, Uid};
 use crate::source::Object;
 use crate::text;
@@ -260,7 +260,8 @@ impl Builder {
             Op::Release => {
                 let subject = Subject { namespace: entry.namespace.into(), name: entry.name.into() };
                 let record = entry.object.map(|record| serde_json::from_str(record.get())).transpose()?;
-                self.releases.push(ReleaseEntry { at, subject, record });
+                let membership = record.map_or_else(|| Membership::of(entry.members), Membership::of_record);
+                self.releases.push(ReleaseEntry { at, subject, membership });
                 None
             }
             Op::Printed => Some(StepKind::Printed),

@@ -1,8 +1,7 @@
 //! What a recording keeps of a release besides its members' own tracks, and the clock on which they are replayed.
 
-use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
-use std::sync::Arc;
+use std::time::Duration;
 
 use chrono::TimeDelta;
 
@@ -10,30 +9,40 @@ use super::Recorder;
 use super::format::{Entry, Op, Track, UntaggedObject};
 use super::moments::Moment;
 use super::player::{Control, Playback, Player};
-use crate::rollout::model::release::Record;
+use super::timeline::{StepKind, Timeline};
+use crate::rollout::model::change::Change;
+use crate::rollout::model::release::Listed;
 use crate::rollout::report::release::{Membership, Subject};
 use crate::rollout::{Target, Time, Tracker};
 
 /// Members that were opened together begin and end this close to each other.
 const TOGETHER: TimeDelta = TimeDelta::seconds(2);
+/// However long a recording is, stepping through it makes about this many reports of its members.
+const MOST_REPORTS: usize = 40_000;
 
 pub struct ReleaseRecorder {
     recorder: Recorder,
-    track: Track,
+    /// None until there is something to record.
+    track: Option<Track>,
     subject: Subject,
 }
 
 impl ReleaseRecorder {
     pub fn new(recorder: &Recorder, subject: Subject) -> Self {
-        Self { recorder: recorder.clone(), track: recorder.new_track(), subject }
+        Self { recorder: recorder.clone(), track: None, subject }
     }
 
-    pub fn record(&self, at: Time, membership: &Membership) {
+    pub fn record(&mut self, at: Time, Membership { listed, record, .. }: &Membership) {
+        // The track of a lone workload says all that there is to say.
+        if self.track.is_none() && record.is_none() && listed.len() == 1 {
+            return;
+        }
         self.recorder.send(Entry {
             namespace: self.subject.namespace.as_str().into(),
             name: self.subject.name.as_str().into(),
-            object: membership.record.clone().map(UntaggedObject::Release),
-            ..Entry::new(at, self.track, Op::Release)
+            object: record.clone().map(UntaggedObject::Release),
+            members: if record.is_none() { listed.to_vec() } else { Vec::new() },
+            ..Entry::new(at, *self.track.get_or_insert_with(|| self.recorder.new_track()), Op::Release)
         });
     }
 }
@@ -41,41 +50,55 @@ impl ReleaseRecorder {
 pub struct ReleaseEntry {
     pub at: Time,
     pub subject: Subject,
-    /// There for a Helm release.
-    pub record: Option<Arc<Record>>,
+    pub membership: Membership,
 }
 
 pub struct ReleasePlayer {
     pub subject: Subject,
     entries: Vec<ReleaseEntry>,
-    /// When each member was followed.
-    spans: BTreeMap<Target, RangeInclusive<Time>>,
+    /// Each workload, and when it was followed. They are the members where no entry lists any.
+    followed: Vec<(Listed, RangeInclusive<Time>)>,
+    /// When something changes, in order.
+    changes: Vec<Time>,
     /// It has no steps, so the Tracker that it moves stays empty.
     clock: (Player, Tracker),
 }
 
 impl ReleasePlayer {
-    /// None without an entry or without a member.
-    pub fn new(entries: Vec<ReleaseEntry>, members: &[(&Target, &Playback)]) -> Option<Self> {
-        let start = members.iter().map(|(_, playback)| playback.start).min()?;
-        let end = members.iter().map(|(_, playback)| playback.end).max()?;
-        let named = |target: &Target, moment: &Moment| Moment {
-            text: format!("{}: {}", target.reference(), moment.text),
-            ..moment.clone()
+    /// None without a timeline.
+    pub fn new(entries: Vec<ReleaseEntry>, timelines: &[Timeline]) -> Option<Self> {
+        let first = &timelines.first()?.target;
+        let has_rollouts = timelines.iter().any(|timeline| timeline.target.kind.rolls_out());
+        let followed = |timeline: &Timeline| {
+            // Before format 3 no entry listed a manifest's members, but only they were given their own Services.
+            let is_of_manifest = timeline.steps.iter().any(
+                |step| matches!(&step.kind, StepKind::Apply(change) if matches!(**change, Change::OwnServices(_))),
+            );
+            let optional = is_of_manifest && has_rollouts && !timeline.target.kind.rolls_out();
+            // A workload that was left stays a member, unless it was left because a selector lost it.
+            let end = if entries.is_empty() { Time::MAX_UTC } else { timeline.end + TOGETHER };
+            (Listed { optional, ..Listed::of(&(&timeline.target).into()) }, timeline.start - TOGETHER..=end)
         };
-        let mut moments: Vec<_> =
-            members.iter().flat_map(|(target, playback)| playback.moments.iter().map(|it| named(target, it))).collect();
-        moments.sort_by_key(|moment| moment.at);
-        let playback = Playback::stopped(start, end, moments);
-        let span = |(target, playback): &(&Target, &Playback)| {
-            ((*target).clone(), playback.start - TOGETHER..=playback.end + TOGETHER)
-        };
+        let steps = timelines.iter().flat_map(|timeline| &timeline.steps).map(|step| step.due);
+        let mut changes: Vec<_> = steps.chain(entries.iter().map(|entry| entry.at)).collect();
+        changes.sort_unstable();
+        let lone = || Subject { namespace: first.namespace.clone(), name: first.reference() };
         Some(Self {
-            subject: entries.first()?.subject.clone(),
+            subject: entries.first().map_or_else(lone, |entry| entry.subject.clone()),
+            followed: timelines.iter().map(followed).collect(),
+            changes,
+            clock: (
+                Player::empty(Playback::stopped(Time::MIN_UTC, Time::MIN_UTC, Vec::new())),
+                Tracker::new(first.clone()),
+            ),
             entries,
-            spans: members.iter().map(span).collect(),
-            clock: (Player::empty(playback), Tracker::new(members.first()?.0.clone())),
         })
+    }
+
+    /// Spans the members' playbacks, and marks all their moments.
+    pub fn with_moments<'a>(mut self, members: impl Iterator<Item = (&'a Target, &'a Playback)>) -> Self {
+        self.clock.0 = Player::empty(Playback::of_members(members));
+        self
     }
 
     pub fn playback(&self) -> &Playback {
@@ -94,12 +117,41 @@ impl ReleasePlayer {
         player.catch_up(tracker);
     }
 
+    /// Jumps to the next change, by at least `burst` and at most `quiet`. Tells whether it came to one. None at the end.
+    pub fn step(&mut self, burst: Duration, quiet: Duration) -> Option<bool> {
+        let Playback { start, end, position, .. } = *self.playback();
+        let least = (end - start) / (MOST_REPORTS / self.followed.len()).max(100) as i32;
+        let [soonest, latest] = [burst, quiet].map(|wait| (position + wait).max(position + least));
+        let change = self.changes.get(self.changes.partition_point(|at| *at <= position)).filter(|at| **at <= latest);
+        let (to, has_changed) = (change.map_or(latest, |at| soonest.max(*at)), change.is_some());
+        self.control(Control::Seek(to));
+        (position < end).then_some(has_changed)
+    }
+
     pub fn membership(&self) -> Membership {
         let now = self.playback().position;
-        let entry = self.entries.iter().rfind(|entry| entry.at <= now).or(self.entries.first());
-        let followed = self.spans.iter().filter(|(_, span)| span.contains(&now)).map(|(target, _)| target.clone());
-        entry
-            .and_then(|entry| entry.record.clone())
-            .map_or_else(|| Membership::of(followed.collect()), Membership::of_record)
+        match self.entries.iter().rfind(|entry| entry.at <= now).or(self.entries.first()) {
+            Some(ReleaseEntry { membership, .. }) if membership.record.is_some() || !membership.listed.is_empty() => {
+                membership.clone()
+            }
+            _ => {
+                let followed = self.followed.iter().filter(|(_, span)| span.contains(&now));
+                Membership::of(followed.map(|(listed, _)| listed.clone()).collect())
+            }
+        }
+    }
+}
+
+impl Playback {
+    /// Stopped at the first member's start.
+    fn of_members<'a>(members: impl Iterator<Item = (&'a Target, &'a Playback)>) -> Self {
+        let (mut start, mut end, mut moments) = (Time::MAX_UTC, Time::MIN_UTC, Vec::new());
+        for (target, playback) in members {
+            (start, end) = (start.min(playback.start), end.max(playback.end));
+            let named = |it: &Moment| Moment { text: format!("{}: {}", target.reference(), it.text), ..it.clone() };
+            moments.extend(playback.moments.iter().map(named));
+        }
+        moments.sort_by_key(|moment| moment.at);
+        Self::stopped(start.min(end), end, moments)
     }
 }

@@ -4,11 +4,11 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::document::line::{Ink, Line, line};
-use crate::driver::Driver;
 use crate::rollout::revisions::undo::Checked;
 use crate::source::{Command, LogLine};
 use crate::tui::state::pages::yaml_lines;
 use crate::tui::state::{Effect, Message};
+use crate::watch::Driver;
 use crate::yaml;
 
 const UNAVAILABLE: &str = "This is not available without a cluster.";

@@ -3,7 +3,6 @@
 mod effects;
 mod frame_limiter;
 mod helm;
-mod list_rows;
 mod quit;
 mod release;
 pub mod state;
@@ -17,16 +16,16 @@ use anyhow::{Context, Result};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
-use crate::cluster::{self, Link, TerminalRequest};
-use crate::driver::Driver;
+use crate::cluster::{Link, TerminalRequest};
 use crate::platform::{self, Signal, Signals};
 use crate::recording::Recorder;
-use crate::release_driver::ReleaseDriver;
 use crate::rollout::Report;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::Doubt;
 use crate::rollout::report::list::WorkloadRows;
 use crate::rollout::tracker::Health;
+use crate::watch::list::{Listing, watch_rows};
+use crate::watch::{Driver, Supervisor};
 use effects::EffectRunner;
 use frame_limiter::FrameLimiter;
 use state::list::List;
@@ -34,23 +33,12 @@ use state::{App, Effect, Message, Session};
 use terminal::Terminal;
 use view::Theme;
 
-pub use list_rows::watch_rows;
-
 /// A near cluster answers within this time. Drawing "Loading" meanwhile would only delay the first data.
 const BEFORE_LOADING: Duration = Duration::from_millis(100);
 
-/// Which workloads the list shows.
-#[derive(Clone)]
-pub struct Listing {
-    pub kinds: Vec<crate::rollout::model::Kind>,
-    /// None for all of them.
-    pub namespace: Option<String>,
-    pub labels: String,
-}
-
 pub enum Start {
     Rollout(Box<Driver>),
-    Release(Box<ReleaseDriver>),
+    Release(Box<Supervisor>),
     List(Listing),
 }
 
@@ -87,7 +75,7 @@ struct Dashboard {
     setup: Setup,
     driver: Option<Driver>,
     /// While a member is open, `driver` is on loan from this.
-    release: Option<ReleaseDriver>,
+    release: Option<Supervisor>,
     listing: Option<Listing>,
     workloads: Option<watch::Receiver<WorkloadRows>>,
     effect_runner: EffectRunner,
@@ -208,7 +196,7 @@ impl Dashboard {
                     behind = true;
                 }
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
-                () = if_any(self.release.as_mut().filter(|_| release_runs).map(ReleaseDriver::advance)) => behind = true,
+                () = if_any(self.release.as_mut().filter(|_| release_runs).map(Supervisor::advance)) => behind = true,
                 Ok(()) = if_any(self.workloads.as_mut().map(watch::Receiver::changed)) => behind = true,
             }
             // What the user has asked for does not wait its turn.
@@ -235,7 +223,7 @@ impl Dashboard {
     }
 
     fn until_next_second(&self) -> Duration {
-        let now = self.driver.as_ref().map(Driver::now).or(self.release.as_ref().map(ReleaseDriver::now)).or(self
+        let now = self.driver.as_ref().map(Driver::now).or(self.release.as_ref().map(Supervisor::now)).or(self
             .setup
             .link
             .as_ref()
@@ -273,7 +261,7 @@ impl Dashboard {
     fn dead_end(&mut self) -> Option<Ending> {
         match (&self.app.board, &self.app.list) {
             _ if self.started => return None,
-            _ if let Some(why) = self.release.as_ref().and_then(ReleaseDriver::refusal) => {
+            _ if let Some(why) = self.release.as_ref().and_then(Supervisor::refusal) => {
                 return Some(Ending::NoList(why.into()));
             }
             (Some(board), _) if board.report.freshness.is_throttled() => return None,
@@ -305,16 +293,14 @@ impl Dashboard {
                 (Effect::Copy(text), ..) => terminal.copy(&text)?,
                 (Effect::Follow(target), ..) if self.release.is_some() => self.open_member(target.as_ref()),
                 (Effect::Rollback(request), Some(link), _) => self.roll_back(request, link.clone()),
-                (Effect::Follow(Some(target)), Some(link), _) => {
-                    self.follow(Driver::new(target.clone(), cluster::follow(link, &target)))
-                }
+                (Effect::Follow(Some(target)), Some(link), _) => self.follow(crate::watch::follow(link, &target)),
                 (Effect::Follow(_), ..) => {
                     self.driver = None;
                     self.helm = Default::default();
                     self.watch_list();
                 }
                 (Effect::Save, _, driver) => {
-                    let members = self.release.iter_mut().flat_map(ReleaseDriver::drivers);
+                    let members = self.release.iter_mut().flat_map(Supervisor::drivers);
                     driver.iter_mut().chain(members).for_each(Driver::record_time);
                     if let Some(saved) = self.setup.recorder.as_ref().map(Recorder::save) {
                         self.effect_runner.spawn(async { Message::Saved(saved.await) });

@@ -5,11 +5,11 @@ use crossterm::event::{Event, KeyCode, KeyModifiers};
 use super::terminal::Terminal;
 use super::{Dashboard, Ending, if_any};
 use crate::document::line::Ink;
-use crate::driver::Driver;
 use crate::platform::Signal;
 use crate::rollout::revisions::undo::Write;
 use crate::tui::state::{Message, Ticket, preview};
 use crate::tui::view;
+use crate::watch::Driver;
 
 /// A write that has been sent and not answered.
 pub(super) struct WriteUnderWay {

@@ -10,7 +10,7 @@ const CONFINED: [(&str, &[&str]); 4] = [
     ("hyper", &["cluster"]),
     ("kube", &["cluster"]),
     ("ratatui", &["tui", "cli"]),
-    ("tokio", &["source", "cluster", "demo", "recording", "driver", "release_driver", "tui", "cli", "platform"]),
+    ("tokio", &["source", "cluster", "demo", "recording", "watch", "tui", "cli", "platform"]),
 ];
 
 fn files(path: PathBuf) -> Vec<PathBuf> {

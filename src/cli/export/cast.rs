@@ -9,7 +9,7 @@ use ratatui::layout::{Rect, Size};
 use serde_json::json;
 
 use crate::cli::report::json::StatusLine;
-use crate::cli::{output, replay};
+use crate::cli::{output, recorded};
 use crate::recording::Recording;
 use crate::recording::player::Playback;
 use crate::recording::summary::Summary;
@@ -39,7 +39,7 @@ pub fn write(recording: &Recording, timeline: &Timeline, size: Size, theme: Them
         "version": 2, "width": size.width, "height": size.height, "timestamp": timeline.start.timestamp(),
         "title": text::clean(&title), "env": {"TERM": "xterm-256color"},
     }))?;
-    let mut app = App::new(replay::session(recording));
+    let mut app = App::new(recorded::session(recording));
     let playback = Playback::new(timeline, Summary::of(timeline).0.moments.list);
     let start = playback.start;
     app.playback = Some(Playback { playing: true, ..playback });

@@ -9,15 +9,15 @@ use anyhow::Result;
 use ratatui::layout::Size;
 
 use super::report::json::StatusLine;
-use super::watch::Looks;
-use super::{Exit, output, replay};
+use super::screen::Looks;
+use super::{Exit, output, recorded};
 use crate::recording::timeline::Timeline;
 
 /// Turn a recording into an incident report, a terminal cast or status lines
 #[derive(clap::Parser)]
 pub struct Args {
     #[command(flatten)]
-    file: replay::File,
+    file: recorded::File,
     /// What to write to standard output
     #[arg(long, short = 'o', alias = "output", value_enum, default_value = "markdown")]
     format: Format,
@@ -49,7 +49,7 @@ pub fn run(args: &Args, looks: Looks) -> Result<Exit> {
             output::print_verbatim(&parts.join("\n\n"))?;
         }
         Format::Cast => {
-            let timeline = replay::take_one(&mut recording)?;
+            let timeline = recorded::take_one(&mut recording)?;
             cast::write(&recording, &timeline, args.size, looks.theme())?;
         }
         Format::Json => recording.timelines.iter().try_for_each(json)?,

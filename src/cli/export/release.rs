@@ -5,10 +5,10 @@ use chrono::TimeDelta;
 use super::markdown::{MOST_INCIDENTS, Page, escape};
 use crate::recording::Recording;
 use crate::recording::player::Control;
-use crate::release_driver::ReleaseDriver;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::release::ReleaseReport;
 use crate::text::span;
+use crate::watch::Supervisor;
 
 const MOST_ROWS: usize = 200;
 const MOST_CHANGES: usize = 20;
@@ -60,9 +60,9 @@ fn revision(report: &ReleaseReport) -> Option<u32> {
 
 /// The reports at which Helm's revision, the state or the first cause is new.
 fn changes_of_verdict(recording: &mut Recording) -> Option<Vec<ReleaseReport>> {
-    recording.releases.iter().find(|entry| entry.record.is_some())?;
+    recording.releases.iter().find(|entry| entry.membership.record.is_some())?;
     let mut times: Vec<_> = recording.releases.iter().map(|entry| entry.at).collect();
-    let mut driver = ReleaseDriver::replay(recording)?;
+    let mut driver = Supervisor::replay(recording)?;
     let playback = driver.playback()?;
     times.extend(playback.moments.iter().flat_map(|moment| [moment.at, moment.at + LOOKUPS]));
     times.push(playback.end);

@@ -8,14 +8,14 @@ use chrono::TimeDelta;
 
 use super::exit::{Exit, Usage};
 use super::output::{self, Format, Output};
-use super::target::{self, Named, Target, Targets, Wanted};
+use super::target::{Named, Target, Targets, Wanted};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::rollout::kinds::plan::{Basis, Cluster, Fit, MOST_REPLICAS, Plan, PlanInput, Play};
-use crate::rollout::model::Kind;
 use crate::rollout::model::budget::{Amount, Invalid, Strategy};
 use crate::rollout::model::quantity::Quantity;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Count, seconds};
+use crate::watch;
 use manifest::Manifest;
 use print::{Json, Subject};
 
@@ -87,12 +87,7 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
             wanted => args.of_workloads(&wanted, connection).await?,
         }
     } else {
-        let mut objects = args.targets.manifests()?;
-        // These flags mean other things to other kinds, so beside Deployments those are left out.
-        let is_tuned = args.recreate || args.max_surge.or(args.max_unavailable).is_some();
-        if (is_tuned || args.live) && objects.iter().any(|(kind, _)| *kind == Kind::Deployment) {
-            objects.retain(|(kind, _)| *kind == Kind::Deployment);
-        }
+        let objects = args.targets.manifests()?;
         let manifests =
             objects.iter().map(|(kind, object)| Manifest::read(*kind, object)).collect::<Result<Vec<_>>>()?;
         if args.live { args.of_releases(manifests, connection).await? } else { args.of_manifests(manifests)? }
@@ -143,7 +138,7 @@ impl Args {
         let mut answers = Vec::new();
         for Manifest { namespace, name, replicas, mut input } in manifests {
             let name = name.context("a workload in the manifest has no name")?;
-            let named = Named { kind: input.kind, namespace, name, services: Vec::new() };
+            let named = Named { kind: input.kind, namespace, name };
             let target = Wanted::Named(vec![named]).resolve_one(&link.client).await?;
             let ask = |rollout: &Rollout| {
                 input.replicas = replicas.unwrap_or(rollout.workload.replicas);
@@ -155,10 +150,10 @@ impl Args {
     }
 
     async fn in_cluster(&self, link: &Link, target: Target, ask: impl FnOnce(&Rollout) -> PlanInput) -> Result<Answer> {
-        let mut driver = target::follow(link, &target);
+        let mut driver = watch::follow(link, &target);
         Fit::FEEDS.into_iter().for_each(|feed| driver.pin(feed));
         let report = driver.settled().await;
-        let Some(rollout) = report.sure() else { return Err(target::no_verdict(&link.client, &report).await) };
+        let Some(rollout) = report.sure() else { return Err(watch::no_verdict(&link.client, &report).await) };
         let subject = Subject { namespace: Some(target.namespace), name: Some(target.name) };
         self.answer(subject, ask(rollout), Some(rollout.cluster(driver.tracker())))
     }

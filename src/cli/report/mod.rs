@@ -2,6 +2,7 @@
 
 pub mod json;
 mod pace;
+mod printer;
 pub mod release;
 mod serving;
 pub mod text;
@@ -14,6 +15,7 @@ use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::RevisionNumber;
 use json::StatusLine;
 use pace::Pace;
+pub use printer::Printer;
 
 /// What is always printed at once when it changes. Counts and wording may wait.
 #[derive(PartialEq)]
@@ -24,8 +26,8 @@ struct Verdict {
     notes: Vec<NoteCode>,
 }
 
-/// Prints a report only if it says something new, and merges a burst.
-pub struct Printer {
+/// Prints one workload's report only if it says something new, and merges a burst.
+pub struct NewsPrinter {
     format: Format,
     pace: Pace,
     last_verdict: Option<Verdict>,
@@ -33,14 +35,14 @@ pub struct Printer {
     last_news: String,
 }
 
-impl Printer {
+impl NewsPrinter {
     pub fn new(format: Format) -> Self {
         let pace = if format == Format::Json { Pace::JSON } else { Pace::TEXT };
         Self { format, pace, last_verdict: None, last_line: None, last_news: String::new() }
     }
 
     /// For a workload that shares the log with others.
-    pub fn one_of_many(format: Format) -> Self {
+    fn one_of_many(format: Format) -> Self {
         Self { pace: if format == Format::Json { Pace::SHARED_JSON } else { Pace::SHARED_TEXT }, ..Self::new(format) }
     }
 

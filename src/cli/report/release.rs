@@ -1,19 +1,17 @@
 //! Several workloads as commands print them: a table, and a release's verdict as text or JSON.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
 use super::json::{self, CauseLine};
-use super::{Printer, text};
-use crate::cli::output::{self, Format};
-use crate::rollout::diagnosis::causes::{CauseCode, UndoHelps};
+use super::text;
+use crate::rollout::diagnosis::causes::UndoHelps;
 use crate::rollout::diagnosis::notes::Note;
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::Status;
 use crate::rollout::report::list::WorkloadRow;
 use crate::rollout::report::release::{Member, ReleaseReport, SharedCause};
-use crate::rollout::{Target, Time};
+use crate::rollout::{Name, Time};
 use crate::text::{age, clean, clip, shell_word, span};
 
 const HEADLINE_WIDTH: usize = 100;
@@ -110,9 +108,9 @@ struct SharedCauseLine {
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 struct MemberLine {
-    kind: &'static str,
-    namespace: String,
-    name: String,
+    kind: Name,
+    namespace: Name,
+    name: Name,
     state: State,
 }
 
@@ -121,11 +119,11 @@ impl ReleaseLine {
         let record = report.record.as_ref();
         let cause = |shared: &SharedCause| SharedCauseLine {
             cause: CauseLine::from(&shared.cause.clone().noting(shared.context.clone())),
-            members: shared.members.iter().map(Target::reference).collect(),
+            members: shared.members.iter().map(ObjectId::reference).collect(),
         };
-        let member = |Member { row, .. }: &Member| {
-            let Target { namespace, name, kind } = row.target.clone();
-            MemberLine { kind: kind.name(), namespace, name, state: row.state }
+        let member = |Member { id, row, .. }: &Member| {
+            let ObjectId { kind, namespace, name, .. } = id.clone();
+            MemberLine { kind, namespace, name, state: row.state }
         };
         Self {
             schema: 1,
@@ -144,54 +142,9 @@ impl ReleaseLine {
             members: report.members.iter().filter(|member| member.counts).map(member).collect(),
         }
     }
-}
 
-/// Prints the news of a release and of its members.
-pub struct ReleasePrinter {
-    format: Format,
-    members: BTreeMap<Target, Printer>,
-    last_line: Option<ReleaseLine>,
-    last_verdict: Option<Verdict>,
-}
-
-type Verdict = (State, Option<u32>, Option<CauseCode>);
-
-impl ReleasePrinter {
-    pub fn new(format: Format) -> Self {
-        Self { format, members: BTreeMap::new(), last_line: None, last_verdict: None }
-    }
-
-    pub fn print(&mut self, report: &ReleaseReport, is_last: bool) -> std::io::Result<()> {
-        for Member { report, .. } in report.members.iter().filter(|member| member.is_present()) {
-            // In text, a member that has been well all along is only a row of the table at the end.
-            if self.format == Format::Json
-                || report.state() != State::Complete
-                || self.members.contains_key(&report.target)
-            {
-                let printer =
-                    self.members.entry(report.target.clone()).or_insert_with(|| Printer::one_of_many(self.format));
-                printer.print(report, is_last)?;
-            }
-        }
-        let record = report.record.as_ref();
-        match self.format {
-            Format::Json => {
-                let line = ReleaseLine::new(report);
-                let timeless = Some(ReleaseLine { time: String::new(), ..line.clone() });
-                if std::mem::replace(&mut self.last_line, timeless) != self.last_line {
-                    output::json(&line)?;
-                }
-            }
-            Format::Text => {
-                let cause = report.causes.first().filter(|_| report.state.troubled());
-                let verdict = (report.state, record.map(|it| it.revision), cause.map(|it| it.cause.code));
-                if self.last_verdict.replace(verdict) != Some(verdict) {
-                    let revisions = record.map(|record| format!("{}. ", record.revisions())).unwrap_or_default();
-                    let news = format!("{} {}: {revisions}{}", report.subject.name, report.state, report.summary());
-                    output::print(&text::stamped(report.now, &clean(&news)))?;
-                }
-            }
-        }
-        Ok(())
+    /// Without what changes by the clock alone, for telling whether there is news.
+    pub fn timeless(self) -> Self {
+        Self { time: String::new(), ..self }
     }
 }

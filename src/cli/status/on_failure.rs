@@ -1,14 +1,11 @@
 //! `--undo-on-failure`. Nobody is there to read a preview, so it writes only where it is sure.
 
 use anyhow::{Result, anyhow, bail, ensure};
-use tokio::time::Instant;
 
 use super::Args;
 use crate::cli::{Exit, output, revision, rollback, undo};
 use crate::cluster::Link;
-use crate::driver::Driver;
 use crate::helm::ReleaseId;
-use crate::release_driver::ReleaseDriver;
 use crate::rollout::diagnosis::causes::{Cause, Severity, UndoHelps};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::Kind;
@@ -17,6 +14,7 @@ use crate::rollout::report::release::{Member, ReleaseReport};
 use crate::rollout::revisions::last_good::Why;
 use crate::rollout::tracker::Freshness;
 use crate::text::{clean, shell_word};
+use crate::watch::{Driver, Supervisor, WayBack};
 
 /// Only a failure is undone. A rollout that is slow, paused or replaced may be fine.
 fn check_exit(exit: Exit) -> Result<()> {
@@ -69,8 +67,24 @@ fn check_release(report: &ReleaseReport) -> Result<()> {
     check_causes(of_members)
 }
 
+/// Takes back a whole release, or one failed member. Tells whether a member was undone.
+pub async fn undo(args: &Args, undo: &undo::Args, release: &mut Supervisor, exit: Exit) -> bool {
+    let Some(link) = release.link().cloned() else { return false };
+    if let Some(WayBack::HelmRollback(id)) = release.way_back() {
+        roll_back(args, undo, &link, &id, release, exit).await;
+        return false;
+    }
+    let Some(driver) = release.lend_lone().await else { return false };
+    undo_member(args, undo, &link, driver, exit).await
+}
+
+/// None once `--timeout` has run out again.
+async fn in_time<T>(args: &Args, work: impl Future<Output = T>) -> Option<T> {
+    if args.timeout.is_zero() { Some(work.await) } else { tokio::time::timeout(args.timeout, work).await.ok() }
+}
+
 /// Whether it wrote. The gate's exit status stays as it is.
-pub async fn undo(args: &Args, undo: &undo::Args, link: &Link, mut driver: Driver, exit: Exit) -> bool {
+async fn undo_member(args: &Args, undo: &undo::Args, link: &Link, mut driver: Driver, exit: Exit) -> bool {
     let target = driver.tracker().target.clone();
     let name = target.to_string();
     let made = async {
@@ -86,7 +100,7 @@ pub async fn undo(args: &Args, undo: &undo::Args, link: &Link, mut driver: Drive
     match made.await {
         _ if exit == Exit::Done => false,
         Ok(Some(made)) => {
-            tell_ending(&name, args.in_time(Instant::now(), undo::follow(link, made, args.output.format, true)).await);
+            tell_ending(&name, in_time(args, undo::follow(link, made, args.output.format, true)).await);
             true
         }
         Ok(None) => false,
@@ -95,14 +109,7 @@ pub async fn undo(args: &Args, undo: &undo::Args, link: &Link, mut driver: Drive
 }
 
 /// The same for a whole release.
-pub async fn roll_back(
-    args: &Args,
-    undo: &undo::Args,
-    link: &Link,
-    id: &ReleaseId,
-    mut driver: ReleaseDriver,
-    exit: Exit,
-) {
+async fn roll_back(args: &Args, undo: &undo::Args, link: &Link, id: &ReleaseId, driver: &mut Supervisor, exit: Exit) {
     if exit == Exit::Done {
         return;
     }
@@ -120,8 +127,8 @@ pub async fn roll_back(
     };
     match made.await {
         Ok(Some(revision)) => {
-            let followed = rollback::follow(link, id, &mut driver, revision, args.output.format);
-            tell_ending(&name, args.in_time(Instant::now(), followed).await);
+            let followed = rollback::follow(driver, revision, args.output.format);
+            tell_ending(&name, in_time(args, followed).await);
         }
         Ok(None) => {}
         Err(why) => drop(not_undone(&name, &why)),

@@ -5,13 +5,13 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::{Instant, timeout_at};
 
-use super::gate::{self, Until};
 use crate::cli::report::release;
 use crate::cli::{Exit, output};
 use crate::cluster::{self, Failure, Link};
 use crate::rollout::Target;
 use crate::rollout::tracker::Health;
-use crate::tui::{Listing, watch_rows};
+use crate::watch::gate::Until;
+use crate::watch::list::{Listing, watch_rows};
 
 /// How long the rows wait for what their causes rest on.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -42,7 +42,7 @@ pub async fn print(link: &Link, listing: &Listing, until: Until) -> Result<Exit>
     if let Some(not_checked) = all.not_checked() {
         output::note(&not_checked);
     }
-    Ok(Exit::worst(&rows.iter().map(|row| gate::exit_for(row.state, until)).collect::<Vec<_>>()))
+    Ok(Exit::worst(&rows.iter().map(|row| Exit::of(row.state, until)).collect::<Vec<_>>()))
 }
 
 /// The same workloads, for looking at each in full.

@@ -38,6 +38,12 @@ impl ObjectId {
         Some(Target { namespace: self.namespace.to_string(), name: self.name.to_string(), kind })
     }
 
+    /// With a workload's usual group in place of an old or a missing one.
+    pub fn with_current_group(self) -> Self {
+        Kind::of_object(&self.group, &self.kind)
+            .map_or(self.clone(), |kind| Self { group: kind.group().into(), ..self })
+    }
+
     /// `deploy/api` or `configmap/settings`, as kubectl takes it.
     pub fn reference(&self) -> String {
         self.target().map_or_else(|| format!("{}/{}", self.kind.to_lowercase(), self.name), |target| target.reference())

@@ -8,7 +8,7 @@ use super::difference::short_image;
 use super::meta::Stamp;
 use super::shape::api_shape;
 use super::spec::{ConfigKind, ConfigRef};
-use super::{Kind, Name, Target};
+use super::{Kind, Name, ObjectId};
 
 api_shape! {
     /// The latest revision.
@@ -33,13 +33,14 @@ api_shape! {
         /// The objects that may run pods and that rolltop cannot judge.
         unchecked: Vec<ObjectName>,
     }
-    /// A workload or a Job of the release.
+    /// A member, as its owner lists it.
     struct Listed {
-        kind: Kind,
+        #[serde(rename = "apiGroup")] group: Name,
+        kind: Name,
         namespace: String,
         name: String,
         hook: Option<Hook>,
-        /// It need not exist, since Helm has not finished and may never have created it.
+        /// It need not exist: Helm has not finished, or it is a Job that may have deleted itself.
         optional: bool,
         /// The release's Services that are meant to send to it.
         services: Vec<ObjectName>,
@@ -51,7 +52,14 @@ api_shape! {
         succeeded: Option<bool>,
     }
     struct ObjectName { kind: Name, name: Name }
-    struct ObjectChange { kind: Name, name: Name, #[serde(rename = "type")] verb: Verb, fields: Vec<FieldChange> }
+    struct ObjectChange {
+        kind: Name,
+        /// Empty in recordings of format 2.
+        namespace: Name,
+        name: Name,
+        #[serde(rename = "type")] verb: Verb,
+        fields: Vec<FieldChange>,
+    }
     /// A value is None where the field is absent.
     struct FieldChange { key: String, from: Option<String>, to: Option<String>, image: Option<[Name; 2]> }
 }
@@ -129,14 +137,24 @@ impl Record {
         self.from.map_or_else(|| format!("#{}", self.revision), |from| format!("#{from} → #{}", self.revision))
     }
 
-    pub fn change_of(&self, kind: &str, name: &str) -> Option<&ObjectChange> {
-        self.changes.iter().find(|change| change.kind == kind && change.name == name)
+    pub fn change_of(&self, id: &ObjectId) -> Option<&ObjectChange> {
+        self.changes
+            .iter()
+            .find(|change| change.name == id.name && change.kind == id.kind && change.is_in(&id.namespace))
     }
 }
 
 impl Listed {
-    pub fn target(&self) -> Target {
-        Target { namespace: self.namespace.clone(), name: self.name.clone(), kind: self.kind }
+    pub fn of(ObjectId { group, kind, namespace, name }: &ObjectId) -> Self {
+        let (namespace, name) = (namespace.to_string(), name.to_string());
+        Self { group: group.clone(), kind: kind.clone(), namespace, name, ..Self::default() }
+    }
+
+    pub fn id(&self) -> ObjectId {
+        // Recordings of format 2 leave out every group, and the kind of a Deployment.
+        let kind = if self.kind.is_empty() { Kind::default().name().into() } else { self.kind.clone() };
+        let (namespace, name) = (self.namespace.as_str().into(), self.name.as_str().into());
+        ObjectId { group: self.group.clone(), kind, namespace, name }.with_current_group()
     }
 }
 
@@ -174,6 +192,10 @@ impl fmt::Display for FieldChange {
 }
 
 impl ObjectChange {
+    pub fn is_in(&self, namespace: &str) -> bool {
+        self.namespace.is_empty() || self.namespace == namespace
+    }
+
     pub fn is_of(&self, config: &ConfigRef) -> bool {
         let kind = match config.kind {
             ConfigKind::ConfigMap => "ConfigMap",

@@ -77,7 +77,7 @@ impl Helm {
         let target = &rollout.workload.target;
         let came_by_undo = rollout.history.revisions().any(|revision| revision.came_by_undo);
         let explains = |record: &&Record| {
-            let own = record.change_of(target.kind.name(), &target.name);
+            let own = record.change_of(&target.into());
             own.is_some_and(|own| own.fields.iter().any(FieldChange::is_checksum))
                 && record.applied
                 && (record.is_rollback || !came_by_undo)

@@ -36,7 +36,11 @@ fn reads_reach_every_kind_that_the_role_covers() {
     ns.rolltop(&[]).terminal(80, 24).wait_for_all(&["Workloads (3)", "sts/db", "ds/agent"]);
 
     let account = ns.account("deployments", READ_CORE);
-    ns.rolltop(&["status", "-f", &file]).kubeconfig(&account).run().exits(0).complains("may not list StatefulSets");
+    ns.rolltop(&["status", "-f", &file])
+        .kubeconfig(&account)
+        .run()
+        .exits(1)
+        .complains("may not list and watch StatefulSets");
     let list = ns.rolltop(&[]).kubeconfig(&account).terminal(80, 24);
     list.wait_for_all(&["Deployments (1)", "Not checked: StatefulSets, DaemonSets and Services"]);
 }

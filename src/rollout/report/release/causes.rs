@@ -1,36 +1,30 @@
-//! Why a release is held up: its members' causes, with those of one reason as one, and what only Helm's record tells.
+//! Why a release is held up: its members' causes, with those of one reason as one, and what only its owner tells.
 
 use std::cmp::Reverse;
 
-use chrono::TimeDelta;
-
-use super::Member;
-use crate::command::Command;
+use super::helm::what_was_applied;
+use super::{Member, OwnerStatus};
+use crate::rollout::Name;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::config;
-use crate::rollout::model::meta;
-use crate::rollout::model::release::{Record, Status};
-use crate::rollout::model::service::Service;
-use crate::rollout::{Target, Time};
+use crate::rollout::model::ObjectId;
+use crate::rollout::model::release::Record;
 use crate::text::some_of;
-
-/// Helm waits five minutes at a time unless told otherwise, and leaves no sign when it is killed.
-const LONG_PENDING: TimeDelta = TimeDelta::minutes(10);
 
 #[derive(Clone, Debug)]
 pub struct SharedCause {
     /// Its summary begins with the members' names.
     pub cause: Cause,
-    pub members: Vec<Target>,
+    pub members: Vec<ObjectId>,
     /// What ties it to the release, in a sentence.
     pub context: Option<String>,
 }
 
 /// The root first.
-pub fn find(record: Option<&Record>, members: &[Member], now: Time) -> Vec<SharedCause> {
+pub fn find(record: Option<&Record>, owner: Option<&OwnerStatus>, members: &[Member]) -> Vec<SharedCause> {
     let mut alike: Vec<(Reason, Cause, Vec<&Member>)> = Vec::new();
     for member in members.iter().filter(|member| member.counts) {
-        for cause in of_member(record, member, now) {
+        for cause in member.causes.iter().cloned() {
             let reason = Reason::of(&cause, member);
             match alike.iter_mut().find(|(known, ..)| *known == reason) {
                 Some((_, first, all)) => {
@@ -50,8 +44,8 @@ pub fn find(record: Option<&Record>, members: &[Member], now: Time) -> Vec<Share
         }
     }
     let mut causes: Vec<_> = alike.into_iter().map(|(_, cause, members)| share(record, cause, &members)).collect();
-    let of_helm = record.and_then(|record| of_record(record, members, now));
-    causes.extend(of_helm.map(|cause| SharedCause { cause, members: Vec::new(), context: None }));
+    let of_owner = owner.into_iter().flat_map(|owner| owner.causes.iter().cloned());
+    causes.extend(of_owner.map(|cause| SharedCause { cause, members: Vec::new(), context: None }));
     causes.iter_mut().for_each(|shared| shared.cause.is_of_helm = record.is_some());
     causes.sort_by_key(|shared| (Reverse(shared.cause.severity), shared.cause.code));
     causes
@@ -82,42 +76,32 @@ impl Reason {
     }
 }
 
-fn of_member(record: Option<&Record>, member: &Member, now: Time) -> Vec<Cause> {
-    let began = record.and_then(|record| meta::time(record.creation_timestamp)).unwrap_or(now);
-    let headline = || member.row.headline.clone();
-    match (member.report.sure().filter(|_| !member.is_absent), member.row.cause) {
-        (Some(rollout), _) => rollout.causes.clone(),
-        (None, Some(code @ CauseCode::JobFailed)) => {
-            let fix = "Upgrade again while rolltop watches, and it catches the Job's log.";
-            vec![Cause::new(code, began, headline(), fix)]
-        }
-        (None, Some(code)) => {
-            vec![Cause::new(code, began, headline(), "Run helm upgrade again, which creates what is missing.")]
-        }
-        (None, None) => Vec::new(),
-    }
-}
-
 fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> SharedCause {
-    let mut targets: Vec<_> = members.iter().map(|member| member.report.target.clone()).collect();
+    let mut targets: Vec<_> = members.iter().map(|member| member.id.clone()).collect();
     targets.sort();
     targets.dedup();
     // A Job's own summary names it.
     if !(cause.code == CauseCode::JobFailed && members.iter().all(|member| member.is_present()) && targets.len() == 1) {
-        cause.summary = format!("{}: {}", some_of(targets.iter().map(Target::reference)), cause.summary);
+        cause.summary = format!("{}: {}", some_of(targets.iter().map(ObjectId::reference)), cause.summary);
     }
     let mut context = None;
     if let Some(record) = record.filter(|record| record.from.is_some() || cause.code == CauseCode::JobFailed) {
-        let is_changed = |service: &Service| record.change_of("Service", &service.name).is_some();
+        let changes_its_service = |member: &&Member| {
+            let id = |name: &Name| ObjectId {
+                group: "".into(),
+                kind: "Service".into(),
+                name: name.clone(),
+                ..member.id.clone()
+            };
+            member.broken_services().any(|service| record.change_of(&id(&service.name)).is_some())
+        };
         if let Some(config) = changed_config(record, members).filter(|_| reads_config(cause.code)) {
             let who = if targets.len() > 1 { "They all read" } else { "It reads" };
             context = Some(format!("{who} {config}, which this release changed."));
             cause.fix =
                 "Correct that config and upgrade again, or roll the release back, which restores it too.".into();
             cause.undo_helps = UndoHelps::Yes;
-        } else if cause.code == CauseCode::NoTraffic
-            && members.iter().flat_map(|member| member.broken_services()).any(is_changed)
-        {
+        } else if cause.code == CauseCode::NoTraffic && members.iter().any(changes_its_service) {
             context = Some("This release changed that Service.".into());
             cause.undo_helps = UndoHelps::Yes;
         } else if members.iter().any(|member| member.hook.is_some()) {
@@ -136,61 +120,8 @@ fn reads_config(code: CauseCode) -> bool {
 fn changed_config(record: &Record, members: &[&Member]) -> Option<String> {
     let used = |member: &&Member| member.report.rollout.as_ref().map(|it| config::used_by(&it.workload.template));
     let shared = members.iter().filter_map(used).reduce(|all, more| &all & &more)?;
+    let beside = record.changes.iter().filter(|change| members.iter().all(|member| change.is_in(&member.id.namespace)));
     let change =
-        record.changes.iter().find(|change| record.applied && shared.iter().any(|config| change.is_of(config)))?;
+        beside.into_iter().find(|change| record.applied && shared.iter().any(|config| change.is_of(config)))?;
     Some(format!("{} {}", change.kind, change.name))
-}
-
-fn what_was_applied(record: &Record) -> String {
-    match (record.applied, record.from) {
-        (true, _) => format!("The objects of revision {} have been applied.", record.revision),
-        (false, Some(from)) => {
-            format!("Nothing of revision {} has been applied: revision {from} still runs.", record.revision)
-        }
-        (false, None) => "Nothing of the release has been applied.".into(),
-    }
-}
-
-fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
-    let began = meta::time(record.start_time.or(record.creation_timestamp)).unwrap_or(now);
-    let (revision, status) = (record.revision, record.status.word());
-    let cause = match record.status {
-        Status::Failed => {
-            let why = record.message.split_once(" failed: ").map_or(record.message.as_str(), |(_, why)| why);
-            let summary =
-                format!("Helm says that revision {revision} has failed: {}.", why.trim_end_matches(['.', '\n']));
-            Cause::new(CauseCode::ReleaseFailed, began, summary, "Fix what failed and upgrade again, or roll back.")
-        }
-        _ if record.status.is_pending()
-            && now - began > LONG_PENDING
-            && !members.iter().any(Member::is_running_hook) =>
-        {
-            let summary =
-                format!("Revision {revision} has been {status} for over 10 minutes, so Helm may have been killed.");
-            let fix = "Helm refuses upgrades while a revision is pending. If no Helm is running, roll back.";
-            Cause::new(CauseCode::ReleasePending, began + LONG_PENDING, summary, fix)
-        }
-        _ => return None,
-    };
-    let Record { name, namespace, .. } = record;
-    Some(match record.from {
-        Some(_) => {
-            let only_status = "Fix what failed and upgrade again. A rollback only clears Helm's failed status.";
-            let cause = match record.status == Status::Failed && !record.applied {
-                true => Cause { fix: only_status.into(), undo_helps: UndoHelps::Maybe, ..cause },
-                false => Cause { undo_helps: UndoHelps::Yes, ..cause },
-            };
-            cause.noting([what_was_applied(record)]).with_command(Command::rolltop(&[
-                "undo",
-                &format!("helm/{name}"),
-                "-n",
-                namespace,
-            ]))
-        }
-        None => Cause {
-            fix: "There is no revision to go back to. Fix it, uninstall it, and install it again.".into(),
-            ..cause
-        }
-        .with_command(Command::helm(&["uninstall", name, "-n", namespace])),
-    })
 }

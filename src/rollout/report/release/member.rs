@@ -2,20 +2,25 @@
 
 use std::sync::Arc;
 
-use crate::rollout::Report;
-use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::causes::{Cause, CauseCode};
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::model::meta;
 use crate::rollout::model::release::{Hook, Listed, Record};
 use crate::rollout::model::service::Service;
+use crate::rollout::model::{ObjectId, meta};
 use crate::rollout::report::Doubt;
 use crate::rollout::report::list::WorkloadRow;
+use crate::rollout::{Report, Time};
 
 #[derive(Clone, Debug)]
 pub struct Member {
+    pub id: ObjectId,
+    /// Its position in the owner's list.
+    pub place: usize,
     pub report: Arc<Report>,
     /// How it stands within the release, which may differ from its own report.
     pub row: WorkloadRow,
+    /// The root first.
+    pub causes: Vec<Cause>,
     pub hook: Option<Hook>,
     /// False for one that has no say in the verdict, such as a hook's Job from an earlier revision.
     pub counts: bool,
@@ -25,16 +30,29 @@ pub struct Member {
 }
 
 impl Member {
-    /// `listed` is what Helm's record says of it.
-    pub fn new(report: Arc<Report>, listed: Option<&Listed>) -> Self {
+    /// `listed` is what its owner says of it.
+    pub fn new(report: Arc<Report>, listed: &Listed) -> Self {
         Self {
             row: WorkloadRow::of(&report),
-            hook: listed.and_then(|listed| listed.hook.clone()),
+            id: listed.id(),
+            place: 0,
+            causes: report.sure().map(|rollout| rollout.causes.clone()).unwrap_or_default(),
+            hook: listed.hook.clone(),
             counts: true,
             is_absent: false,
-            is_optional: listed.is_some_and(|listed| listed.optional),
+            is_optional: listed.optional,
             report,
         }
+    }
+
+    /// Its own report, if it is a workload or a Job.
+    pub fn workload(&self) -> Option<&Report> {
+        Some(&self.report)
+    }
+
+    /// Whether everything that its rules have asked for has answered.
+    pub fn is_answered(&self) -> bool {
+        self.workload().is_none_or(|report| report.answered)
     }
 
     /// The Services that come with it, and have no pod to send to.
@@ -57,10 +75,13 @@ impl Member {
         !self.is_absent
     }
 
-    /// Sets its row by what Helm's record says of it.
-    pub(super) fn judge(&mut self, record: Option<&Record>) {
-        let Some(record) = record else { return };
-        let began = meta::time(record.creation_timestamp);
+    /// Sets its row and its causes by what its owner says of it.
+    pub(super) fn judge(&mut self, record: Option<&Record>, now: Time) {
+        // A workload that was named and is missing may be a typing error, so it stays unknown.
+        if record.is_none() && !self.is_optional {
+            return;
+        }
+        let began = record.and_then(|record| meta::time(record.creation_timestamp));
         let created = self.report.rollout.as_ref().map(|rollout| rollout.workload.created);
         // Each revision makes its hook's Job anew, under the same name.
         let is_earlier = self.hook.is_some() && created.is_some_and(|created| Some(created) < began);
@@ -83,7 +104,7 @@ impl Member {
             }
             _ if is_absent && self.is_optional => (State::Unknown, Some(ABSENT), "It is not in the cluster.".into()),
             // A Job may delete itself once it has finished.
-            _ if is_absent && self.report.target.kind.is_done_once() => {
+            _ if is_absent && !self.report.target.kind.rolls_out() => {
                 (State::Unknown, Some(ABSENT), "It is not in the cluster, so how it ended is not known.".into())
             }
             _ if is_absent => {
@@ -96,11 +117,18 @@ impl Member {
         let cause = self.row.cause.filter(|_| state.troubled() && self.counts);
         self.row =
             WorkloadRow { state, label, headline, cause, since: None, ..WorkloadRow::blank(&self.report.target) };
+        let fix = match cause {
+            Some(CauseCode::JobFailed) => "Upgrade again while rolltop watches, and it catches the Job's log.",
+            _ => "Run helm upgrade again, which creates what is missing.",
+        };
+        let cause = cause.map(|code| Cause::new(code, began.unwrap_or(now), self.row.headline.clone(), fix));
+        self.causes = cause.into_iter().collect();
     }
 
-    fn judge_present(&mut self, record: &Record) {
+    fn judge_present(&mut self, record: Option<&Record>) {
+        let Some(record) = record else { return };
         let row = &mut self.row;
-        let is_changed = record.applied && record.change_of(row.target.kind.name(), &row.target.name).is_some();
+        let is_changed = record.applied && record.change_of(&self.id).is_some();
         if row.state == State::Complete && !is_changed && self.hook.is_none() && record.from.is_some() {
             row.label = Some(UNCHANGED);
         }

@@ -1,19 +1,22 @@
 //! Several workloads as one thing, with one verdict: a Helm release, a manifest, or what a selector matches.
 
 mod causes;
+mod helm;
 mod member;
+mod owner;
 
 use std::sync::Arc;
 
 pub use causes::SharedCause;
 pub use member::Member;
+pub use owner::OwnerStatus;
 
-use super::{Doubt, Report, Rollout};
+use super::{Doubt, Rollout};
 use crate::rollout::diagnosis::causes::{CauseCode, Severity};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::model::release::{self, Listed, Record, Status};
-use crate::rollout::model::{difference, meta};
+use crate::rollout::model::difference;
+use crate::rollout::model::release::{self, Listed, Record};
 use crate::rollout::tracker::{Freshness, Health};
 use crate::rollout::{Target, Time};
 use crate::text::{count, some_of};
@@ -29,17 +32,24 @@ pub struct Subject {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Membership {
     pub health: Health,
-    pub targets: Vec<Target>,
+    pub listed: Arc<[Listed]>,
+    /// The owner knows which Services come with each workload. Otherwise that is guessed from the live objects.
+    pub lists_services: bool,
     pub record: Option<Arc<Record>>,
 }
 
 impl Membership {
-    pub fn of(targets: Vec<Target>) -> Self {
-        Self { health: Health::Live, targets, record: None }
+    pub fn of(listed: Vec<Listed>) -> Self {
+        Self { health: Health::Live, listed: listed.into(), lists_services: true, record: None }
+    }
+
+    pub fn of_targets<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Self {
+        let listed = targets.into_iter().map(|target| Listed::of(&target.into()));
+        Self { lists_services: false, ..Self::of(listed.collect()) }
     }
 
     pub fn of_record(record: Arc<Record>) -> Self {
-        Self { record: Some(record.clone()), ..Self::of(record.members.iter().map(Listed::target).collect()) }
+        Self { record: Some(record.clone()), ..Self::of(record.members.clone()) }
     }
 }
 
@@ -47,6 +57,8 @@ impl Membership {
 pub struct ReleaseReport {
     pub now: Time,
     pub subject: Subject,
+    /// There if the owner has revisions, once it has been read.
+    pub owner: Option<OwnerStatus>,
     /// There for a Helm release, once it has been read.
     pub record: Option<Arc<Record>>,
     /// That of the list of members, or of the member that is least fresh.
@@ -69,28 +81,50 @@ impl ReleaseReport {
         mut members: Vec<Member>,
         now: Time,
     ) -> Self {
-        members.iter_mut().for_each(|member| member.judge(record.as_deref()));
-        members.sort_by_cached_key(|member| (member.row.urgency(), member.report.target.clone()));
-        let all = || std::iter::once(&freshness).chain(members.iter().map(|member| &member.report.freshness));
+        for (place, member) in members.iter_mut().enumerate() {
+            member.place = place;
+            member.judge(record.as_deref(), now);
+        }
+        let owner = record.as_deref().map(|record| helm::status(record, &members, now));
+        let unjudged = Self {
+            now,
+            subject,
+            owner,
+            record,
+            freshness,
+            state: State::Unknown,
+            since: None,
+            members: Vec::new(),
+            causes: Vec::new(),
+            notes: Vec::new(),
+        };
+        unjudged.with_members(members)
+    }
+
+    /// The verdict with these members, which have been judged already.
+    pub fn with_members(self, mut members: Vec<Member>) -> Self {
+        members.sort_by_cached_key(|member| (member.row.urgency(), member.row.target.clone()));
+        let of_members = members.iter().filter_map(Member::workload).map(|report| &report.freshness);
+        let all = || std::iter::once(&self.freshness).chain(of_members.clone());
         let stale = all().find(|freshness| matches!(freshness, Freshness::Stale(_)));
         let freshness = stale.or(all().find(|it| **it == Freshness::Loading)).cloned().unwrap_or(Freshness::Live);
-        let causes = causes::find(record.as_deref(), &members, now);
+        let causes = causes::find(self.record.as_deref(), self.owner.as_ref(), &members);
         let (state, since) = match freshness {
-            Freshness::Live => judge(record.as_deref(), &members, &causes),
+            Freshness::Live => judge(self.owner.as_ref(), &members),
             _ => (State::Unknown, None),
         };
-        let notes = notes(record.as_deref(), &members);
-        Self { now, subject, record, freshness, state, since, members, causes, notes }
+        let notes = notes(self.record.as_deref(), &members);
+        Self { freshness, state, since, members, causes, notes, ..self }
     }
 
     /// Whether everything that the rules have asked for has answered.
     pub fn is_answered(&self) -> bool {
-        self.freshness != Freshness::Loading && self.members.iter().all(|member| member.report.answered)
+        self.freshness != Freshness::Loading && self.members.iter().all(Member::is_answered)
     }
 
     /// The members that roll out, and whose verdict can be relied on.
     pub fn rollouts(&self) -> impl Iterator<Item = (&Member, &Rollout)> {
-        let sure = self.members.iter().filter_map(|member| Some((member, member.report.sure()?)));
+        let sure = self.members.iter().filter_map(|member| Some((member, member.workload()?.sure()?)));
         sure.filter(|(_, rollout)| rollout.workload.run.is_none())
     }
 
@@ -112,7 +146,7 @@ impl ReleaseReport {
     pub fn member_changes(&self) -> impl Iterator<Item = String> {
         let moving = self.rollouts().filter(|(_, rollout)| rollout.from.is_some() && rollout.state != State::Complete);
         let change = |(member, rollout): (&Member, &Rollout)| {
-            format!("{} {}", member.report.target.name, difference::summary(&rollout.changes))
+            format!("{} {}", member.id.name, difference::summary(&rollout.changes))
         };
         moving.map(change)
     }
@@ -121,7 +155,7 @@ impl ReleaseReport {
     pub fn summary(&self) -> String {
         let names = |is_meant: fn(State) -> bool| {
             let meant = self.members.iter().filter(|member| member.counts && is_meant(member.row.state));
-            some_of(meant.map(|member| member.report.target.reference()))
+            some_of(meant.map(|member| member.id.reference()))
         };
         match (&self.freshness, self.causes.first()) {
             (Freshness::Loading, _) => return "Loading.".into(),
@@ -131,10 +165,10 @@ impl ReleaseReport {
         }
         let unknown = self.members.iter().find(|member| member.counts && member.row.state == State::Unknown);
         let moving = names(|state| state <= State::Paused);
-        match (unknown, self.record.as_ref().map(|record| record.status)) {
-            (Some(member), _) => format!("{}: {}", member.report.target.reference(), member.row.headline),
+        match (unknown, self.owner.as_ref().and_then(|owner| owner.waiting_for.as_ref())) {
+            (Some(member), _) => format!("{}: {}", member.id.reference(), member.row.headline),
             _ if !moving.is_empty() => format!("Waiting for {moving}."),
-            (_, Some(status)) if !status.succeeded() => format!("Waiting for Helm: the release is {}.", status.word()),
+            (_, Some(waiting_for)) => waiting_for.clone(),
             _ if self.members.is_empty() => "There is no workload in it.".into(),
             _ => {
                 let members = self.members.iter().filter(|member| member.counts).count();
@@ -144,21 +178,10 @@ impl ReleaseReport {
     }
 }
 
-/// The worst of the members' states and Helm's own, and since when it has held.
-fn judge(record: Option<&Record>, members: &[Member], causes: &[SharedCause]) -> (State, Option<Time>) {
-    let helm = record.map(|record| {
-        let is_abandoned = causes.iter().any(|shared| shared.cause.code == CauseCode::ReleasePending);
-        let state = match record.status {
-            Status::Failed => State::Failed,
-            _ if is_abandoned => State::Stuck,
-            status if status.is_pending() => State::Progressing,
-            status if status.succeeded() => State::Complete,
-            _ => State::Unknown,
-        };
-        (state, meta::time(record.creation_timestamp))
-    });
+/// The worst of the members' states and the owner's own, and since when it has held.
+fn judge(owner: Option<&OwnerStatus>, members: &[Member]) -> (State, Option<Time>) {
     let counted = members.iter().filter(|member| member.counts).map(|member| (member.row.state, member.row.since));
-    let all: Vec<_> = counted.chain(helm).collect();
+    let all: Vec<_> = counted.chain(owner.map(|owner| (owner.state, owner.since))).collect();
     let state = all.iter().map(|(state, _)| *state).min().unwrap_or(State::Unknown);
     let times = all.iter().filter(|(other, _)| *other == state).filter_map(|(_, since)| *since);
     (state, if state > State::Progressing { times.max() } else { times.min() })
@@ -167,15 +190,16 @@ fn judge(record: Option<&Record>, members: &[Member], causes: &[SharedCause]) ->
 /// The members' pressing notes, and what was not checked.
 fn notes(record: Option<&Record>, members: &[Member]) -> Vec<Note> {
     let mut notes = Vec::new();
-    for Member { report, .. } in members {
+    for report in members.iter().filter_map(Member::workload) {
         let pressing = report.sure().into_iter().flat_map(|rollout| &rollout.notes);
         let pressing = pressing.filter(|note| {
             note.code <= NoteCode::ErrorsRose || note.code.is_about_a_service() || note.code == NoteCode::NotPermitted
         });
         notes.extend(pressing.map(|note| note.code.saying(format!("{}: {}", report.target.reference(), note.summary))));
     }
-    let is_forbidden = |report: &&Report| matches!(report.doubt, Some(Doubt::Forbidden { .. }));
-    let forbidden = some_of(members.iter().map(|it| &*it.report).filter(is_forbidden).map(|it| it.target.reference()));
+    let forbidden = members.iter().filter_map(Member::workload);
+    let forbidden = forbidden.filter(|report| matches!(report.doubt, Some(Doubt::Forbidden { .. })));
+    let forbidden = some_of(forbidden.map(|report| report.target.reference()));
     if !forbidden.is_empty() {
         notes.push(NoteCode::NotPermitted.saying(format!("Not checked, since you may not read them: {forbidden}.")));
     }

@@ -1,7 +1,12 @@
 //! The gate over simulated rollouts, a report a second. No real time passes.
 
+use super::part::DEFAULT_PATIENCE;
 use super::*;
 use crate::demo::{Audience, Scenario, Simulation, Stepper};
+use crate::rollout::Report;
+use crate::rollout::model::release::Listed;
+use crate::rollout::report::Doubt;
+use crate::rollout::tracker::Freshness;
 
 const GOOD: &str = r#"release: {image: "api:2"}"#;
 const BAD: &str = r#"release: {image: "api:9", fault: bad-image}"#;
@@ -17,19 +22,20 @@ fn reports(deployment: &str, story: &[&str]) -> Vec<Report> {
 }
 
 fn terms() -> Terms {
-    Terms {
-        until: Until::RolledOut,
-        patience: Some(Duration::from_secs(20)),
-        stable_for: Duration::ZERO,
-        revision: None,
-        undo: None,
-    }
+    Terms { patience: Some(Duration::from_secs(20)), ..Terms::default() }
+}
+
+/// The outcome for a release of this one workload.
+fn judge(gate: &mut Gate, report: &Report, is_single_look: bool) -> Option<Outcome> {
+    let member = Member::new(report.clone().into(), &Listed::of(&(&report.target).into()));
+    let release = ReleaseReport::new(Default::default(), None, Freshness::Live, vec![member], report.now);
+    gate.judge(&release, is_single_look).pop()?.outcome
 }
 
 /// The second at which the gate ends, and its status.
 fn ends(terms: Terms, reports: &[Report]) -> Option<(usize, Exit)> {
     let mut gate = Gate::new(terms);
-    reports.iter().enumerate().find_map(|(second, report)| Some((second, gate.judge(report)?.exit)))
+    reports.iter().enumerate().find_map(|(second, report)| Some((second, judge(&mut gate, report, false)?.exit)))
 }
 
 #[track_caller]
@@ -92,14 +98,14 @@ fn a_workload_that_goes_is_an_error_at_once() {
 fn an_undo_that_succeeds_is_no_success_of_the_release_that_it_replaced() {
     let reports = reports("", &[BAD, "wait: 10s", "undo"]);
     let mut gate = Gate::new(terms());
-    let outcome = reports.iter().find_map(|report| gate.judge(report)).unwrap();
+    let outcome = reports.iter().find_map(|report| judge(&mut gate, report, false)).unwrap();
     assert_eq!(outcome, Outcome { exit: Exit::Replaced, message: "revision 2 has been replaced by revision 3".into() });
 }
 
 #[test]
 fn a_named_revision_is_waited_for_and_an_earlier_one_is_replaced() {
     let reports = reports("", &["wait: 10s", GOOD]);
-    let revision = |number| Terms { revision: Some(number), ..terms() };
+    let revision = |number: u32| Terms { revision: Some(number.to_string().into()), ..terms() };
     assert_eq!(ends(terms(), &reports), Some((0, Exit::Done)));
     assert_eq!(ends(revision(2), &reports), Some((first(State::Draining, &reports), Exit::Done)));
     assert_eq!(ends(revision(1), &reports[15..]), Some((0, Exit::Replaced)));
@@ -111,7 +117,7 @@ fn following_an_undo_ignores_reports_from_before_it() {
     let reports = reports("progressDeadline: 10s", &[BAD, "wait: 30s", "undo"]);
     let failed = &reports[first(State::Failed, &reports)..];
     let undone = &reports[89].sure().unwrap().workload;
-    let following = Terms { undo: Some((undone.uid.clone(), undone.generation)), ..terms() };
+    let following = Terms { written: Some([(undone.uid.clone(), undone.generation)].into()), ..terms() };
     assert_eq!(ends(terms(), failed), Some((0, Exit::Trouble)));
     assert_eq!(ends(following, failed).map(|(_, exit)| exit), Some(Exit::Done));
 }
@@ -176,7 +182,8 @@ fn a_check_counts_once_the_rollout_has_finished_and_throughout_the_stable_time()
 
 #[test]
 fn a_single_look_has_no_patience() {
-    let look = |state, reports: &[Report]| Gate::new(terms()).glance(&reports[first(state, reports)]).exit;
+    let look =
+        |state, reports: &[Report]| judge(&mut Gate::new(terms()), &reports[first(state, reports)], true).unwrap().exit;
     let good = reports("", &[GOOD]);
     assert_eq!(look(State::Progressing, &good), Exit::Unfinished);
     assert_eq!(look(State::Complete, &good), Exit::Done);

@@ -17,7 +17,7 @@ use crate::source::{Checker, Command, Delivery, Object, Source};
 /// How many deliveries to apply before letting a key press in.
 const BATCH: usize = 512;
 /// How long a verdict may wait for the optional feeds that its rules asked for.
-pub const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
+const LOOKUP_PATIENCE: Duration = Duration::from_secs(5);
 /// How long a command that reports once waits for a server that is throttling it.
 const THROTTLE_PATIENCE: Duration = Duration::from_secs(30);
 
@@ -31,7 +31,7 @@ pub struct Driver {
     input: Input,
     checker: Option<Checker>,
     samples_logs: bool,
-    /// Until the Tracker has been told.
+    /// Service names that have not been passed to the Tracker yet.
     own_services: Option<Vec<Name>>,
     /// Whether a live source's past is wanted. It is kept from the first report that has something to show.
     keeps_past: bool,
@@ -92,8 +92,8 @@ impl Driver {
     }
 
     /// Names the Services that come with the workload, from the next report on.
-    pub fn set_own_services(&mut self, names: Option<Vec<Name>>) {
-        self.own_services = names;
+    pub fn set_own_services(&mut self, names: Vec<Name>) {
+        self.own_services = Some(names);
     }
 
     /// Lets [`Self::control`] rewind a live source.

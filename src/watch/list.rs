@@ -9,9 +9,8 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, timeout};
 
-use super::Listing;
+use super::Driver;
 use crate::cluster::{Link, follow_all, follow_listed, follow_services};
-use crate::driver::Driver;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::change::{Feed, Update};
 use crate::rollout::model::service::Service;
@@ -30,6 +29,15 @@ const TICK: Duration = Duration::from_secs(2);
 const SERVICES_PATIENCE: Duration = Duration::from_secs(2);
 /// Updates in flight. A full queue slows the watches down instead of growing.
 const QUEUE: usize = 256;
+
+/// Which workloads the list shows.
+#[derive(Clone)]
+pub struct Listing {
+    pub kinds: Vec<Kind>,
+    /// None for all of them.
+    pub namespace: Option<String>,
+    pub labels: String,
+}
 
 /// Runs until the receiver is dropped. The list is as healthy as the watch of its first kind.
 pub fn watch_rows(link: &Link, listing: &Listing) -> watch::Receiver<WorkloadRows> {

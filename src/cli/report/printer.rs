@@ -1,0 +1,123 @@
+//! Prints what the gate sees, for one workload or for a release, live or replayed.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use super::json::StatusLine;
+use super::release::{self, ReleaseLine};
+use super::{NewsPrinter, text};
+use crate::cli::output::{self, Format};
+use crate::rollout::Name;
+use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::ObjectId;
+use crate::rollout::report::release::{Member, ReleaseReport};
+use crate::text::clean;
+use crate::watch::Exit;
+use crate::watch::gate::{Audience, Outcome};
+
+#[derive(Default)]
+pub struct Printer {
+    format: Format,
+    /// It prints each report in full, once, and no news.
+    is_single_look: bool,
+    /// Other printers write to the same log.
+    is_shared: bool,
+    members: BTreeMap<ObjectId, NewsPrinter>,
+    last_line: Option<ReleaseLine>,
+    last_verdict: Option<(State, Name, Option<CauseCode>)>,
+}
+
+impl Printer {
+    pub fn new(format: Format) -> Self {
+        Self { format, ..Self::default() }
+    }
+
+    pub fn for_a_single_look(format: Format) -> Self {
+        Self { is_single_look: true, ..Self::new(format) }
+    }
+
+    /// For a workload that is followed beside others, by a gate of its own.
+    pub fn shared(self, is_shared: bool) -> Self {
+        Self { is_shared, ..self }
+    }
+
+    /// Ends the log of several members that were judged one by one with their table.
+    pub fn finish(&self, report: &ReleaseReport) -> io::Result<()> {
+        if report.owner.is_none() && report.members.len() > 1 { self.table(report) } else { Ok(()) }
+    }
+
+    fn table(&self, report: &ReleaseReport) -> io::Result<()> {
+        if self.format == Format::Text { output::print(&format!("\n{}", release::ending(report))) } else { Ok(()) }
+    }
+
+    fn is_one_of_many(&self, report: &ReleaseReport) -> bool {
+        self.is_shared || report.owner.is_some() || report.members.len() > 1
+    }
+}
+
+impl Audience for Printer {
+    fn member(&mut self, release: &ReleaseReport, member: &Member, is_last: bool) -> io::Result<bool> {
+        let Some(report) = member.workload().filter(|_| member.is_present()) else { return Ok(false) };
+        let is_new = !self.members.contains_key(&member.id);
+        let has_table = self.format == Format::Text && release.owner.is_some();
+        match self.format {
+            // A member that has been well all along is only a row of the table at the end.
+            _ if has_table && (self.is_single_look || (is_new && report.state() == State::Complete)) => Ok(false),
+            // What could not be read at all gets an error, and no line.
+            _ if release.owner.is_none() && is_new && is_last && report.rollout.is_none() => Ok(false),
+            Format::Json if self.is_single_look => output::json(&StatusLine::new(report)).map(|()| true),
+            Format::Text if self.is_single_look && report.doubt.is_some() => Ok(false),
+            Format::Text if self.is_single_look => output::print(&text::full(report)).map(|()| false),
+            format => {
+                let new = if self.is_one_of_many(release) { NewsPrinter::one_of_many } else { NewsPrinter::new };
+                self.members.entry(member.id.clone()).or_insert_with(|| new(format)).print(report, is_last)
+            }
+        }
+    }
+
+    fn whole(&mut self, report: &ReleaseReport) -> io::Result<()> {
+        match (self.format, &report.owner) {
+            (Format::Json, _) => {
+                let line = ReleaseLine::new(report);
+                if self.last_line.replace(line.clone().timeless()) != self.last_line {
+                    output::json(&line)?;
+                }
+            }
+            (Format::Text, Some(owner)) if !self.is_single_look => {
+                let cause = report.causes.first().filter(|_| report.state.troubled());
+                let verdict = (report.state, owner.revision.clone(), cause.map(|it| it.cause.code));
+                if self.last_verdict.replace(verdict) != self.last_verdict {
+                    let news =
+                        format!("{} {}: {}. {}", report.subject.name, report.state, owner.revisions, report.summary());
+                    output::print(&text::stamped(report.now, &clean(&news)))?;
+                }
+            }
+            (Format::Text, _) => {}
+        }
+        Ok(())
+    }
+
+    fn outcome(&mut self, release: &ReleaseReport, member: Option<&Member>, outcome: &Outcome) -> io::Result<()> {
+        let Outcome { exit, message } = outcome;
+        let report = member.and_then(Member::workload).filter(|report| report.doubt.is_none());
+        if let Some(report) = report.filter(|_| self.format == Format::Text && !self.is_single_look) {
+            let ending = match (exit, self.is_one_of_many(release)) {
+                (Exit::Trouble | Exit::Unfinished, false) => Some(format!("\n{}", text::full(report))),
+                (Exit::Done, is_one_of_many) => text::after_passing(report, is_one_of_many),
+                _ => None,
+            };
+            ending.map_or(Ok(()), |ending| output::print(&ending))?;
+        } else if member.is_none() && release.owner.is_some() {
+            self.table(release)?;
+        }
+        match (member, exit) {
+            _ if message.is_empty() => {}
+            (Some(_), Exit::Done) => output::note(&clean(message)),
+            (Some(_), Exit::Error) => output::note(&format!("rolltop: {message}")),
+            (Some(Member { id, .. }), _) => output::note(&format!("rolltop: {}/{}: {message}", id.namespace, id.name)),
+            (None, _) => output::note(&format!("rolltop: {}: {message}", release.subject.name)),
+        }
+        Ok(())
+    }
+}

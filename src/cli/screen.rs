@@ -1,0 +1,24 @@
+//! The flags of every command that draws the dashboard.
+
+use std::io::IsTerminal;
+
+use crate::tui::view::Theme;
+
+/// How the dashboard looks, whatever feeds it.
+#[derive(clap::Args, Clone, Copy)]
+pub struct Looks {
+    /// Draw with ASCII characters only
+    #[arg(long, global = true)]
+    ascii: bool,
+}
+
+impl Looks {
+    pub fn theme(self) -> Theme {
+        Theme { colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()), ascii: self.ascii }
+    }
+}
+
+/// Whether there is a screen to draw on.
+pub fn has_terminal() -> bool {
+    std::io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}

@@ -1,0 +1,93 @@
+//! What Helm's latest record says of a release.
+
+use chrono::TimeDelta;
+
+use super::{Member, OwnerStatus};
+use crate::command::Command;
+use crate::rollout::Time;
+use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
+use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::meta;
+use crate::rollout::model::release::{Record, Status};
+
+/// Helm waits five minutes at a time unless told otherwise, and leaves no sign when it is killed.
+const LONG_PENDING: TimeDelta = TimeDelta::minutes(10);
+
+pub fn status(record: &Record, members: &[Member], now: Time) -> OwnerStatus {
+    let cause = of_record(record, members, now);
+    let is_abandoned = cause.as_ref().is_some_and(|cause| cause.code == CauseCode::ReleasePending);
+    let hook_fails = members.iter().any(|member| member.hook.is_some() && member.row.state.troubled());
+    let status = record.status;
+    let state = match status {
+        Status::Failed => State::Failed,
+        _ if is_abandoned => State::Stuck,
+        _ if status.is_pending() => State::Progressing,
+        _ if status.succeeded() => State::Complete,
+        _ => State::Unknown,
+    };
+    OwnerStatus {
+        revision: record.revision.to_string().into(),
+        revisions: record.revisions(),
+        state,
+        since: meta::time(record.creation_timestamp),
+        causes: cause.into_iter().collect(),
+        is_working: status.is_pending(),
+        holds_members: status.is_pending() && !record.applied && !hook_fails && !is_abandoned,
+        gone: (state == State::Unknown).then(|| format!("Helm says that it is {}", status.word())),
+        waiting_for: (!status.succeeded()).then(|| format!("Waiting for Helm: the release is {}.", status.word())),
+    }
+}
+
+pub fn what_was_applied(record: &Record) -> String {
+    match (record.applied, record.from) {
+        (true, _) => format!("The objects of revision {} have been applied.", record.revision),
+        (false, Some(from)) => {
+            format!("Nothing of revision {} has been applied: revision {from} still runs.", record.revision)
+        }
+        (false, None) => "Nothing of the release has been applied.".into(),
+    }
+}
+
+fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
+    let began = meta::time(record.start_time.or(record.creation_timestamp)).unwrap_or(now);
+    let (revision, status) = (record.revision, record.status.word());
+    let cause = match record.status {
+        Status::Failed => {
+            let why = record.message.split_once(" failed: ").map_or(record.message.as_str(), |(_, why)| why);
+            let summary =
+                format!("Helm says that revision {revision} has failed: {}.", why.trim_end_matches(['.', '\n']));
+            Cause::new(CauseCode::ReleaseFailed, began, summary, "Fix what failed and upgrade again, or roll back.")
+        }
+        _ if record.status.is_pending()
+            && now - began > LONG_PENDING
+            && !members.iter().any(Member::is_running_hook) =>
+        {
+            let summary =
+                format!("Revision {revision} has been {status} for over 10 minutes, so Helm may have been killed.");
+            let fix = "Helm refuses upgrades while a revision is pending. If no Helm is running, roll back.";
+            Cause::new(CauseCode::ReleasePending, began + LONG_PENDING, summary, fix)
+        }
+        _ => return None,
+    };
+    let Record { name, namespace, .. } = record;
+    Some(match record.from {
+        Some(_) => {
+            let only_status = "Fix what failed and upgrade again. A rollback only clears Helm's failed status.";
+            let cause = match record.status == Status::Failed && !record.applied {
+                true => Cause { fix: only_status.into(), undo_helps: UndoHelps::Maybe, ..cause },
+                false => Cause { undo_helps: UndoHelps::Yes, ..cause },
+            };
+            cause.noting([what_was_applied(record)]).with_command(Command::rolltop(&[
+                "undo",
+                &format!("helm/{name}"),
+                "-n",
+                namespace,
+            ]))
+        }
+        None => Cause {
+            fix: "There is no revision to go back to. Fix it, uninstall it, and install it again.".into(),
+            ..cause
+        }
+        .with_command(Command::helm(&["uninstall", name, "-n", namespace])),
+    })
+}

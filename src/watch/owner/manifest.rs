@@ -1,0 +1,54 @@
+//! The objects in the files given to `-f`.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use futures::future::BoxFuture;
+use serde_json::Value;
+use tokio::sync::watch::Sender;
+
+use super::Owner;
+use crate::cluster::Link;
+use crate::helm::members::{self, Objects};
+use crate::rollout::model::release::Listed;
+use crate::rollout::report::release::{Membership, Subject};
+
+pub struct Manifest {
+    /// Its namespace is that of the objects which name none.
+    pub subject: Subject,
+    /// What was asked for.
+    pub objects: Vec<Value>,
+}
+
+impl Manifest {
+    /// Each workload and Job once, in the order of the files.
+    pub fn listed(&self) -> Vec<Listed> {
+        let objects = Objects::new(&self.objects, &self.subject.namespace);
+        let (mut listed, mut places) = (Vec::<Listed>::new(), BTreeMap::new());
+        for (id, object) in objects.iter().filter(|(id, _)| id.target().is_some() && !id.name.is_empty()) {
+            // A base and its overlay name the same workload.
+            let place = *places.entry(id).or_insert(listed.len());
+            if place == listed.len() {
+                listed.push(Listed::of(id));
+            }
+            listed[place].services.extend(members::services_of(id, object, &objects, &Objects::default()));
+        }
+        // Beside workloads, a Job may have deleted itself, or be a hook that was never meant to run.
+        let is_job = |member: &Listed| member.id().target().is_some_and(|target| !target.kind.rolls_out());
+        if !listed.iter().all(is_job) {
+            listed.iter_mut().for_each(|member| member.optional = is_job(member));
+        }
+        listed
+    }
+}
+
+impl Owner for Manifest {
+    fn subject(&self) -> Subject {
+        self.subject.clone()
+    }
+
+    fn follow(self: Arc<Self>, _: Link, membership: Sender<Membership>) -> BoxFuture<'static, ()> {
+        membership.send_replace(Membership::of(self.listed()));
+        Box::pin(async {})
+    }
+}
