@@ -8,8 +8,8 @@ use super::output::{self, Format, Output};
 use super::revision::{self, Pick};
 use super::target::Targets;
 use crate::cluster::{self, ConnectOptions, Link};
+use crate::document::{Document, diff};
 use crate::rollout::model::{RevisionNumber, difference};
-use crate::{diff, text};
 
 /// Compare the pod templates of two revisions
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ pub async fn run(mut args: Args, connection: &ConnectOptions) -> Result<Exit> {
         None => (rollout.revision(), &rollout.workload.template),
     };
     let changes = difference::between(&old.template, new);
-    let lines = diff::discreetly(&old.template, new).into_iter().map(|line| line.to_string());
+    let lines = diff::templates(&old.template, new);
     match args.output.format {
         Format::Json => output::json(&Line {
             schema: 1,
@@ -70,12 +70,12 @@ pub async fn run(mut args: Args, connection: &ConnectOptions) -> Result<Exit> {
             from: old.number,
             to,
             changes: changes.iter().map(ToString::to_string).collect(),
-            diff: lines.collect(),
+            diff: lines.iter().map(|line| line.text()).collect(),
         })?,
         Format::Text => {
             let to = to.map_or("next".into(), |number| number.to_string());
             let title = format!("rev {} → {to}: {}", old.number, difference::summary(&changes));
-            [title].into_iter().chain(lines).try_for_each(|line| output::print(&text::clean(&line)))?;
+            output::document(Document::default().line(title).lines(lines))?;
         }
     }
     Ok(Exit::Done)

@@ -10,13 +10,14 @@ use super::report::json::{RevisionLine, timestamp};
 use super::revision::{self, Pick};
 use super::target::{Target, Targets};
 use crate::cluster::{self, ConnectOptions, Link};
+use crate::document::{Document, diff};
 use crate::rollout::Name;
 use crate::rollout::model::RevisionNumber;
 use crate::rollout::report::Rollout;
 use crate::rollout::revisions::history::{Entry, RevisionInfo};
 use crate::rollout::tracker::{Edit, EditKind};
-use crate::text::{age, clean, clip};
-use crate::{secret, yaml};
+use crate::secret;
+use crate::text::{age, clip};
 
 const CHANGES_WIDTH: usize = 60;
 
@@ -48,12 +49,13 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
 impl Args {
     async fn show(&self, link: &Link, target: &Target) -> Result<Exit> {
         let (_, rollout) = revision::look(link, target, &[Pick::LastGood]).await?;
+        rollout.history.revisions().for_each(|revision| revision.template.learn_secrets());
         // As with kubectl, revision 0 means all of them.
         let one = self.revision.filter(|pick| *pick != Pick::Previous).map(|pick| pick.find(&rollout)).transpose()?;
         match (self.output.format, one) {
             (Format::Json, _) => output::json(&Line::new(&rollout, one))?,
-            (Format::Text, Some(revision)) => output::print(&details(&rollout, revision))?,
-            (Format::Text, None) => output::print(&timeline(&rollout))?,
+            (Format::Text, Some(revision)) => output::document(&details(&rollout, revision))?,
+            (Format::Text, None) => output::document(&timeline(&rollout))?,
         }
         Ok(Exit::Done)
     }
@@ -76,7 +78,7 @@ fn number(revision: &RevisionInfo) -> String {
     }
 }
 
-fn timeline(rollout: &Rollout) -> String {
+fn timeline(rollout: &Rollout) -> Document {
     let who = |manager: &Option<Name>| manager.as_deref().unwrap_or_default().to_owned();
     let none = String::new;
     let row = |entry: &Entry| match entry {
@@ -97,17 +99,20 @@ fn timeline(rollout: &Rollout) -> String {
             vec!["·".into(), edit.age(rollout.now), none(), what, who(&edit.by)]
         }
     };
-    let titles = ["REVISION", "AGE", "OUTCOME", "CHANGES", "BY", "CHANGE-CAUSE"].map(String::from).to_vec();
+    let titles = ["REVISION", "AGE", "OUTCOME", "CHANGES", "BY", "CHANGE-CAUSE"];
     let waiting = rollout.current().is_none().then(|| {
         let changes = rollout.history.waiting_summary(&rollout.workload.template);
         vec!["next".into(), none(), "waiting".into(), clip(&changes, CHANGES_WIDTH).into()]
     });
-    let rows: Vec<_> = [titles].into_iter().chain(waiting).chain(rollout.history.entries.iter().map(row)).collect();
-    let good = rollout.last_good().map(|good| format!("\n\nLast good: revision {} ({}).", good.revision, good.why));
-    format!("{}\n{}{}", rollout.workload.target.qualified_name(), crate::text::table(&rows), good.unwrap_or_default())
+    let mut document = Document::from_iter([rollout.workload.target.qualified_name()]);
+    document.table(&titles, waiting.into_iter().chain(rollout.history.entries.iter().map(row)));
+    if let Some(good) = rollout.last_good() {
+        document.blank().line(format!("Last good: revision {} ({}).", good.revision, good.why));
+    }
+    document
 }
 
-fn details(rollout: &Rollout, revision: &RevisionInfo) -> String {
+fn details(rollout: &Rollout, revision: &RevisionInfo) -> Document {
     let object = format!("{}:", rollout.workload.target.kind.revision_kind());
     let facts = [
         ("Revision:", Some(number(revision))),
@@ -118,10 +123,10 @@ fn details(rollout: &Rollout, revision: &RevisionInfo) -> String {
         ("Changes:", revision.changes.is_some().then(|| revision.summary())),
         ("Change-cause:", Some(change_cause(revision)).filter(|cause| !cause.is_empty())),
     ];
-    let rows: Vec<_> = facts.into_iter().filter_map(|(name, fact)| Some(vec![name.into(), fact?])).collect();
-    let template = yaml::to_string(&secret::masked(revision.template.plain()));
-    let template: String = template.lines().map(|line| format!("\n  {}", clean(line))).collect();
-    format!("{}\n{}\nPod template:{template}", rollout.workload.target.qualified_name(), crate::text::table(&rows))
+    let mut document = Document::from_iter([rollout.workload.target.qualified_name()]);
+    document.table(&[], facts.into_iter().filter_map(|(name, fact)| Some([name.into(), fact?])));
+    document.item("Pod template:", diff::yaml(revision.template.plain()).into_iter().collect());
+    document
 }
 
 /// The fields are a contract: add to them, rename nothing.

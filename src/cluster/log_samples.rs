@@ -10,7 +10,7 @@ use kube::api::LogParams;
 use tokio::time::{sleep, timeout};
 
 use super::feeds::FeedTask;
-use super::logs::is_kubelet_error;
+use super::logs::{is_kubelet_error, learn_secrets};
 use super::{ApiError, Failure, Resource};
 use crate::rollout::Time;
 use crate::rollout::model::change::Update;
@@ -40,10 +40,18 @@ impl FeedTask {
         // The first is on the API server's clock, and the second on the node's.
         let mut read_at = wanted.since;
         let mut last_line = wanted.since;
+        let mut knows_secrets = false;
         loop {
             let now = self.link.clock.now();
             let mut wait = PAUSE;
-            match timeout(PATIENCE, self.read_piece(wanted, last_line)).await {
+            let read = async {
+                if !knows_secrets {
+                    learn_secrets(&self.link.client, &self.target.namespace, &wanted.pod).await?;
+                    knows_secrets = true;
+                }
+                self.read_piece(wanted, last_line).await
+            };
+            match timeout(PATIENCE, read).await {
                 Ok(Ok(piece)) => {
                     let window = wanted.until.unwrap_or(now) - read_at;
                     let sample = piece.count(&mut last_line, wanted.until, window);

@@ -1,19 +1,25 @@
 //! Reads containers' logs.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::pin::pin;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use chrono::DateTime;
-use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt};
+use futures::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, StreamExt, TryStreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::LogParams;
+use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::backoff::Backoff;
 use super::{ApiError, Client, Failure, Link, Resource};
-use crate::rollout::Time;
 use crate::rollout::model::change::LogRef;
+use crate::rollout::model::spec::ConfigKind;
+use crate::rollout::model::template::Template;
+use crate::rollout::{Name, Time};
+use crate::secret;
 use crate::source::{LogLine, LogRequest};
 
 const LONGEST_LINE: u64 = 8 << 10;
@@ -22,6 +28,33 @@ const BACKLOG: i64 = 1000;
 const TAIL: i64 = 150;
 const TAIL_TRIES: u32 = 4;
 const RETRY: Duration = Duration::from_secs(2);
+const SECRETS_AT_ONCE: usize = 4;
+
+/// The Secrets that may not be read, by namespace and name. Each refusal is a line in the cluster's audit log.
+static FORBIDDEN: Mutex<BTreeSet<(String, Name)>> = Mutex::new(BTreeSet::new());
+
+/// Has the secrets that a pod was given masked in its log: those in its spec, and those in the Secrets that it uses.
+pub(super) async fn learn_secrets(client: &Client, namespace: &str, pod: &str) -> Result<(), ApiError> {
+    let forbidden = || FORBIDDEN.lock().unwrap_or_else(PoisonError::into_inner);
+    // Following a rollout takes the permission to list pods, and not that to get one.
+    let pods =
+        client.list_cached::<Value>(Resource::PODS.within(Some(namespace)), &format!("metadata.name={pod}")).await?;
+    let Some(pod) = pods.into_iter().next().map(Template::new) else { return Ok(()) };
+    pod.learn_secrets();
+    let used = pod.spec.config_uses().into_iter().map(|used| used.config).filter(|it| it.kind == ConfigKind::Secret);
+    let mut names: BTreeSet<_> = used.map(|secret| secret.name).collect();
+    names.retain(|name| !forbidden().contains(&(namespace.into(), name.clone())));
+    let learn = |name: Name| async move {
+        match client.patiently(|| client.get(Resource::SECRETS, namespace, &name)).await {
+            Ok(object) => secret::learn_object(&object),
+            Err(error) if error.failure == Failure::Forbidden => drop(forbidden().insert((namespace.into(), name))),
+            Err(error) if error.failure == Failure::NotFound => {}
+            Err(error) => return Err(error),
+        }
+        Ok(())
+    };
+    stream::iter(names).map(learn).buffer_unordered(SECRETS_AT_ONCE).try_collect().await
+}
 
 /// The kubelet says this, with status 200, of a container that it has already removed.
 pub(super) fn is_kubelet_error(line: &str) -> bool {
@@ -42,7 +75,12 @@ pub async fn tail(link: &Link, namespace: &str, log: &LogRef) -> Result<Vec<Stri
     let is_temporary = |failure| matches!(failure, Failure::Lost | Failure::Unreachable | Failure::Throttled);
     let mut tries = 1..TAIL_TRIES;
     let text = loop {
-        match link.while_in_contact(link.client.text(pods.logs(&log.pod, &params))).await {
+        let read = async {
+            // The log comes first, since the kubelet may be about to remove it.
+            let text = link.client.text(pods.logs(&log.pod, &params)).await?;
+            learn_secrets(&link.client, namespace, &log.pod).await.map(|()| text)
+        };
+        match link.while_in_contact(read).await {
             Err(_) => link.until_in_contact().await,
             Ok(Err(error)) if is_temporary(error.failure) && tries.next().is_some() => {
                 tokio::time::sleep(backoff.next(error.retry_after)).await;
@@ -108,6 +146,10 @@ async fn read(
             return Err(ApiError::new(Failure::Undecodable, line));
         };
         if Some(at) > seen {
+            // A new run may have been given new values.
+            if *last == seen {
+                learn_secrets(client, namespace, &wanted.pod).await?;
+            }
             *last = Some(at).max(*last);
             let _ = out.send(LogLine { pod: wanted.pod.clone(), at: Some(at), text: text.into() }).await;
         }

@@ -126,6 +126,7 @@ pub fn yaml(object: Value) -> Vec<Line> {
 
 /// The changed lines of two pod templates' YAML, with the lines around them. Empty where they are the same.
 pub fn templates(from: &Template, to: &Template) -> Vec<Line> {
+    [from, to].into_iter().for_each(Template::learn_secrets);
     let (old, new) = (Yaml::of(from.plain()), Yaml::of(to.plain()));
     let mut lines = Vec::new();
     for hunk in similar::group_diff_ops(align(&old.identities(), &new.identities()), CONTEXT) {

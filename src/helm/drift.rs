@@ -4,13 +4,12 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::compare::{self, Change, Difference, Step};
 use super::mask::Masker;
 use super::{Release, manifest};
 use crate::rollout::model::Kind;
+use crate::rollout::model::diff::{self, Change};
+use crate::rollout::model::template::RESTARTED_AT;
 use crate::text;
-
-const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 
 #[derive(Serialize)]
 pub struct Drift {
@@ -50,7 +49,10 @@ impl Drift {
         let [namespace, name] = manifest::identity(live);
         let rendered = manifest::workload(release, kind, namespace, name)?;
         let managers = Vec::<Manager>::deserialize(&live["metadata"]["managedFields"]).unwrap_or_default();
-        let fields = compare::workloads(&rendered, live).into_iter().filter_map(|d| field(d, &managers, masker));
+        let fields = diff::objects(&rendered, live)
+            .into_iter()
+            .filter(is_drift)
+            .filter_map(|change| field(change, live, &managers, masker));
         Some(Self { kind, revision: release.revision, fields: fields.collect() })
     }
 
@@ -74,30 +76,29 @@ impl Field {
     }
 }
 
-fn field(difference: Difference, managers: &[Manager], masker: &Masker) -> Option<Field> {
-    let Difference { path, change, maybe_default } = difference;
-    let (rendered, live) = match change {
-        Change::Added(live) => (None, Some(live)),
-        Change::Removed(rendered) => (Some(rendered), None),
-        Change::Changed { rendered, live } => (Some(rendered), Some(live)),
-    };
-    let owners =
-        managers.iter().filter_map(|manager| Some((ownership(&manager.fields_v1, &path)?, manager.time, manager)));
-    let owner = owners.max_by_key(|owner| (owner.0, owner.1)).map(|owner| owner.2).filter(|_| live.is_some());
-    if maybe_default && owner.is_none_or(|owner| owner.manager.contains("helm")) {
+/// Helm and Flux add their labels when they apply a manifest.
+fn is_drift(change: &Change) -> bool {
+    match change.path.names().as_slice() {
+        ["metadata", "labels", key] => {
+            *key != "app.kubernetes.io/managed-by" && !key.starts_with("helm.toolkit.fluxcd.io/")
+        }
+        ["metadata", "annotations", ..] | ["spec", ..] => !change.is_reorder,
+        _ => false,
+    }
+}
+
+fn field(change: Change, object: &Value, managers: &[Manager], masker: &Masker) -> Option<Field> {
+    let path = &change.path;
+    let owners = managers.iter().filter_map(|it| Some((path.ownership(&it.fields_v1, object)?, it.time, it)));
+    let owner = owners.max_by_key(|owner| (owner.0, owner.1)).map(|owner| owner.2);
+    if change.may_be_default() && owner.is_none_or(|owner| owner.manager.contains("helm")) {
         return None;
     }
-    let text = compare::path_text(&path);
+    let owner = owner.filter(|_| change.new.is_some());
+    let text = path.to_string();
     let replicas = text == "spec.replicas";
-    // A variable's name says whether its value is secret.
-    let mut keys: Vec<_> = path.iter().filter_map(Step::name).collect();
-    if let [.., Step::Item { .. }, Step::Field(last)] = path.as_slice()
-        && last == "value"
-    {
-        keys.pop();
-    } else {
-        keys = path.iter().filter(|step| matches!(step, Step::Field(_))).filter_map(Step::name).collect();
-    }
+    let keys: Vec<_> = path.fields().collect();
+    let [rendered, live] = if masker.shows() { [change.old.clone(), change.new.clone()] } else { change.masked() };
     let by = match owner {
         Some(owner) => Some(describe(owner, &text)),
         // A Scale object leaves a count of 0 out, so nobody comes to own it.
@@ -112,20 +113,6 @@ fn field(difference: Difference, managers: &[Manager], masker: &Masker) -> Optio
         by,
         path: text,
     })
-}
-
-/// How many steps of a path a manager's set of fields spells out, if it owns the path or a whole value above it.
-fn ownership(fields: &Value, path: &[Step]) -> Option<usize> {
-    let fields = fields.as_object()?;
-    let Some((step, rest)) = path.split_first().filter(|_| !fields.is_empty()) else { return Some(0) };
-    let inner = match step {
-        Step::Field(name) => fields.get(&format!("f:{name}")),
-        Step::Item { key, value } => fields.iter().find_map(|(item, inner)| {
-            let item: Value = serde_json::from_str(item.strip_prefix("k:")?).ok()?;
-            (item.get(key) == Some(value)).then_some(inner)
-        }),
-    };
-    Some(ownership(inner?, rest)? + 1)
 }
 
 fn describe(owner: &Manager, path: &str) -> String {

@@ -4,8 +4,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Release;
-use super::compare::{self, Change};
 use crate::rollout::model::Kind;
+use crate::rollout::model::diff::{self, Change, Step};
 use crate::yaml;
 
 pub struct Document<'a>(pub &'a str);
@@ -59,9 +59,11 @@ pub struct Origin {
 
 /// How many fields a pod template has beyond a rendered workload's; `None` when it changes or lacks any.
 pub fn additions(rendered: &Value, template: &Value) -> Option<usize> {
-    let differences = compare::differences(&rendered["spec"]["template"], template);
-    let mut real = differences.iter().filter(|difference| !difference.maybe_default);
-    real.try_fold(0, |count, difference| matches!(difference.change, Change::Added(_)).then_some(count + 1))
+    let changes = diff::objects(&rendered["spec"]["template"], template);
+    // A list without keys, such as `args`, is one value.
+    let adds = |change: &Change| change.old.is_none() && !change.path.0.iter().any(|it| matches!(it, Step::Index(_)));
+    let mut real = changes.iter().filter(|change| !change.may_be_default() && !change.is_reorder);
+    real.try_fold(0, |count, change| adds(change).then_some(count + 1))
 }
 
 /// The closest revision; among equals one that succeeded, then the newest.

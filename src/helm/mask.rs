@@ -31,6 +31,10 @@ impl Masker {
         Self { show, ..Self::default() }
     }
 
+    pub fn shows(&self) -> bool {
+        self.show
+    }
+
     /// Remembers the secrets among these values, to hide them under other keys and in manifests too.
     pub fn learn(&mut self, values: &Table) {
         secret::visit(&[], &mut tree::json(values), &mut |path, value, secret| {

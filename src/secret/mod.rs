@@ -104,6 +104,11 @@ pub fn replace(text: &str, mask: impl Fn(&str) -> String) -> Cow<'_, str> {
     text
 }
 
+/// Whether anything in a text is masked, on screen or in a recording.
+pub fn has_mask(text: &str) -> bool {
+    text.contains(MASK) || text.contains("[masked-")
+}
+
 /// Whether a value holds a secret, whatever its key.
 pub fn looks_secret(value: &str) -> bool {
     !rules::find(value, TextKind::Value).is_empty()

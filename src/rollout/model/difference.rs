@@ -1,19 +1,22 @@
-//! What really changed between two pod templates, in a few words each.
+//! The diff of two pod templates, sorted into the kinds of change that rules ask about, in a few words each.
 
-use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::{Arc, PoisonError};
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use crate::rollout::Name;
+use crate::rollout::model::diff::{self, Change, FieldChange};
 use crate::rollout::model::quantity::Quantity;
-use crate::rollout::model::spec::Container;
-use crate::rollout::model::template::{RESTARTED_AT, Template, same};
+use crate::rollout::model::template::{RESTARTED_AT, Template};
 use crate::secret;
 
-/// Declared in the order in which they are told.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+/// How many changes of one field are kept, with their values.
+pub const MOST_KEPT: usize = 6;
+const MOST_TOLD: usize = 2;
+const LONGEST_ENV_VALUE: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Difference {
     Image {
         container: Name,
@@ -32,69 +35,111 @@ pub enum Difference {
     Env {
         container: Name,
         names: Arc<[Name]>,
-        /// For each name, unless there are too many to tell one by one.
-        changes: Vec<EnvChange>,
+        field: Field,
     },
     /// Any other field of a container, such as `command` or `readinessProbe`.
     ContainerField {
         container: Name,
-        field: Name,
+        field: Field,
     },
-    PodField(Name),
+    PodField(Field),
     Label(Name),
     Annotation(Name),
     Restart,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum EnvChange {
-    Added,
-    Removed,
-    /// From and to, where both are short and neither looks secret.
-    Values(Name, Name),
-    Other,
+/// A field of a pod or a container, with the first of the changes inside it. Their paths begin at the field.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Field {
+    name: Name,
+    pub changes: Arc<[Change]>,
+    pub count: usize,
+    /// Those changes in a few words, unless their values are masked.
+    told: Option<Arc<str>>,
 }
 
-const MOST_ENV_TOLD: usize = 2;
-const LONGEST_ENV_VALUE: usize = 16;
-
-impl EnvChange {
-    fn between(old: Option<&Value>, new: Option<&Value>) -> Self {
-        let value = |variable: &Value| {
-            let masked = secret::masked(json!({"env": [variable]}));
-            let value = masked["env"][0]["value"].as_str()?;
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || ".-_".contains(c);
-            ((1..=LONGEST_ENV_VALUE).contains(&value.len()) && value.chars().all(is_plain)).then(|| value.into())
-        };
-        match (old, new) {
-            (None, _) => Self::Added,
-            (_, None) => Self::Removed,
-            (Some(old), Some(new)) => {
-                value(old).zip(value(new)).map_or(Self::Other, |(old, new)| Self::Values(old, new))
+impl Field {
+    /// `depth` is the field's place in the changes' paths.
+    fn new(name: &str, changes: &[Change], depth: usize) -> Self {
+        let kept: Arc<[_]> = changes.iter().take(MOST_KEPT).map(|change| change.below(depth)).collect();
+        let told = match name {
+            "env" if kept.iter().all(|change| matches!(change.path.0.get(1), Some(diff::Step::Item { .. }))) => {
+                (changes.len() <= MOST_TOLD).then(|| kept.iter().map(tell_env).collect::<Vec<_>>().join(", "))
             }
-        }
+            _ => tell_values(&kept, changes.len()),
+        };
+        Self { name: name.into(), changes: kept, count: changes.len(), told: told.map(Into::into) }
     }
 
-    fn describe(&self, name: &str) -> String {
-        match self {
-            Self::Added => format!("adds env {name}"),
-            Self::Removed => format!("removes env {name}"),
-            Self::Values(old, new) => format!("{name} {old} → {new}"),
-            Self::Other => format!("env {name} changed"),
-        }
+    pub fn as_str(&self) -> &str {
+        &self.name
     }
+}
+
+/// `MODE ok → err`, where both values are short and neither looks secret.
+fn tell_env(change: &Change) -> String {
+    let names = change.path.names();
+    let name = names.get(1).unwrap_or(&"");
+    let is_plain = |text: &&str| {
+        (1..=LONGEST_ENV_VALUE).contains(&text.len())
+            && text.chars().all(|c| c.is_ascii_alphanumeric() || ".-_".contains(c))
+    };
+    let masked = change.masked();
+    match masked.each_ref().map(|side| side.as_ref().and_then(Value::as_str).filter(is_plain)) {
+        _ if names.len() == 2 && change.old.is_none() => format!("adds env {name}"),
+        _ if names.len() == 2 => format!("removes env {name}"),
+        [Some(old), Some(new)] => format!("{name} {old} → {new}"),
+        _ => format!("env {name} changed"),
+    }
+}
+
+/// `args[2]: --zone=old → --zone=new`.
+fn tell_values(changes: &[Change], count: usize) -> Option<String> {
+    let told: Vec<_> =
+        changes.iter().take(if count > MOST_TOLD { 1 } else { count }).map(tell_value).collect::<Option<_>>()?;
+    let more = if count > told.len() { format!(" and {} more", count - told.len()) } else { String::new() };
+    Some(told.join(", ") + &more)
+}
+
+fn tell_value(change: &Change) -> Option<String> {
+    if let Some(diff::Step::Item { .. }) = change.path.0.last() {
+        return Some(format!("{} {}", if change.old.is_none() { "adds" } else { "removes" }, change.path));
+    }
+    let field = FieldChange::from(change);
+    let values = || field.from.iter().chain(&field.to);
+    (values().count() > 0 && !values().any(|value| secret::has_mask(value))).then(|| field.masked())
 }
 
 impl Difference {
-    /// For a reader: `MODE ok → err`. `Display` gives the terser form that JSON has, with no env values.
+    /// For a reader: `MODE ok → err`. `Display` gives the terser form that JSON has, with no values but images.
     pub fn describe(&self) -> String {
-        match self {
-            Self::Env { names, changes, .. } if !changes.is_empty() => {
-                names.iter().zip(changes).map(|(name, change)| change.describe(name)).collect::<Vec<_>>().join(", ")
-            }
-            Self::Env { .. } | Self::Label(_) | Self::Annotation(_) => format!("{self} changed"),
-            Self::ContainerField { field, .. } if field.ends_with("Probe") => format!("{self} changed"),
+        match (self, self.field()) {
+            (_, Some(field)) if field.name.ends_with("Probe") => format!("{self} changed"),
+            (_, Some(Field { told: Some(told), .. })) => told.to_string(),
+            (Self::Env { .. } | Self::Label(_) | Self::Annotation(_), _) => format!("{self} changed"),
             _ => self.to_string(),
+        }
+    }
+
+    pub fn field(&self) -> Option<&Field> {
+        match self {
+            Self::Env { field, .. } | Self::ContainerField { field, .. } | Self::PodField(field) => Some(field),
+            _ => None,
+        }
+    }
+
+    fn rank(&self) -> u8 {
+        match self {
+            Self::Image { .. } => 0,
+            Self::ContainerAdded(_) => 1,
+            Self::ContainerRemoved(_) => 2,
+            Self::Resource { .. } => 3,
+            Self::Env { .. } => 4,
+            Self::ContainerField { .. } => 5,
+            Self::PodField(_) => 6,
+            Self::Label(_) => 7,
+            Self::Annotation(_) => 8,
+            Self::Restart => 9,
         }
     }
 
@@ -119,96 +164,61 @@ pub fn between(from: &Template, to: &Template) -> Vec<Difference> {
 }
 
 fn compare(from: &Template, to: &Template) -> Vec<Difference> {
-    let (before_json, after_json) = (from.plain(), to.plain());
-    let mut found = Vec::new();
-    for list in ["initContainers", "containers"] {
-        let (old, new) = (&before_json["spec"][list], &after_json["spec"][list]);
-        let before = found.len();
-        for name in changed_names(old, new) {
-            let typed = from.spec.container(&name).zip(to.spec.container(&name));
-            match (named(old, &name), named(new, &name), typed) {
-                (None, ..) => found.push(Difference::ContainerAdded(name)),
-                (_, None, _) => found.push(Difference::ContainerRemoved(name)),
-                (Some(old), Some(new), Some(typed)) => in_container((old, new), typed, &mut found),
-                _ => {}
-            }
-        }
-        if found.len() == before && !same(old, new) {
-            found.push(Difference::PodField(list.into()));
-        }
-    }
-    let metadata = |part| changed_keys(&before_json["metadata"][part], &after_json["metadata"][part]);
-    // `serviceAccount` is the server's copy of `serviceAccountName`.
-    let fields = changed_keys(&before_json["spec"], &after_json["spec"]).into_iter();
-    found.extend(
-        fields
-            .filter(|f| !matches!(f.as_str(), "containers" | "initContainers" | "serviceAccount"))
-            .map(Difference::PodField),
-    );
-    found.extend(metadata("labels").into_iter().map(Difference::Label));
-    let annotation = |key: Name| if key == RESTARTED_AT { Difference::Restart } else { Difference::Annotation(key) };
-    found.extend(metadata("annotations").into_iter().map(annotation));
-    found.sort();
+    let changes = diff::exact(&from.plain(), &to.plain());
+    let mut found: Vec<_> = changes.chunk_by(|a, b| group(a) == group(b)).filter_map(classify).collect();
+    // Requests come before limits.
+    let is_limit = |it: &Difference| matches!(it, Difference::Resource { limit: true, .. });
+    found.sort_by_key(|difference| (difference.rank(), is_limit(difference)));
     found
 }
 
-fn in_container(json: (&Value, &Value), (old, new): (&Container, &Container), found: &mut Vec<Difference>) {
-    for field in changed_keys(json.0, json.1) {
-        let (container, before) = (new.name.clone(), found.len());
-        match field.as_str() {
-            "image" => found.push(Difference::Image { container, from: old.image.clone(), to: new.image.clone() }),
-            "env" => {
-                let names = changed_names(&json.0["env"], &json.1["env"]);
-                let change = |name: &Name| EnvChange::between(named(&json.0["env"], name), named(&json.1["env"], name));
-                let changes = if names.len() > MOST_ENV_TOLD { Vec::new() } else { names.iter().map(change).collect() };
-                found.extend((!names.is_empty()).then_some(Difference::Env {
-                    container,
-                    names: names.into(),
-                    changes,
-                }));
-            }
-            "resources" => {
-                let (old, new) = (&old.resources, &new.resources);
-                for (limit, old, new) in
-                    [(false, &old.requests.0, &new.requests.0), (true, &old.limits.0, &new.limits.0)]
-                {
-                    for resource in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
-                        let (from, to) = (old.get(resource).copied(), new.get(resource).copied());
-                        let (container, resource) = (container.clone(), resource.clone());
-                        found.extend((from != to).then_some(Difference::Resource {
-                            container,
-                            resource,
-                            limit,
-                            from,
-                            to,
-                        }));
-                    }
-                }
-            }
-            _ => {}
+/// The start of a change's path, which it shares with the other changes of the same [`Difference`].
+fn group(change: &Change) -> Vec<&str> {
+    let mut names = change.path.names();
+    names.truncate(match names.as_slice() {
+        ["spec", "containers" | "initContainers", _, "resources", "limits" | "requests", _] => 6,
+        ["spec", "containers" | "initContainers", ..] => 4,
+        ["metadata", ..] => 3,
+        _ => 2,
+    });
+    names
+}
+
+fn classify(changes: &[Change]) -> Option<Difference> {
+    let first = changes.first()?;
+    let [from, to] = [&first.old, &first.new].map(|side| side.as_ref().map(diff::written));
+    Some(match *group(first).as_slice() {
+        ["metadata", "labels", key] => Difference::Label(key.into()),
+        ["metadata", "annotations", RESTARTED_AT] => Difference::Restart,
+        ["metadata", "annotations", key] => Difference::Annotation(key.into()),
+        ["spec", field] => Difference::PodField(Field::new(field, changes, 1)),
+        ["spec", _, name] if from.is_none() => Difference::ContainerAdded(name.into()),
+        ["spec", _, name] => Difference::ContainerRemoved(name.into()),
+        ["spec", _, name, "image"] => {
+            let [from, to] = [from, to].map(|image| image.unwrap_or_default().into());
+            Difference::Image { container: name.into(), from, to }
         }
-        if found.len() == before {
-            found.push(Difference::ContainerField { container: new.name.clone(), field });
+        ["spec", _, name, "resources", bound, resource] => {
+            let [from, to] = [from, to].map(|amount| Quantity::parse(&amount?));
+            Difference::Resource {
+                container: name.into(),
+                resource: resource.into(),
+                limit: bound == "limits",
+                from,
+                to,
+            }
         }
-    }
-}
-
-fn changed_keys(a: &Value, b: &Value) -> Vec<Name> {
-    let keys: BTreeSet<_> = [a, b].into_iter().filter_map(Value::as_object).flat_map(|map| map.keys()).collect();
-    keys.into_iter().filter(|key| !same(&a[key], &b[key])).map(Name::from).collect()
-}
-
-/// For lists whose items have a `name`.
-fn changed_names(a: &Value, b: &Value) -> Vec<Name> {
-    let by_name = |list: &Value| -> Value {
-        let items = list.as_array().into_iter().flatten();
-        items.filter_map(|item| Some((item["name"].as_str()?, item.clone()))).collect()
-    };
-    if same(a, b) { Vec::new() } else { changed_keys(&by_name(a), &by_name(b)) }
-}
-
-fn named<'a>(list: &'a Value, name: &str) -> Option<&'a Value> {
-    list.as_array()?.iter().find(|item| item["name"] == name)
+        ["spec", _, name, "env"] if matches!(first.path.0.get(4), Some(diff::Step::Item { .. })) => {
+            let mut variables = changes.to_vec();
+            variables.dedup_by(|a, b| a.path.0.get(4) == b.path.0.get(4));
+            let names = variables.iter().filter_map(|change| change.path.names().get(4).map(|name| Name::from(*name)));
+            Difference::Env { container: name.into(), names: names.collect(), field: Field::new("env", &variables, 3) }
+        }
+        ["spec", _, name, field] => {
+            Difference::ContainerField { container: name.into(), field: Field::new(field, changes, 3) }
+        }
+        _ => return None,
+    })
 }
 
 /// An image without its registry and path, and with its digest cut short: `app:v2`.
@@ -243,9 +253,9 @@ impl fmt::Display for Difference {
                 }
                 _ => write!(f, "env {}", names.join(" ")),
             },
-            Self::ContainerField { field, .. } | Self::PodField(field) => match field.strip_suffix("Probe") {
+            Self::ContainerField { field, .. } | Self::PodField(field) => match field.name.strip_suffix("Probe") {
                 Some(kind) => write!(f, "{kind} probe"),
-                None => write!(f, "{field} changed"),
+                None => write!(f, "{} changed", field.name),
             },
             Self::Label(key) => write!(f, "label {key}"),
             Self::Annotation(key) => write!(f, "annotation {key}"),
@@ -274,6 +284,8 @@ pub fn summary(differences: &[Difference]) -> String {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn told(from: Value, to: Value) -> String {
@@ -298,6 +310,15 @@ mod tests {
         for hidden in ["postgres://a:b@db", "[masked-01]", "0123456789abcdef0", "two words"] {
             assert_eq!(told(env("MODE", "ok"), env("MODE", hidden)), "env MODE changed");
         }
+    }
+
+    #[test]
+    fn any_other_field_is_told_by_its_values() {
+        let with =
+            |zone, config| json!({"name": "a", "args": ["-v", zone], "envFrom": [{"configMapRef": {"name": config}}]});
+        let wanted = "args[1]: --zone=a → --zone=b, envFrom[0].configMapRef.name: old → new";
+        assert_eq!(told(with("--zone=a", "old"), with("--zone=b", "new")), wanted);
+        assert_eq!(told(with("--token=a", "same"), with("--token=b", "same")), "args changed");
     }
 
     #[test]

@@ -220,7 +220,7 @@ fn overlays(result: &Value, applied: &Value, base: &Value) -> bool {
 }
 
 /// Equal, where `1Gi` and `1073741824` are the same amount.
-pub(super) fn same(a: &Value, b: &Value) -> bool {
+fn same(a: &Value, b: &Value) -> bool {
     Digest::of(a) == Digest::of(b)
 }
 

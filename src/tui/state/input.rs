@@ -195,7 +195,7 @@ impl App {
             Action::Up | Action::Down | Action::PageUp | Action::PageDown | Action::Top | Action::Bottom => {
                 self.navigate(action)
             }
-            Action::Left | Action::Right | Action::Wrap => self.navigate(action),
+            Action::Left | Action::Right | Action::Wrap | Action::Reveal => self.navigate(action),
             _ => self.open(action),
         }
     }

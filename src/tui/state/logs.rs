@@ -40,6 +40,7 @@ impl Logs {
         rollout: &Rollout,
         ticket: Ticket,
     ) -> Result<Self, &'static str> {
+        rollout.learn_secrets();
         let pods = candidates(&subject, previous, rollout);
         let pod = pods.first().ok_or(if previous {
             "No container here has crashed."
@@ -105,7 +106,7 @@ impl Logs {
             Some(at) => line(Ink::Faint, format!("{} ", at.format("%T")))
                 .and(Ink::Accent, pod)
                 .hang()
-                .and_verbatim(Ink::Plain, entry.text),
+                .and(Ink::Plain, entry.text),
             None => line(Ink::Faint, "-------- ").and(Ink::Accent, pod).hang().and(Ink::Faint, entry.text),
         };
         let place = self.times.partition_point(|other| *other <= at);

@@ -6,7 +6,6 @@ use super::logs::Logs;
 use super::pages::{self, Content, TextPage, pods_of};
 use super::preview::{Preview, Response};
 use super::{App, Effect, Page};
-use crate::diff;
 use crate::document::line::Ink;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::Rollout;
@@ -177,10 +176,7 @@ impl App {
             from.number,
             to.map_or("the waiting template".into(), |to| to.number.to_string())
         );
-        let lines = pages::revision::diff_lines(diff::templates(
-            &from.template,
-            to.map_or(&rollout.workload.template, |to| &to.template),
-        ));
+        let lines = pages::revision::diff(&from.template, to.map_or(&rollout.workload.template, |to| &to.template));
         let content = Content::Diff(from.uid.clone(), to.map(|to| to.uid.clone()));
         self.show(TextPage::new(content, title, subject, lines));
     }

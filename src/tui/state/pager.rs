@@ -1,5 +1,6 @@
 //! Scrolls, wraps and searches lines. Only what is on screen is ever wrapped.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use super::action::Action;
@@ -15,6 +16,8 @@ pub struct Pager {
     pub query: String,
     /// Stays at the end as lines arrive.
     pub following: bool,
+    /// Secrets are shown in place of their masks.
+    pub revealed: bool,
     unwrapped: bool,
     /// Reaching the end starts following again.
     tails: bool,
@@ -34,7 +37,11 @@ impl Pager {
     }
 
     pub fn text(&self) -> String {
-        self.lines.iter().map(Line::text).collect::<Vec<_>>().join("\n")
+        self.lines.iter().map(|line| self.shown(line).text()).collect::<Vec<_>>().join("\n")
+    }
+
+    fn shown<'a>(&self, line: &'a Line) -> Cow<'a, Line> {
+        if self.revealed { Cow::Owned(line.revealed()) } else { Cow::Borrowed(line) }
     }
 
     /// Drops the first line without moving what is on screen.
@@ -48,7 +55,8 @@ impl Pager {
     pub fn visible(&self, size: Size) -> (Vec<Line>, usize, usize) {
         let (first, skip) = self.start(size);
         let rows = self.lines.iter().enumerate().skip(first).flat_map(|(at, line)| {
-            let line = if self.query.is_empty() { line.clone() } else { line.highlight(&self.query) };
+            let line = self.shown(line);
+            let line = if self.query.is_empty() { line.into_owned() } else { line.highlight(&self.query) };
             let rows = if self.unwrapped { vec![line.columns(self.left, size.width)] } else { line.wrap(size.width) };
             rows.into_iter().map(move |row| (at, row))
         });
@@ -70,6 +78,7 @@ impl Pager {
             }
             Action::Left => self.left = self.left.saturating_sub(8),
             Action::Right if self.unwrapped => self.left += 8,
+            Action::Reveal => self.revealed = !self.revealed,
             Action::Wrap => {
                 self.unwrapped = !self.unwrapped;
                 self.left = 0;
@@ -94,7 +103,7 @@ impl Pager {
             None => self.start(size).0,
         };
         let order = (0..count).map(|step| if forward { from + step } else { from + count - 1 - step } % count);
-        let hit = |at: &usize| self.lines.get(*at).is_some_and(|line| matches(&line.text(), &self.query));
+        let hit = |at: &usize| self.lines.get(*at).is_some_and(|line| matches(&self.shown(line).text(), &self.query));
         self.found = order.into_iter().find(hit).filter(|_| !self.query.is_empty());
         if let Some(at) = self.found {
             self.stop_at(at);
@@ -108,7 +117,7 @@ impl Pager {
     }
 
     fn height(&self, line: usize, size: Size) -> usize {
-        self.lines.get(line).filter(|_| !self.unwrapped).map_or(1, |line| line.wrap(size.width).len())
+        self.lines.get(line).filter(|_| !self.unwrapped).map_or(1, |line| self.shown(line).wrap(size.width).len())
     }
 
     fn start(&self, size: Size) -> Position {

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{corner, length, padded, panel, put};
 use super::theme;
-use crate::document::line::{Ink, line};
+use crate::document::line::{Ink, Line, line};
 use crate::rollout::report::Doubt;
 use crate::tui::state::drawn::Size;
 use crate::tui::state::{App, Page, what_if};
@@ -22,7 +22,14 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
     };
     let pager = page.pager();
     let query = if pager.query.is_empty() { String::new() } else { format!("  /{}", pager.query) };
-    let inner = padded(panel(buffer, area, line(Ink::Strong, title).and(Ink::Warn, query), true));
+    let secrets = match page {
+        _ if pager.revealed => line(Ink::Warn, "  secrets are shown; s masks them"),
+        Page::Text(_) | Page::Logs(_) if pager.lines.iter().any(Line::has_masks) => {
+            line(Ink::Faint, "  s shows secrets")
+        }
+        _ => Line::default(),
+    };
+    let inner = padded(panel(buffer, area, line(Ink::Strong, title).and(Ink::Warn, query).then(secrets), true));
     let prompt = match page {
         Page::Preview(preview) => preview.prompt().wrap_to(inner.width.into(), 2),
         Page::Rollback(page) => page.prompt().wrap_to(inner.width.into(), 2),

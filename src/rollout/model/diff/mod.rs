@@ -36,6 +36,14 @@ pub struct Change {
     is_secret: bool,
 }
 
+impl Change {
+    /// A pull policy that does not suit the image may still be the server's default for an earlier one.
+    pub fn may_be_default(&self) -> bool {
+        let is_policy = matches!(self.path.fields().next_back(), Some("imagePullPolicy" | "pullPolicy"));
+        is_policy && self.old.is_none() && self.new.as_ref().is_some_and(|policy| policy != "Never")
+    }
+}
+
 /// Between two manifests, two live objects, or one of each. Status, the server's own metadata and the defaults that it
 /// fills in are left out.
 pub fn objects(old: &Value, new: &Value) -> Vec<Change> {

@@ -46,6 +46,11 @@ pub fn is_checksum(name: &str) -> bool {
 }
 
 impl Change {
+    /// The same change, with a path that begins this many steps further in.
+    pub fn below(&self, steps: usize) -> Self {
+        Self { path: self.path.skip(steps), ..self.clone() }
+    }
+
     /// The old and the new value, masked even under `--show-secrets`.
     pub fn masked(&self) -> [Option<Value>; 2] {
         let fields: Vec<_> = self.path.fields().collect();
@@ -126,6 +131,11 @@ impl FieldChange {
         self.key.starts_with("annotation ") && is_checksum(&self.key)
     }
 
+    /// As `Display` gives it without `--show-secrets`.
+    pub fn masked(&self) -> String {
+        self.with_values([self.from.clone(), self.to.clone()])
+    }
+
     /// As `Display` gives it under `--show-secrets`.
     pub fn revealed(&self) -> String {
         let side = |is_added| {
@@ -133,7 +143,7 @@ impl FieldChange {
             lines.map(|line| line.revealed.trim().to_owned()).reduce(|all, next| format!("{all}; {next}"))
         };
         if self.lines.iter().all(|line| self.line_count == 0 && line.masked == line.revealed) {
-            return self.with_values([self.from.clone(), self.to.clone()]);
+            return self.masked();
         }
         self.with_values([side(false), side(true)])
     }
@@ -158,8 +168,7 @@ impl FieldChange {
 /// `DB_HOST: db → db-new`, or `app.ini changed in 2 lines`.
 impl fmt::Display for FieldChange {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let values = [self.from.clone(), self.to.clone()];
-        f.write_str(&if secret::shown() { self.revealed() } else { self.with_values(values) })
+        f.write_str(&if secret::shown() { self.revealed() } else { self.masked() })
     }
 }
 

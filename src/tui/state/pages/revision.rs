@@ -1,12 +1,13 @@
 //! One revision with its template, and the diff between two.
 
-use super::{field, heading, yaml_lines};
+use super::{field, heading};
 use crate::diff::{self, Kind};
+use crate::document;
 use crate::document::line::{Ink, Line, line};
+use crate::rollout::model::template::Template;
 use crate::rollout::report::Rollout;
 use crate::rollout::revisions::history::RevisionInfo;
 use crate::text::span;
-use crate::yaml;
 
 pub fn page(revision: &RevisionInfo, rollout: &Rollout) -> (String, Vec<Line>) {
     let set = &revision.object;
@@ -28,13 +29,18 @@ pub fn page(revision: &RevisionInfo, rollout: &Rollout) -> (String, Vec<Line>) {
     lines.extend(set.change_cause().map(|cause| field("change-cause", format!("{cause}{inherited}"))));
     lines.push(field(if revision.changes.is_some() { "changed" } else { "runs" }, revision.summary()));
     lines.extend(heading("Template"));
-    lines.extend(yaml_lines(&yaml::to_string(&set.template.plain())));
+    lines.extend(document::diff::yaml(set.template.plain()));
     (format!("Revision {}", revision.number), lines)
 }
 
 pub fn formerly(revision: &RevisionInfo) -> Option<String> {
     let numbers: Vec<_> = revision.formerly.iter().map(i64::to_string).collect();
     (!numbers.is_empty()).then(|| numbers.join(", "))
+}
+
+pub fn diff(from: &Template, to: &Template) -> Vec<Line> {
+    let lines = document::diff::templates(from, to);
+    if lines.is_empty() { vec![line(Ink::Faint, "The templates are the same.")] } else { lines }
 }
 
 pub fn diff_lines(diff: Vec<diff::Line>) -> Vec<Line> {
