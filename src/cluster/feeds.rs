@@ -9,11 +9,14 @@ use super::watch::{Field, Query, Subscription, Updates};
 use super::{ApiError, Failure, Link, Resource, logs};
 use crate::rollout::Target;
 use crate::rollout::kinds::registry::with_revision_variant;
+use crate::rollout::model::LockKind;
 use crate::rollout::model::change::{Change, Feed, Update};
 use crate::rollout::model::spec::{ConfigKind, Selector};
 use crate::source::{Clock, Delivery, Object};
 
 const QUOTAS: Resource = Resource("/api/v1", "resourcequotas");
+const LIMIT_RANGES: Resource = Resource("/api/v1", "limitranges");
+const LEASES: Resource = Resource("/apis/coordination.k8s.io/v1", "leases");
 const CLAIMS: Resource = Resource("/api/v1", "persistentvolumeclaims");
 pub(super) const AUTOSCALERS: Resource = Resource("/apis/autoscaling/v2", "horizontalpodautoscalers");
 pub(super) const SERVICES: Resource = Resource("/api/v1", "services");
@@ -74,6 +77,12 @@ impl FeedTask {
             Feed::Nodes => self.watch(Query::new(Resource::NODES, None), Object::Node).await,
             Feed::Neighbours => {
                 self.watch(Query::new(Resource::PODS, None).fields(TAKING_ROOM), Object::Neighbour).await
+            }
+            Feed::OtherPods => self.watch(here(Resource::PODS), Object::OtherPod).await,
+            Feed::LimitRanges => self.watch(here(LIMIT_RANGES).long_lived(), Object::LimitRange).await,
+            Feed::Locks(LockKind::Lease) => self.watch(here(LEASES), Object::Lease).await,
+            Feed::Locks(LockKind::ConfigMap) => {
+                self.watch(here(Resource::CONFIG_MAPS).metadata_only().long_lived(), Object::OwnedConfigMap).await;
             }
             Feed::Quotas => self.watch(here(QUOTAS).long_lived(), Object::Quota).await,
             Feed::Claims => self.watch(here(CLAIMS).long_lived(), Object::Claim).await,

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use crate::rollout::model::Kind;
+use crate::rollout::model::LockKind;
 use crate::rollout::model::change::{Change, Feed, LogRef, Outage, Update};
 use crate::rollout::model::log_sample::SampleRef;
 use crate::rollout::model::release::{Listed, Record};
@@ -184,6 +185,9 @@ impl Serialize for UntaggedObject {
             Object::Event(object) => object.serialize(serializer),
             Object::Node(object) => object.serialize(serializer),
             Object::Neighbour(object) => object.serialize(serializer),
+            Object::OtherPod(object) => object.serialize(serializer),
+            Object::LimitRange(object) => object.serialize(serializer),
+            Object::Lease(object) | Object::OwnedConfigMap(object) => object.serialize(serializer),
             Object::Quota(object) => object.serialize(serializer),
             Object::Claim(object) => object.serialize(serializer),
             Object::Namespace(object) => object.serialize(serializer),
@@ -277,6 +281,10 @@ fn decode(feed: &Feed, kind: Kind, json: &str) -> serde_json::Result<Object> {
         Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog => Object::Event(from_str(json)?),
         Feed::Nodes => Object::Node(from_str(json)?),
         Feed::Neighbours => Object::Neighbour(from_str(json)?),
+        Feed::OtherPods => Object::OtherPod(from_str(json)?),
+        Feed::LimitRanges => Object::LimitRange(from_str(json)?),
+        Feed::Locks(LockKind::Lease) => Object::Lease(from_str(json)?),
+        Feed::Locks(LockKind::ConfigMap) => Object::OwnedConfigMap(from_str(json)?),
         Feed::Quotas => Object::Quota(from_str(json)?),
         Feed::Claims => Object::Claim(from_str(json)?),
         Feed::Namespace => Object::Namespace(from_str(json)?),
@@ -301,6 +309,10 @@ fn feed_name(feed: &Feed) -> Name {
         Feed::EventBacklog => "event-backlog".into(),
         Feed::Nodes => "nodes".into(),
         Feed::Neighbours => "neighbours".into(),
+        Feed::OtherPods => "other-pods".into(),
+        Feed::LimitRanges => "limit-ranges".into(),
+        Feed::Locks(LockKind::Lease) => "leases".into(),
+        Feed::Locks(LockKind::ConfigMap) => "configmap-owners".into(),
         Feed::Quotas => "quotas".into(),
         Feed::Claims => "claims".into(),
         Feed::Namespace => "namespace".into(),
@@ -333,6 +345,10 @@ pub fn feed_named(name: &str) -> Option<Feed> {
         ["event-backlog"] => Feed::EventBacklog,
         ["nodes"] => Feed::Nodes,
         ["neighbours"] => Feed::Neighbours,
+        ["other-pods"] => Feed::OtherPods,
+        ["limit-ranges"] => Feed::LimitRanges,
+        ["leases"] => Feed::Locks(LockKind::Lease),
+        ["configmap-owners"] => Feed::Locks(LockKind::ConfigMap),
         ["quotas"] => Feed::Quotas,
         ["claims"] => Feed::Claims,
         ["namespace"] => Feed::Namespace,

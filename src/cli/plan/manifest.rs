@@ -63,7 +63,8 @@ fn strategy(kind: Kind, object: &Value) -> Result<Strategy> {
             );
         }
     }
-    let other = strategies.other;
+    let named = field(object, &type_path).and_then(|name| strategies.named(name.as_str()?));
+    let other = named.unwrap_or(strategies.other);
     let has_refused_settings = field(object, &rolling).is_some() && !strategies.allows_unused_settings;
     match field(object, &type_path) {
         Some(name) if name == other.type_name() && has_refused_settings => {

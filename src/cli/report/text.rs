@@ -63,7 +63,7 @@ pub fn full(report: &Report) -> String {
 }
 
 pub(super) fn undo_advice(rollout: &Rollout) -> Vec<String> {
-    let Some(good) = rollout.last_good().filter(|_| rollout.state.troubled()) else { return Vec::new() };
+    let Some(good) = rollout.advised_undo() else { return Vec::new() };
     let target = &rollout.workload.target;
     let undo = Command::rolltop(&["undo", &target.reference(), "-n", &target.namespace, "--to-revision"]);
     vec![

@@ -27,9 +27,11 @@ pub struct Context<'a> {
 
 impl<'a> Context<'a> {
     pub fn new(tracker: &'a Tracker, mut snapshot: Snapshot) -> Self {
-        let progress = snapshot.workload.target.kind.controller().progress(&mut snapshot, tracker);
+        let progress =
+            snapshot.workload.target.kind.controller().progress(&mut snapshot, tracker).as_far_as_known(&snapshot);
         let current = snapshot.current().filter(|_| snapshot.pods_known);
         let mut groups = current.map(|revision| pending::groups(revision, snapshot.now)).unwrap_or_default();
+        pending::leave_out(&mut groups, |pod| progress.skips(pod));
         groups.extend(pending::of_old_pods(&snapshot, &progress.awaited_old_pods));
         // A Job's pods are meant to end, and the rule for `job-failed` tells of those that end badly.
         if let Some(run) = &snapshot.workload.run {

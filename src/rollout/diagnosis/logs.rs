@@ -1,6 +1,10 @@
 //! What a container's log says: the line that explains a crash, and the last words of one that still runs.
 
+mod explain;
+mod line;
+
 use chrono::TimeDelta;
+pub use explain::explanation;
 
 use super::Context;
 use super::pending::Group;
@@ -9,74 +13,9 @@ use crate::text::clip;
 
 const LINE_WIDTH: usize = 240;
 const EXCERPT_LINES: usize = 5;
-/// An error that is followed by more ordinary lines than this was survived.
-const SURVIVED_AFTER: usize = 3;
 /// Most containers are Ready sooner, and then their log is never read.
 const FIRST_READING: TimeDelta = TimeDelta::seconds(15);
 const SECONDS_BETWEEN_READINGS: i64 = 30;
-
-/// Parts of words, since `NullPointerException` and `ValueError` are one word each.
-const ALARMS: &[&str] = &[
-    "error",
-    "exception",
-    "panic",
-    "fatal",
-    "emerg",
-    "cannot",
-    "can't",
-    "could not",
-    "couldn't",
-    "unable",
-    "fail",
-    "denied",
-    "not permitted",
-    "refused",
-    "not found",
-    "no such",
-    "invalid",
-    "missing",
-    "unknown",
-    "unrecognized",
-    "not defined",
-    "read-only",
-    "already in use",
-    "timed out",
-];
-/// What a program says when all is well.
-const GREETINGS: &[&str] = &[
-    "info",
-    "debug",
-    "starting",
-    "started",
-    "listening",
-    "serving",
-    "welcome",
-    "version",
-    "booting",
-    "loading",
-    "loaded",
-    "connected",
-];
-/// What a program or its supervisor says on the way out, whatever the reason.
-const FAREWELLS: &[&str] = &["shutting", "shutdown", "stopping", "stopped", "exiting", "exited", "killing", "bye"];
-/// How the lines begin that a runtime or a launcher puts around an error.
-const TRAILERS: &[&str] = &[
-    "at ",
-    "goroutine ",
-    "created by ",
-    "exit status ",
-    "Node.js v",
-    "npm ",
-    "note: run with",
-    "stack backtrace",
-    "Usage",
-    "usage",
-    "Traceback",
-    "error Command failed",
-    "info Visit",
-    "[signal ",
-    "}",
-];
 
 pub fn quote(line: &str) -> String {
     clip(line.trim(), LINE_WIDTH).into()
@@ -97,43 +36,11 @@ pub fn has_word(text: &str, words: &[&str]) -> bool {
     text.split(|c: char| !c.is_alphanumeric()).any(|word| words.iter().any(|known| known.eq_ignore_ascii_case(word)))
 }
 
-fn is_trace(line: &str) -> bool {
-    let is_call = line.ends_with(')') && line.split_once('(').is_some_and(|(name, _)| !name.contains(' '));
-    line.starts_with([' ', '\t']) || is_call || TRAILERS.iter().any(|start| line.starts_with(start))
-}
-
-fn is_alarm(line: &str) -> bool {
-    let line = line.to_lowercase().replace("\"error\":null", "");
-    ALARMS.iter().any(|alarm| line.contains(alarm))
-}
-
-/// The place of the line that explains a crash, if one does.
-fn explaining(lines: &[&str]) -> Option<usize> {
-    let recent = || lines.iter().enumerate().rev().filter(|(_, line)| !is_trace(line));
-    let telling = recent().filter(|(_, line)| is_alarm(line) || !has_word(line, FAREWELLS));
-    let alarm = telling.take(SURVIVED_AFTER + 1).find(|(_, line)| is_alarm(line));
-    let last = || recent().next().filter(|(_, line)| !has_word(line, GREETINGS) && !has_word(line, FAREWELLS));
-    // Some programs indent all that they say.
-    let indented =
-        || lines.iter().enumerate().rev().find(|(_, line)| is_alarm(line) && !line.trim().starts_with("at "));
-    alarm.or_else(last).or_else(|| indented().filter(|_| recent().next().is_none())).map(|(at, _)| at)
-}
-
-/// The line that explains a crash. One that ends in a colon goes on in the next.
-pub fn explanation(lines: &[&str]) -> Option<String> {
-    let mut rest = lines.iter().skip(explaining(lines)?);
-    let line = rest.next()?;
-    Some(match rest.next().filter(|_| line.ends_with(':')) {
-        Some(next) => format!("{} {}", quote(line), quote(next)),
-        None => quote(line),
-    })
-}
-
 /// A log's last lines, or those from the explanation on where a stack trace has pushed it out.
 pub fn excerpt(lines: &[&str]) -> Vec<String> {
     let tail = lines.len().saturating_sub(EXCERPT_LINES);
-    let shown = lines.iter().skip(explaining(lines).map_or(tail, |at| at.min(tail))).take(EXCERPT_LINES);
-    shown.map(|line| format!("log: {}", clip(line, LINE_WIDTH))).collect()
+    let shown = lines.iter().skip(explain::explaining(lines).map_or(tail, |at| at.min(tail))).take(EXCERPT_LINES);
+    shown.map(|line| format!("log: {}", clip(&line::Line::read(line).text, LINE_WIDTH))).collect()
 }
 
 fn reading_due(context: &Context, group: &Group) -> Option<LogRef> {
@@ -159,44 +66,32 @@ pub fn needs_while_running(context: &Context, group: &Group) -> Vec<Feed> {
     kept.into_iter().chain([due]).map(Feed::Log).collect()
 }
 
-/// What a group's running container last said, stack traces aside.
-pub fn last_said(context: &Context, group: &Group) -> Option<String> {
-    let due = reading_due(context, group)?;
-    let (_, lines) = newest(context, |log| is_same_run(log, &due))?;
-    lines.iter().rfind(|line| !is_trace(line)).or(lines.last()).map(|line| quote(line))
+/// What a container that still runs has said.
+#[derive(Default)]
+pub struct Said {
+    /// Its latest warning or error.
+    pub warning: Option<String>,
+    pub latest: Option<String>,
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_the_error_among_what_each_runtime_puts_around_it() {
-        for (log, wanted) in [
-            (
-                "listening\npanic: nil map\ngoroutine 1 [running]:\nmain.main()\n\t/src/main.go:9\nexit status 2",
-                "panic: nil map",
-            ),
-            (
-                "Exception: no bean\n\tat A.b(A.java:3)\nCaused by: IOException: no disk\n\t... 12 more",
-                "Caused by: IOException: no disk",
-            ),
-            ("Traceback (most recent call last):\n  File \"a.py\"\nKeyError: 'URL'", "KeyError: 'URL'"),
-            ("Error: no module\n    at load (a.js:1)\n}\nNode.js v22.1.0\nnpm error code 1", "Error: no module"),
-            (
-                "thread 'main' panicked at a.rs:3:5:\nno port\nnote: run with `RUST_BACKTRACE=1`",
-                "thread 'main' panicked at a.rs:3:5: no port",
-            ),
-            ("flag provided but not defined: -x\nUsage of app:\n  -fail-fast", "flag provided but not defined: -x"),
-            ("cannot open /data\nINFO shutting down", "cannot open /data"),
-            ("error: retrying\nconnected\nstep 1\nstep 2\nno licence", "no licence"),
-        ] {
-            assert_eq!(explanation(&log.lines().collect::<Vec<_>>()).as_deref(), Some(wanted));
-        }
+impl Said {
+    pub fn by(context: &Context, group: &Group) -> Self {
+        let log = reading_due(context, group).and_then(|due| newest(context, |log| is_same_run(log, &due)));
+        let Some((_, lines)) = log else { return Self::default() };
+        Self { warning: explain::latest_warning(&lines), latest: explain::latest_message(&lines) }
     }
 
-    #[test]
-    fn a_greeting_explains_nothing() {
-        assert_eq!(explanation(&["shop version 2.4", "Listening on :8080"]), None);
+    /// To follow "its": `log last said: …`, with a warning in place of the ordinary lines that came after it.
+    pub fn quoted(&self) -> Option<String> {
+        let latest = self.latest.as_ref()?;
+        Some(match self.warning.as_ref().filter(|warning| *warning != latest) {
+            Some(warning) => format!("log last warned: {warning}"),
+            None => format!("log last said: {latest}"),
+        })
+    }
+
+    /// Both lines, to search for hints.
+    pub fn words(&self) -> String {
+        self.warning.iter().chain(&self.latest).map(String::as_str).collect::<Vec<_>>().join("\n")
     }
 }

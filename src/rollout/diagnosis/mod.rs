@@ -8,6 +8,7 @@ pub mod comparison;
 pub mod config;
 mod context;
 mod logs;
+pub mod message;
 pub mod notes;
 pub mod pending;
 mod preemption;

@@ -164,6 +164,14 @@ pub fn groups(revision: &RevisionPods, now: Time) -> Vec<Group> {
     groups
 }
 
+/// Takes these pods out of their groups.
+pub fn leave_out(groups: &mut Vec<Group>, is_left_out: impl Fn(&Pod) -> bool) {
+    for group in groups.iter_mut() {
+        group.count -= group.pods.extract_if(.., |pod| is_left_out(pod)).count() as Count;
+    }
+    groups.retain(|group| group.count > 0);
+}
+
 /// A group for each of these pods of older revisions.
 pub fn of_old_pods(snapshot: &Snapshot, pods: &[Arc<Pod>]) -> Vec<Group> {
     let group = |pod: &Arc<Pod>| {

@@ -15,19 +15,14 @@ const FORGOTTEN: TimeDelta = TimeDelta::minutes(10);
 /// The kubelet restarts at once, then after 10 and 20 seconds. A container that ends a fourth time has had its chances.
 pub const CHANCES: Count = 4;
 
-/// How long the run lasted. A container that never started gives 1970 as its start.
-pub fn lasted(exit: &Exit) -> Option<TimeDelta> {
-    Some(exit.finished? - exit.started.filter(|started| started.timestamp() > 0)?)
-}
-
 pub fn is_by_design(exit: &Exit) -> bool {
-    exit.code == 0 && lasted(exit) >= Some(FULL_RUN)
+    exit.code == 0 && exit.lasted() >= Some(FULL_RUN)
 }
 
 /// It has crashed more than once, and its present run has not yet outlasted the last.
 pub fn is_between_crashes(status: &ContainerStatus, now: Time) -> bool {
     let Some((exit, since)) = status.previous.as_deref().zip(status.running_since()) else { return false };
-    let last_run = lasted(exit).unwrap_or_default();
+    let last_run = exit.lasted().unwrap_or_default();
     // A node that restarts ends every container with `Unknown`, and a restart count never falls.
     let crashed = exit.code != 0 && !exit.reason.contains("Unknown");
     status.restarts > 1 && crashed && last_run < FORGOTTEN && now - since <= last_run * 2
@@ -46,13 +41,13 @@ pub fn is_promising(context: &Context, status: &ContainerStatus) -> bool {
     let too_often = if is_probed(context, status) { CHANCES } else { 2 };
     // A busy kubelet is slow to report an exit, so a run that only seems to go on needs longer.
     let margin = if status.ready { BRIEF } else { BRIEF * 2 };
-    status.started && status.exits() < too_often && context.now - since > lasted(exit).unwrap_or_default() * 2 + margin
+    status.started && status.exits() < too_often && context.now - since > exit.lasted().unwrap_or_default() * 2 + margin
 }
 
 pub fn has_healed(context: &Context, pod: &Pod, status: &ContainerStatus) -> bool {
     let Some((exit, since)) = status.previous.as_deref().zip(status.running_since()) else { return false };
     let run = context.now - since;
-    let outlived = run > RECOVERY && run > lasted(exit).unwrap_or_default() * 2;
+    let outlived = run > RECOVERY && run > exit.lasted().unwrap_or_default() * 2;
     // It ran well for long, and what keeps it from being Ready now has nothing to do with that old exit.
     let was_ready = !pod.ready && pod.ready_changed > Some(since + RECOVERY);
     let during_rollout = !context.progress.finished || exit.finished <= context.progress.finished_at;

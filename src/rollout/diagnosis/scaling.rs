@@ -6,6 +6,9 @@ use crate::rollout::model::change::Feed;
 use crate::rollout::tracker::EditKind;
 use crate::rollout::{Count, Name, Time};
 
+/// Every HorizontalPodAutoscaler writes under this one name.
+pub const CONTROLLER_MANAGER: &str = "kube-controller-manager";
+
 /// A change of `replicas` that was seen as it happened.
 #[derive(Clone, Copy)]
 pub struct Scaling<'a> {
@@ -16,9 +19,8 @@ pub struct Scaling<'a> {
 }
 
 impl Scaling<'_> {
-    /// Every HorizontalPodAutoscaler writes under this one name.
     pub fn is_by_autoscaler(&self) -> bool {
-        self.by.is_some_and(|by| by == "kube-controller-manager")
+        self.by.is_some_and(|by| by == CONTROLLER_MANAGER)
     }
 }
 

@@ -1,12 +1,12 @@
 //! The verdict: which state a rollout is in, and since when.
 
-use crate::rollout::Time;
 use crate::rollout::diagnosis::Context;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, Severity};
 use crate::rollout::diagnosis::check::Verdict;
 pub use crate::rollout::kinds::NO_ROLLBACK;
 use crate::rollout::model::shape::codes;
 use crate::rollout::tracker::RevisionPods;
+use crate::rollout::{Count, Time};
 
 codes! {
     /// Declared from most to least in need of attention.
@@ -61,10 +61,13 @@ pub fn judge(context: &Context, causes: &[Cause]) -> (State, Option<Time>) {
     if let Some(since) = earliest(Severity::Failing) {
         return (State::Degraded, Some(since).max(completed));
     }
-    if context.current().is_none_or(|revision| revision.counts.available < workload.replicas) {
+    let wanted = workload.replicas - context.progress.skipped_nodes.len() as Count;
+    if context.current().is_none_or(|revision| revision.counts.available < wanted) {
         return (State::Progressing, context.groups.iter().map(|group| group.since).min());
     }
-    let running = |revision: &RevisionPods| revision.pods.iter().any(|pod| pod.active() || pod.running());
+    let running = |revision: &RevisionPods| {
+        revision.pods.iter().any(|pod| (pod.active() || pod.running()) && !context.progress.skips(pod))
+    };
     unproven(context).unwrap_or((if context.old().any(running) { State::Draining } else { State::Complete }, completed))
 }
 

@@ -116,6 +116,12 @@ pub struct Progress {
     pub replaced_at_once: Count,
     /// It wants a pod on each node that matches, and none does.
     pub matches_no_node: bool,
+    /// A pod's replacement has its name, and so cannot be made while the pod is listed.
+    pub reuses_names: bool,
+    /// The nodes that were down before the release, and that it goes on without.
+    pub skipped_nodes: Vec<Name>,
+    /// It needs the nodes to tell which those are.
+    pub may_have_lost_node: bool,
     /// Empty where pods have no fixed places.
     pub places: Places,
 }
@@ -140,7 +146,30 @@ impl Progress {
             withheld: 0,
             replaced_at_once: 0,
             matches_no_node: false,
+            reuses_names: false,
+            skipped_nodes: Vec::new(),
+            may_have_lost_node: false,
             places: Places::new(),
+        }
+    }
+
+    pub fn skips(&self, pod: &Pod) -> bool {
+        pod.intended_node().is_some_and(|node| self.skipped_nodes.contains(node))
+    }
+
+    /// Under a strategy that rolltop does not know, it says nothing of the controller's next step.
+    pub fn as_far_as_known(self, snapshot: &Snapshot) -> Self {
+        if snapshot.workload.strategy != Strategy::Unknown || self.finished {
+            return self;
+        }
+        let next_step = "rolltop does not know this update strategy, so it cannot say what the controller does next.";
+        Self {
+            waiting: Some(Waiting::LastPods(self.budget.unavailable_used)),
+            finished: false,
+            deadline: self.deadline,
+            failure: self.failure,
+            revision_refused: self.revision_refused,
+            ..Self::new(snapshot, self.budget, next_step.into())
         }
     }
 }

@@ -19,7 +19,9 @@ pub struct Strategies {
     pub rolling: Strategy,
     /// The type that is not RollingUpdate.
     pub other: Strategy,
-    /// The API ignores `rollingUpdate` beside the other type, where most kinds refuse it.
+    /// A further type that only some clusters have, and that is therefore read but never offered.
+    pub gated: Option<Strategy>,
+    /// The API ignores `rollingUpdate` beside the other types, where most kinds refuse it.
     pub allows_unused_settings: bool,
 }
 
@@ -39,9 +41,14 @@ impl Strategies {
         }
     }
 
+    /// The kind's strategy of this type, other than RollingUpdate.
+    pub fn named(&self, name: &str) -> Option<Strategy> {
+        self.gated.into_iter().chain([self.other]).find(|other| other.type_name() == name)
+    }
+
     pub(super) fn read(&self, written: &StrategySpec) -> Strategy {
-        if written.kind == self.other.type_name() {
-            return self.other;
+        if !matches!(written.kind.as_str(), "" | "RollingUpdate") {
+            return self.named(&written.kind).unwrap_or(Strategy::Unknown);
         }
         let (surge, unavailable) = written.amounts();
         self.rolling_with(surge, unavailable, written.rolling_update.as_ref().map_or(0, |block| count(block.partition)))

@@ -76,6 +76,8 @@ pub enum Strategy {
     OnDelete,
     /// A Job's: its pods end by themselves, and none is replaced by a newer one.
     RunToCompletion,
+    /// A type from a later Kubernetes, which promises nothing that rolltop knows of.
+    Unknown,
 }
 
 impl fmt::Display for Strategy {
@@ -86,7 +88,7 @@ impl fmt::Display for Strategy {
             }
             Self::ByOrdinal { partition: 0, .. } => write!(f, "unavailable {}", self.amounts().1),
             Self::ByOrdinal { partition, .. } => write!(f, "unavailable {}, partition {partition}", self.amounts().1),
-            Self::Recreate | Self::OnDelete | Self::RunToCompletion => f.write_str(self.type_name()),
+            Self::Recreate | Self::OnDelete | Self::RunToCompletion | Self::Unknown => f.write_str(self.type_name()),
         }
     }
 }
@@ -127,6 +129,8 @@ pub enum Invalid {
     NoneUnavailable,
     #[error("only a Deployment has the Recreate strategy")]
     NoRecreate,
+    #[error("rolltop does not know this update strategy, so it cannot play a rollout out")]
+    Unknown,
 }
 
 impl Strategy {
@@ -138,7 +142,7 @@ impl Strategy {
             Self::Rolling { surge, unavailable } | Self::ByNode { surge, unavailable } => (surge, unavailable),
             Self::Recreate => (Amount::DEFAULT, Amount::DEFAULT),
             Self::ByOrdinal { unavailable, .. } => (Amount::Pods(0), unavailable.unwrap_or(Amount::Pods(1))),
-            Self::OnDelete | Self::RunToCompletion => (Amount::Pods(0), Amount::Pods(1)),
+            Self::OnDelete | Self::RunToCompletion | Self::Unknown => (Amount::Pods(0), Amount::Pods(1)),
         }
     }
 
@@ -170,18 +174,20 @@ impl Strategy {
             Self::Recreate => "Recreate",
             Self::OnDelete => "OnDelete",
             Self::RunToCompletion => "run to completion",
+            Self::Unknown => "unknown",
             _ => "RollingUpdate",
         }
     }
 
     /// Whether maxSurge and maxUnavailable govern it.
     pub fn is_rolling(self) -> bool {
-        !matches!(self, Self::Recreate | Self::OnDelete | Self::RunToCompletion)
+        !matches!(self, Self::Recreate | Self::OnDelete | Self::RunToCompletion | Self::Unknown)
     }
 
     pub fn validate(self) -> Result<(), Invalid> {
         let (surge, unavailable) = self.amounts();
         match self {
+            Self::Unknown => Err(Invalid::Unknown),
             Self::ByOrdinal { .. } if unavailable.is_zero() => Err(Invalid::NoneUnavailable),
             Self::ByNode { .. } if !surge.is_zero() && !unavailable.is_zero() => Err(Invalid::BothSet),
             _ if surge.is_zero() && unavailable.is_zero() => Err(Invalid::BothZero),
@@ -201,6 +207,7 @@ impl Strategy {
         let (max_surge, max_unavailable) = match (surge.of(replicas, true), unavailable.of(replicas, self.rounds_up()))
         {
             _ if self == Self::Recreate => (0, 0),
+            _ if self == Self::Unknown => (0, replicas),
             (0, 0) => (0, 1),
             resolved => resolved,
         };
@@ -212,6 +219,7 @@ impl Strategy {
         let (surge, unavailable) = self.amounts();
         let surge = match self {
             Self::Recreate => return ["Recreate: no surge".into(), "Recreate: all stop first".into()],
+            Self::Unknown => return ["unknown strategy".into(), "unknown strategy".into()],
             Self::OnDelete => return ["OnDelete: no surge".into(), "you delete pods".into()],
             Self::ByOrdinal { unavailable: None, .. } => return ["no surge".into(), "one at a time".into()],
             Self::ByOrdinal { .. } => "no surge".into(),

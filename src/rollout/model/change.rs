@@ -7,7 +7,10 @@ use crate::rollout::model::log_sample::{LogSample, SampleRef};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::service::{EndpointSlice, Service};
 use crate::rollout::model::spec::ConfigRef;
-use crate::rollout::model::{Autoscaler, Claim, Config, Event, Namespace, Neighbour, Node, Quota, Revision, Workload};
+use crate::rollout::model::{
+    Autoscaler, Claim, Config, Event, LimitRange, Lock, LockKind, Namespace, Neighbour, Node, OtherPod, Quota,
+    Revision, Workload,
+};
 use crate::rollout::{Count, Name, Time, Uid};
 
 /// A stream of one kind of object. The first three always run; the others only while a report needs them.
@@ -24,7 +27,12 @@ pub enum Feed {
     EventBacklog,
     Nodes,
     Neighbours,
+    /// All of the namespace's pods, to see what else has failed.
+    OtherPods,
     Quotas,
+    LimitRanges,
+    /// The namespace's, to see whether an old pod holds one.
+    Locks(LockKind),
     Claims,
     /// The workload's own, read once.
     Namespace,
@@ -64,6 +72,9 @@ impl Feed {
             Self::Events | Self::EventsOf(_) | Self::EventBacklog => "events",
             Self::Nodes => "nodes",
             Self::Neighbours => "pods in all namespaces",
+            Self::OtherPods => "the namespace's other pods",
+            Self::LimitRanges => "LimitRanges",
+            Self::Locks(kind) => return format!("{kind:?}s"),
             Self::Quotas => "ResourceQuotas",
             Self::Claims => "PersistentVolumeClaims",
             Self::Namespace => "the namespace",
@@ -141,7 +152,10 @@ pub enum Fact {
     Event(Event),
     Node(Node),
     Neighbour(Neighbour),
+    OtherPod(OtherPod),
     Quota(Quota),
+    LimitRange(LimitRange),
+    Lock(Lock),
     Claim(Claim),
     Namespace(Namespace),
     Autoscaler(Autoscaler),

@@ -12,6 +12,7 @@ pub mod meta;
 mod object_id;
 pub mod pod;
 pub mod quantity;
+pub mod relapse;
 pub mod release;
 pub mod service;
 pub mod shape;

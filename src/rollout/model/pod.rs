@@ -5,6 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use crate::rollout::model::quantity::Resources;
+use crate::rollout::model::relapse::Relapse;
 use crate::rollout::model::spec::{Affinity, Labels, Requirements, Role, Toleration};
 use crate::rollout::model::{Condition, Event};
 use crate::rollout::{Count, Name, Time, Uid};
@@ -61,6 +62,8 @@ pub struct Pod {
     pub first_started: Option<Time>,
     pub first_ready: Option<Time>,
     pub readiness_drops: Option<ReadinessDrops>,
+    /// The latest time that it stopped being Ready after serving for long.
+    pub relapse: Option<Relapse>,
     /// Readiness gates whose condition is not true.
     pub closed_gates: Vec<Name>,
     pub deletion: Option<Deletion>,
@@ -73,6 +76,8 @@ pub struct Pod {
     pub warning: Option<Arc<Event>>,
     /// Its events show that the kubelet is stopping it, with no preStop hook left to run.
     pub signalled: bool,
+    /// Its events show that an image had to be pulled.
+    pub pulled: bool,
 }
 
 /// The labels of a pod that has a `pod-template-generation`, as they are written.
@@ -163,6 +168,10 @@ pub struct ContainerStatus {
     pub previous: Option<Box<Exit>>,
     /// The first specific pull error, which the kubelet replaces with a generic back-off.
     pub pull_error: Option<Arc<str>>,
+    /// The kubelet has said that its postStart hook failed, and it has only ended in the same way since.
+    pub post_start_failed: bool,
+    /// When the first run began of those, in a row, that were seen to end as the last one did.
+    pub ends_alike_since: Option<Time>,
 }
 
 #[derive(Clone, Debug)]
@@ -179,6 +188,26 @@ pub struct Exit {
     pub message: String,
     pub started: Option<Time>,
     pub finished: Option<Time>,
+}
+
+impl Exit {
+    /// How long the run lasted. A container that never started gives 1970 as its start.
+    pub fn lasted(&self) -> Option<TimeDelta> {
+        Some(self.finished? - self.started.filter(|started| started.timestamp() > 0)?)
+    }
+
+    /// With the same code, after a run about as long.
+    fn is_like(&self, other: &Self) -> bool {
+        let [one, another] = [self, other].map(|exit| exit.lasted().unwrap_or_default());
+        let is_as_long = one.max(another) <= one.min(another) * 2 + TimeDelta::seconds(5);
+        (self.code, &self.reason) == (other.code, &other.reason) && is_as_long
+    }
+}
+
+/// Whether a pull's error is the registry's or the kubelet's limit on how often to pull.
+pub fn is_rate_limit(error: &str) -> bool {
+    let error = error.to_lowercase();
+    ["toomanyrequests", "too many requests", "rate limit", "qps exceeded"].iter().any(|mark| error.contains(mark))
 }
 
 impl ContainerStatus {
@@ -205,12 +234,19 @@ impl ContainerStatus {
 
     fn remember(&mut self, before: &Self) {
         if self.cannot_pull() {
-            self.pull_error = before.pull_error.clone().or(self.pull_error.take());
+            // A rate limit passes, and may have hidden a lasting error.
+            let lasting = before.pull_error.clone().filter(|error| !is_rate_limit(error));
+            self.pull_error = lasting.or(self.pull_error.take()).or(before.pull_error.clone());
         }
         // The kubelet loses `lastState` when its garbage collection runs during a restart.
         let has_not_ended_since = (before.restarts..=before.exits()).contains(&self.restarts);
         if self.previous.is_none() && self.running_since().is_some() && has_not_ended_since {
             self.previous = before.last_exit().cloned().map(Box::new);
+        }
+        let ends_alike = self.last_exit().zip(before.last_exit()).is_none_or(|(now, then)| now.is_like(then));
+        if ends_alike {
+            self.ends_alike_since = before.ends_alike_since.or(self.ends_alike_since);
+            self.post_start_failed |= before.post_start_failed && self.running_since().is_none();
         }
     }
 
@@ -327,6 +363,7 @@ impl Pod {
     pub fn note_events(&mut self, events: &[Arc<Event>]) {
         let warning = events.iter().rfind(|event| event.warning && event.reason != "FailedScheduling");
         self.warning = warning.cloned();
+        self.pulled |= events.iter().any(|event| event.reason == "Pulling");
         self.signalled = self.deletion.is_some_and(|deletion| {
             let reason = if self.has_pre_stop() { "FailedPreStopHook" } else { "Killing" };
             let sign = events.iter().rfind(|event| event.reason == reason);
@@ -355,6 +392,8 @@ impl Pod {
 
     /// Carries over what the newer copy of the object no longer says.
     pub fn remember(&mut self, before: &Self) {
+        self.relapse = Relapse::between(before, self);
+        self.pulled |= before.pulled;
         self.first_started = before.first_started.or(self.first_started);
         self.first_ready = before.first_ready.or(self.first_ready);
         // The kubelet ends with a delete of zero grace, which rewrites both fields.

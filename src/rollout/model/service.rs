@@ -15,6 +15,7 @@ pub struct Service {
     /// Empty where Kubernetes does not keep its endpoints: it has no selector, or is an ExternalName.
     pub selector: Labels,
     pub ports: Vec<ServicePort>,
+    pub cluster_ip: Name,
     pub headless: bool,
     pub publishes_not_ready: bool,
 }

@@ -1,6 +1,6 @@
 //! The typed view of a pod spec: the parts that rules read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -35,6 +35,7 @@ api_shape! {
     struct Container {
         name: Name,
         image: Name,
+        image_pull_policy: Name,
         restart_policy: Name,
         command: Vec<String>,
         resources: Requirements,
@@ -68,7 +69,7 @@ api_shape! {
     /// Any of the API's references to a ConfigMap or a Secret.
     struct Named { #[serde(alias = "secretName")] name: Name, key: Name, items: Vec<Item>, optional: bool }
     struct Item { key: Name, path: Name }
-    struct Mount { name: Name, mount_path: String, sub_path: String, sub_path_expr: String }
+    struct Mount { name: Name, mount_path: String, sub_path: String, sub_path_expr: String, read_only: bool }
     struct Volume {
         name: Name,
         config_map: Option<Named>,
@@ -172,10 +173,9 @@ impl Requirements {
 }
 
 /// Any tag can be moved; these are meant to be.
-pub fn has_mutable_tag(image: &str) -> bool {
+fn has_mutable_tag(image: &str) -> bool {
     let tag = image.rsplit('/').next().and_then(|name| name.split_once(':')).map_or("latest", |(_, tag)| tag);
-    !image.contains('@')
-        && matches!(tag, "latest" | "main" | "master" | "stable" | "edge" | "dev" | "develop" | "nightly")
+    matches!(tag, "latest" | "main" | "master" | "stable" | "edge" | "dev" | "develop" | "nightly")
 }
 
 /// The room that the scheduler finds for a pod (component-helpers, `resource.PodRequests`). Init containers come first.
@@ -264,6 +264,13 @@ impl PodSpec {
 
     pub fn container(&self, name: &str) -> Option<&Container> {
         self.all_containers().map(|(_, c)| c).find(|c| c.name == name)
+    }
+
+    /// The images whose tag may name another build by now. Whoever pulls a tag on every start expects it to move.
+    pub fn movable_images(&self) -> BTreeSet<&str> {
+        let containers = self.all_containers().map(|(_, container)| container).filter(|it| !it.image.contains('@'));
+        let movable = containers.filter(|it| it.image_pull_policy == "Always" || has_mutable_tag(&it.image));
+        movable.map(|container| container.image.as_str()).collect()
     }
 
     pub fn requests(&self) -> Resources {

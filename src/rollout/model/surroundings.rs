@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::quantity::Resources;
 use super::spec::{ConfigRef, Labels, Taint};
-use super::{Area, Condition, Count, Name, Time, Uid, Writer, last_writer};
+use super::{Area, Condition, Count, Name, Owner, Time, Uid, Writer, last_writer};
 
 #[derive(Clone, Debug)]
 pub struct Event {
@@ -93,6 +93,64 @@ pub struct Autoscaler {
     pub scales: Option<(super::Kind, Name)>,
     pub min: Count,
     pub max: Count,
+    pub last_scaled: Option<Time>,
+}
+
+/// Any pod of the namespace, whoever owns it.
+#[derive(Clone, Debug)]
+pub struct OtherPod {
+    pub uid: Uid,
+    pub name: Name,
+    pub owner: Option<Owner>,
+    pub created: Time,
+    /// When it stopped being Ready, if it had been there for long.
+    pub failed: Option<Time>,
+    /// It is meant to become Ready, and never has been.
+    pub is_starting: bool,
+}
+
+impl OtherPod {
+    /// Its Job, unless a CronJob made that. Those end in the minutes since 1970.
+    pub fn one_off_job(&self) -> Option<&Name> {
+        let job = &self.owner.as_ref().filter(|owner| owner.kind == "Job")?.name;
+        let is_scheduled = job.rsplit_once('-').is_some_and(|(_, end)| end.len() == 8 && end.parse::<u32>().is_ok());
+        (!is_scheduled).then_some(job)
+    }
+}
+
+/// What a LimitRange says of containers.
+#[derive(Clone, Debug)]
+pub struct LimitRange {
+    pub uid: Uid,
+    pub name: Name,
+    pub default_limits: Resources,
+    pub default_requests: Resources,
+    /// The resources for which it has a minimum, a maximum or a ratio.
+    pub bounded: BTreeSet<Name>,
+}
+
+/// The kinds of object through which pods choose a leader.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum LockKind {
+    Lease,
+    ConfigMap,
+}
+
+#[derive(Clone, Debug)]
+pub struct Lock {
+    pub uid: Uid,
+    pub kind: LockKind,
+    pub name: Name,
+    /// A Lease's `holderIdentity`, and the pods that own the object.
+    pub holders: Vec<Name>,
+}
+
+impl Lock {
+    /// An identity is mostly the pod's name, and then `_` and an id.
+    pub fn is_held_by(&self, pod: &str) -> bool {
+        let mut rests = self.holders.iter().filter_map(|holder| holder.strip_prefix(pod));
+        rests.any(|rest| !rest.starts_with(char::is_alphanumeric))
+    }
 }
 
 /// A ConfigMap or a Secret, by its metadata alone.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::estimate::estimate;
-use crate::rollout::diagnosis::causes::{Cause, CauseCode, Severity, UndoHelps};
+use crate::rollout::diagnosis::causes::{Cause, CauseCode, Severity, UndoHelps, clear_the_release};
 use crate::rollout::diagnosis::check::{Check, Verdict};
 use crate::rollout::diagnosis::comparison::{self, Comparison};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
@@ -147,8 +147,11 @@ impl Rollout {
     /// `app:v6 → v7 (rev 6 → 7)`.
     pub fn title(&self) -> String {
         match self.from {
-            Some(_) => format!("{} ({})", difference::summary(&self.changes), self.release()),
-            None => self.release(),
+            // A change that has been cleared would head the trouble as if it were its cause.
+            Some(_) if !clear_the_release(&self.causes) => {
+                format!("{} ({})", difference::summary(&self.changes), self.release())
+            }
+            _ => self.release(),
         }
     }
 
@@ -202,6 +205,12 @@ impl Rollout {
         failing().next().filter(|_| self.state.troubled() && self.history.bad_config.is_none() && failing().all(stays))
     }
 
+    /// The revision to print an undo for: the last good one, where there is trouble that an undo may end.
+    pub fn advised_undo(&self) -> Option<&LastGood> {
+        let may_help = self.causes.is_empty() || self.causes.iter().any(|cause| cause.undo_helps != UndoHelps::No);
+        self.last_good().filter(|_| self.state.troubled() && may_help)
+    }
+
     pub fn last_good(&self) -> Option<&LastGood> {
         self.history.last_good.as_ref().ok()
     }
@@ -212,7 +221,10 @@ impl Rollout {
         plan.findings.extend(empty_services::finding(&self.traffic, &plan));
         // A pod with no cause may only be starting, and then the controller replaces it by itself.
         plan.outdated = self.workload.target.kind.controller().outdated_pods(self, &plan.target);
-        plan.outdated.retain(|pod| self.causes.iter().any(|cause| cause.pods.contains(&pod.name)));
+        plan.outdated.retain(|pod| {
+            let causes = || self.causes.iter().filter(|cause| cause.pods.contains(&pod.name));
+            causes().next().is_some() && causes().all(|cause| cause.code != CauseCode::NodeLost)
+        });
         Ok(plan)
     }
 

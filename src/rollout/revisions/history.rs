@@ -127,7 +127,7 @@ impl History {
         let mut revisions: Vec<_> = kept.map(describe).collect();
         revisions.sort_by_key(|revision| std::cmp::Reverse(revision.number));
         Self {
-            last_good: last_good::choose(context, &revisions),
+            last_good: last_good::choose(context, &revisions, causes),
             bad_config: BadConfig::find(context, &revisions, causes),
             entries: timeline(revisions, edits(context, &turns), &turns),
         }

@@ -5,6 +5,7 @@ use std::fmt;
 use super::RolloutResult;
 use super::history::RevisionInfo;
 use crate::rollout::diagnosis::Context;
+use crate::rollout::diagnosis::causes::{Cause, clear_the_release};
 use crate::rollout::model::RevisionNumber;
 use crate::rollout::model::change::{Feed, Outage};
 use crate::rollout::tracker::Health;
@@ -49,6 +50,8 @@ pub enum NoChoice {
         so_far: RevisionNumber,
     },
     NoneGood,
+    /// The trouble does not come from the release.
+    NotTheRelease,
 }
 
 impl NoChoice {
@@ -64,6 +67,7 @@ impl NoChoice {
             Self::Unread { feed, .. } => {
                 format!("The {} that tell which revisions failed could not be read.", feed.noun())
             }
+            Self::NotTheRelease => "This is not the release, so an undo would not help.".into(),
             Self::NoneGood => "No other revision is good: each has failed or been undone.".into(),
         }
     }
@@ -93,7 +97,10 @@ pub fn objection<'a>(mut all: impl Iterator<Item = &'a RevisionInfo>, revision: 
 }
 
 /// `revisions` are newest first.
-pub(super) fn choose(context: &Context, revisions: &[RevisionInfo]) -> Result<LastGood, NoChoice> {
+pub(super) fn choose(context: &Context, revisions: &[RevisionInfo], causes: &[Cause]) -> Result<LastGood, NoChoice> {
+    if clear_the_release(causes) {
+        return Err(NoChoice::NotTheRelease);
+    }
     let current = revisions.iter().find(|revision| revision.current);
     if let Some(undo) = current.filter(|current| current.came_by_undo && !current.failed()) {
         return Err(NoChoice::AlreadyUndone(undo.began.or(undo.resized)));

@@ -14,7 +14,6 @@ use crate::rollout::model::difference::{self, Difference, short_image};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::shape::codes;
 use crate::rollout::model::spec::ConfigRef;
-use crate::rollout::model::spec::has_mutable_tag;
 use crate::rollout::model::{Owner, Revision, RevisionNumber, Workload};
 use crate::rollout::revisions::history::{History, RevisionInfo};
 use crate::rollout::tracker::Snapshot;
@@ -245,8 +244,7 @@ fn known_findings(workload: &Workload, history: &History, target: &RevisionInfo)
         let summary = format!("Recreate will not wait for this revision's {}.", count(stopping, "terminating pod"));
         Finding::new(FindingCode::StartsBesideTerminating, summary)
     });
-    let images = target.template.spec.all_containers().map(|(_, container)| container.image.as_str());
-    let moving: BTreeSet<_> = images.filter(|image| has_mutable_tag(image)).map(short_image).collect();
+    let moving: BTreeSet<_> = target.template.spec.movable_images().into_iter().map(short_image).collect();
     let moved = (!moving.is_empty()).then(|| {
         let tags = Vec::from_iter(moving).join(", ");
         Finding::new(FindingCode::MutableTag, format!("{tags} may no longer be the build that revision {number} ran."))

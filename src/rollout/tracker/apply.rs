@@ -99,6 +99,9 @@ impl Tracker {
             Fact::Pod(pod) => self.put_pod(pod),
             Fact::Node(node) => keep(&mut self.nodes, node.uid.clone(), node),
             Fact::Neighbour(pod) => keep(&mut self.neighbours, pod.uid.clone(), pod),
+            Fact::OtherPod(pod) => keep(&mut self.other_pods, pod.uid.clone(), pod),
+            Fact::LimitRange(range) => keep(&mut self.limit_ranges, range.uid.clone(), range),
+            Fact::Lock(lock) => keep(&mut self.locks, lock.uid.clone(), lock),
             Fact::Quota(quota) => keep(&mut self.quotas, quota.uid.clone(), quota),
             Fact::Claim(claim) => keep(&mut self.claims, claim.uid.clone(), claim),
             Fact::Namespace(namespace) => self.namespace.insert(namespace).uid.clone(),
@@ -113,7 +116,8 @@ impl Tracker {
                 uid
             }
             Fact::Event(event) => {
-                let pod = self.pods.get(&event.object).filter(|pod| event.warning || pod.deletion.is_some());
+                let is_telling = event.warning || event.reason == "Pulling";
+                let pod = self.pods.get(&event.object).filter(|pod| is_telling || pod.deletion.is_some());
                 let pod = pod.map(|pod| pod.uid.clone()).and_then(|uid| self.take_pod(&uid));
                 self.events.put(Arc::new(event));
                 if let Some(pod) = pod {
@@ -234,6 +238,11 @@ impl Tracker {
             Feed::Pods => self.pods.keys().cloned().collect(),
             Feed::Nodes => self.nodes.keys().cloned().collect(),
             Feed::Neighbours => self.neighbours.keys().cloned().collect(),
+            Feed::OtherPods => self.other_pods.keys().cloned().collect(),
+            Feed::LimitRanges => self.limit_ranges.keys().cloned().collect(),
+            Feed::Locks(kind) => {
+                self.locks.values().filter(|lock| lock.kind == *kind).map(|lock| lock.uid.clone()).collect()
+            }
             Feed::Quotas => self.quotas.keys().cloned().collect(),
             Feed::Claims => self.claims.keys().cloned().collect(),
             Feed::Namespace => self.namespace.iter().map(|namespace| namespace.uid.clone()).collect(),
@@ -283,6 +292,9 @@ impl Tracker {
             }
             Feed::Nodes => drop(self.nodes.remove(uid)),
             Feed::Neighbours => drop(self.neighbours.remove(uid)),
+            Feed::OtherPods => drop(self.other_pods.remove(uid)),
+            Feed::LimitRanges => drop(self.limit_ranges.remove(uid)),
+            Feed::Locks(_) => drop(self.locks.remove(uid)),
             Feed::Quotas => drop(self.quotas.remove(uid)),
             Feed::Claims => drop(self.claims.remove(uid)),
             Feed::Namespace => self.namespace = None,

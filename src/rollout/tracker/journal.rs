@@ -132,6 +132,8 @@ pub struct Journal {
     current: Option<Uid>,
     pub edits: VecDeque<Edit>,
     pub revert: Option<Revert>,
+    /// When the workload was first seen.
+    pub watched_from: Option<Time>,
     /// When the latest generation was first seen.
     pub generation_seen: Option<Time>,
     /// When the workload, a revision or a pod last changed while being watched, and when a pod last went.
@@ -165,7 +167,7 @@ impl Journal {
         // A write through the `scale` subresource leaves no time.
         let writes = workload.writers.iter().map(|writer| if writer.scaled { now } else { writer.at }).max();
         let written = writes.map_or(now, |at| workload.conditions.values().map(|c| c.updated).fold(at, Time::max));
-        let mut journal = Self { generation_seen: Some(written.min(now)), ..Self::default() };
+        let mut journal = Self { watched_from: Some(now), generation_seen: Some(written.min(now)), ..Self::default() };
         let edits = [
             (Area::Replicas, EditKind::Scaled { from: None, to: workload.replicas }),
             (Area::Strategy, EditKind::Strategy(workload.strategy)),

@@ -10,7 +10,9 @@ use crate::rollout::{Name, Time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum LifeStage {
     WaitingForNode,
-    /// On a node, with no container started. Mounting volumes counts as part of it.
+    /// On a node, with no container started: the kubelet mounts volumes and sets up the network.
+    Creating,
+    /// In place of `Creating`, where an image had to be pulled too.
     Pulling,
     Starting,
     /// Ready, but not yet for `minReadySeconds`.
@@ -42,7 +44,7 @@ impl Life {
         let lost_readiness = pod.ready_changed.filter(|_| first_ready.is_some() && !pod.ready);
         let available = first_ready.map(|at| at + min_ready);
         let running = [
-            (LifeStage::Pulling, pod.scheduled_at),
+            (if pod.pulled { LifeStage::Pulling } else { LifeStage::Creating }, pod.scheduled_at),
             (LifeStage::Starting, pod.first_started),
             (LifeStage::Ready, first_ready),
             (LifeStage::Available, available.filter(|at| min_ready.is_zero() || *at <= lost_readiness.unwrap_or(now))),

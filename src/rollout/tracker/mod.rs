@@ -33,7 +33,9 @@ use crate::rollout::model::change::LogRef;
 use crate::rollout::model::pod::{AdmittedSpec, Pod, PodKey};
 use crate::rollout::model::service::{EndpointSlice, Service};
 use crate::rollout::model::spec::ConfigRef;
-use crate::rollout::model::{Autoscaler, Claim, Config, Namespace, Neighbour, Node, Quota, Revision, Workload};
+use crate::rollout::model::{
+    Autoscaler, Claim, Config, LimitRange, Lock, Namespace, Neighbour, Node, OtherPod, Quota, Revision, Workload,
+};
 use crate::rollout::{Name, Target, Time, Uid};
 
 /// Shared, so that cloning a Tracker or making a report copies no object.
@@ -56,6 +58,9 @@ pub struct Tracker {
     pub events: Events,
     pub nodes: Store<Node>,
     pub neighbours: Store<Neighbour>,
+    pub other_pods: Store<OtherPod>,
+    pub limit_ranges: Store<LimitRange>,
+    pub locks: Store<Lock>,
     pub quotas: Store<Quota>,
     pub claims: Store<Claim>,
     pub namespace: Option<Namespace>,
@@ -95,6 +100,9 @@ impl Tracker {
             events: Events::default(),
             nodes: Store::new(),
             neighbours: Store::new(),
+            other_pods: Store::new(),
+            limit_ranges: Store::new(),
+            locks: Store::new(),
             quotas: Store::new(),
             claims: Store::new(),
             namespace: None,

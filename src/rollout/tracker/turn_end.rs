@@ -32,6 +32,12 @@ impl Tracker {
         for feed in Feed::CORE {
             sample.feeds.finish(&feed);
         }
+        // These tell whether the release was at fault.
+        if self.feeds.answered(&Feed::OtherPods) {
+            sample.feeds.finish(&Feed::OtherPods);
+            sample.other_pods = self.other_pods.clone();
+            sample.configs = self.configs.clone();
+        }
         for revision in snapshot.revisions.iter().filter(|revision| revision.current || !revision.pods.is_empty()) {
             sample.revisions.insert(revision.uid.clone(), revision.object.clone());
             for pod in PodState::ALL.iter().flat_map(|state| revision.pods.with(*state).iter().take(SAMPLED_PODS)) {

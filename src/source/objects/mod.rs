@@ -15,6 +15,7 @@ use std::sync::Arc;
 use serde::Deserializer;
 
 use crate::rollout::kinds::{RevisionObject, WorkloadObject};
+use crate::rollout::model::LockKind;
 use crate::rollout::model::change::Fact;
 use crate::rollout::model::spec::ConfigKind;
 use crate::rollout::model::{Kind, Workload};
@@ -27,6 +28,11 @@ pub enum Object {
     Event(Box<others::Event>),
     Node(Box<others::Node>),
     Neighbour(Box<pod::Neighbour>),
+    OtherPod(Box<others::OtherPod>),
+    LimitRange(Box<others::LimitRange>),
+    Lease(Box<others::Lock>),
+    /// A ConfigMap that may serve as a lock.
+    OwnedConfigMap(Box<others::Lock>),
     Quota(Box<others::Quota>),
     Claim(Box<others::Claim>),
     Namespace(Box<others::Namespace>),
@@ -75,6 +81,10 @@ impl Object {
             Self::Event(object) => Fact::Event(object.fact()),
             Self::Node(object) => Fact::Node(object.fact()),
             Self::Neighbour(object) => Fact::Neighbour(object.fact()),
+            Self::OtherPod(object) => Fact::OtherPod(object.fact()),
+            Self::LimitRange(object) => Fact::LimitRange(object.fact()),
+            Self::Lease(object) => Fact::Lock(object.fact(LockKind::Lease)),
+            Self::OwnedConfigMap(object) => Fact::Lock(object.fact(LockKind::ConfigMap)),
             Self::Quota(object) => Fact::Quota(object.fact()),
             Self::Claim(object) => Fact::Claim(object.fact()),
             Self::Namespace(object) => Fact::Namespace(object.fact()),

@@ -1,7 +1,8 @@
 //! Events, and the objects that are read only when a rule needs them.
 
-use super::meta::{self, Condition, ManagedFields, Meta, Stamp};
+use super::meta::{self, Condition, ManagedFields, Meta, OwnerReference, Stamp};
 use crate::rollout::model::quantity::Resources;
+use crate::rollout::model::relapse::SERVED_LONG;
 use crate::rollout::model::shape::{Present, api_shape};
 use crate::rollout::model::spec::{ConfigKind, ConfigRef, Labels, Taint};
 use crate::rollout::{Name, Uid, model};
@@ -33,6 +34,25 @@ api_shape! {
     struct QuotaSpec { scopes: Vec<Name>, scope_selector: Option<Present> }
     struct QuotaStatus { hard: Resources, used: Resources }
 
+    struct LimitRange { metadata: Meta, spec: LimitRangeSpec }
+    struct LimitRangeSpec { limits: Vec<Limit> }
+    struct Limit { default: Resources, default_request: Resources, min: Resources, max: Resources, max_limit_request_ratio: Resources }
+
+    /// A Lease or a ConfigMap, of which only who has it is read.
+    struct Lock { metadata: OwnedMetadata, spec: LockSpec }
+    struct LockSpec { holder_identity: Name }
+    struct OwnedMetadata {
+        uid: Uid,
+        name: Name,
+        #[serde(skip_serializing)] resource_version: Name,
+        creation_timestamp: Option<Stamp>,
+        owner_references: Vec<OwnerReference>,
+    }
+
+    struct OtherPod { metadata: OwnedMetadata, status: OtherPodStatus }
+    struct OtherPodStatus { phase: Name, conditions: Vec<OtherPodCondition> }
+    struct OtherPodCondition { #[serde(rename = "type")] kind: Name, status: Name, last_transition_time: Option<Stamp> }
+
     struct Claim { metadata: ClaimMetadata, spec: ClaimSpec, status: ClaimStatus }
     struct ClaimMetadata { uid: Uid, name: Name, #[serde(skip_serializing)] resource_version: Name, annotations: ClaimAnnotations }
     struct ClaimAnnotations { #[serde(rename = "volume.kubernetes.io/storage-provisioner")] provisioner: Name }
@@ -42,7 +62,8 @@ api_shape! {
     struct Namespace { metadata: NamespaceMetadata }
     struct NamespaceMetadata { uid: Uid, deletion_timestamp: Option<Stamp> }
 
-    struct Autoscaler { metadata: Meta, spec: AutoscalerSpec }
+    struct Autoscaler { metadata: Meta, spec: AutoscalerSpec, status: AutoscalerStatus }
+    struct AutoscalerStatus { last_scale_time: Option<Stamp> }
     struct AutoscalerSpec { scale_target_ref: Involved, min_replicas: Option<i32>, max_replicas: i32 }
 
     /// A ConfigMap or a Secret. Annotations are not read: on a Secret, last-applied holds the data.
@@ -101,6 +122,53 @@ impl Quota {
     }
 }
 
+impl LimitRange {
+    pub fn fact(&self) -> model::LimitRange {
+        let all = |part: fn(&Limit) -> &Resources| self.spec.limits.iter().flat_map(move |limit| part(limit).0.clone());
+        let bounds = all(|it| &it.min).chain(all(|it| &it.max)).chain(all(|it| &it.max_limit_request_ratio));
+        model::LimitRange {
+            uid: self.metadata.uid.clone(),
+            name: self.metadata.name.clone(),
+            default_limits: Resources(all(|it| &it.default).collect()),
+            default_requests: Resources(all(|it| &it.default_request).collect()),
+            bounded: bounds.map(|(resource, _)| resource).collect(),
+        }
+    }
+}
+
+impl Lock {
+    pub fn fact(&self, kind: model::LockKind) -> model::Lock {
+        let owners = self.metadata.owner_references.iter().filter(|owner| owner.kind == "Pod");
+        model::Lock {
+            uid: self.metadata.uid.clone(),
+            kind,
+            name: self.metadata.name.clone(),
+            holders: owners.map(|owner| owner.name.clone()).chain(meta::some(&self.spec.holder_identity)).collect(),
+        }
+    }
+}
+
+impl OtherPod {
+    pub fn fact(&self) -> model::OtherPod {
+        let created = meta::time(self.metadata.creation_timestamp).unwrap_or_default();
+        let owner = meta::controller(&self.metadata.owner_references);
+        let has_ended = matches!(self.status.phase.as_str(), "Succeeded" | "Failed");
+        let serves = !has_ended && owner.as_ref().is_none_or(|owner| owner.kind != "Job");
+        let ready = self.status.conditions.iter().find(|condition| condition.kind == "Ready");
+        let is_down = serves && ready.is_none_or(|ready| ready.status != "True");
+        let changed = ready.and_then(|ready| meta::time(ready.last_transition_time));
+        let failed = changed.filter(|at| is_down && self.status.phase == "Running" && *at - created >= SERVED_LONG);
+        model::OtherPod {
+            uid: self.metadata.uid.clone(),
+            name: self.metadata.name.clone(),
+            owner,
+            created,
+            failed,
+            is_starting: is_down && failed.is_none(),
+        }
+    }
+}
+
 impl Claim {
     pub fn fact(&self) -> model::Claim {
         model::Claim {
@@ -129,6 +197,7 @@ impl Autoscaler {
             scales: model::Kind::named(&target.kind).map(|kind| (kind, target.name.clone())),
             min: self.spec.min_replicas.unwrap_or(1).into(),
             max: self.spec.max_replicas.into(),
+            last_scaled: meta::time(self.status.last_scale_time),
         }
     }
 }

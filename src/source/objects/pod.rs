@@ -8,6 +8,7 @@ use crate::rollout::model::pod::{
     Unscheduled,
 };
 use crate::rollout::model::quantity::Resources;
+use crate::rollout::model::relapse::Relapse;
 use crate::rollout::model::shape::api_shape;
 use crate::rollout::model::spec;
 use crate::rollout::model::spec::{Affinity, Labels, Lifecycle, Port, Requirements, Role, Toleration};
@@ -128,6 +129,7 @@ impl Pod {
             first_started: containers.iter().filter_map(fact::ContainerStatus::earliest_start).min(),
             first_ready: ready.filter(|ready| ready.holds()).and_then(|ready| meta::time(ready.last_transition_time)),
             readiness_drops: None,
+            relapse: None,
             closed_gates: spec.readiness_gates.iter().filter(closed).map(|gate| gate.name.clone()).collect(),
             deletion: meta::time(metadata.deletion_timestamp)
                 .map(|deadline| Deletion { deadline, grace: seconds(metadata.deletion_grace_period_seconds) }),
@@ -137,8 +139,10 @@ impl Pod {
             admitted: Arc::new(admitted),
             warning: None,
             signalled: false,
+            pulled: false,
         };
         pod.readiness_drops = pod.ran_before_drop().map(|after| ReadinessDrops::default().and_one(after));
+        pod.relapse = Relapse::by_status(&pod);
         pod
     }
 
@@ -202,6 +206,11 @@ impl ContainerStatus {
             state,
             previous: self.last_state.terminated.as_deref().map(Detail::exit),
             pull_error: pull_error.map(|waiting| waiting.message.as_str().into()),
+            post_start_failed: waiting.as_ref().is_some_and(|waiting| waiting.reason == "PostStartHookError"),
+            ends_alike_since: terminated
+                .as_ref()
+                .or(self.last_state.terminated.as_ref())
+                .and_then(|exit| meta::time(exit.started_at)),
         }
     }
 }

@@ -46,6 +46,7 @@ impl Service {
             written: metadata.managed_fields.iter().filter_map(|entry| meta::time(entry.time)).max(),
             selector: if spec.kind == "ExternalName" { Labels::new() } else { spec.selector.clone() },
             ports: spec.ports.iter().map(port).collect(),
+            cluster_ip: spec.cluster_ip.clone(),
             headless: spec.cluster_ip == "None",
             publishes_not_ready: spec.publish_not_ready_addresses,
         }

@@ -43,7 +43,7 @@ limit-range:
   truth: A LimitRange caps memory at 256Mi, and the new limit is 1Gi.
   state: stuck
   cause: admission-denied
-  names: [LimitRange, 256Mi, 1Gi]
+  names: [LimitRange caps, 256Mi, 1Gi]
   signal: maximum memory usage
   steps:
     - objects:

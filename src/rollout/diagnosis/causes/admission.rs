@@ -1,6 +1,6 @@
 //! The API server refuses to create the pods, or their revision.
 
-use super::{Cause, CauseCode, Severity, UndoHelps, between, quota, sentence, touches};
+use super::{Cause, CauseCode, Severity, UndoHelps, between, limit_ranges, quota, sentence, touches};
 use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::diagnosis::pending::{Group, Stage};
@@ -22,7 +22,9 @@ pub struct PodsRefused;
 
 impl PodRule for PodsRefused {
     fn needs(&self, context: &Context, group: &Group) -> Vec<Feed> {
-        refusal(context, group).map(|(message, _)| quota::needs(message)).unwrap_or_default()
+        let Some((message, _)) = refusal(context, group) else { return Vec::new() };
+        let is_about_resources = is_out_of_range(message) || is_over_its_limit(message);
+        quota::needs(message).into_iter().chain(is_about_resources.then_some(Feed::LimitRanges)).collect()
     }
 
     fn find(&self, context: &Context, group: &Group) -> Option<Cause> {
@@ -63,6 +65,15 @@ fn reason(message: &str) -> &str {
     marks.iter().fold(message, |text, mark| text.split_once(mark).map_or(text, |(_, rest)| rest))
 }
 
+fn is_out_of_range(reason: &str) -> bool {
+    [" usage per ", " limit to request ratio per "].iter().any(|mark| reason.contains(mark))
+}
+
+/// A request is over its limit. A template that said so would have been refused, so admission has added one of them.
+fn is_over_its_limit(reason: &str) -> bool {
+    reason.contains(".resources.requests") && reason.contains("must be less than or equal to")
+}
+
 fn explain(context: &Context, what: &str, message: &str, since: Time) -> Cause {
     let reason = reason(message);
     let cause = |code, summary, fix: &str| Cause::new(code, since, sentence(summary), fix).noting([reason.into()]);
@@ -99,9 +110,18 @@ fn explain(context: &Context, what: &str, message: &str, since: Time) -> Cause {
             return cause.noting(["the old revision has the same settings: its pods could not be replaced".into()]);
         }
         cause.blaming(context, matters)
-    } else if [" usage per ", " limit to request ratio per "].iter().any(|mark| reason.contains(mark)) {
+    } else if is_over_its_limit(reason) {
+        let is_meant = |resource: &str| reason.contains(&format!("to {resource} limit"));
+        let filled_in = limit_ranges::filled_in(context, is_meant).into_iter().find(|line| line.contains(" limit of "));
+        let by = filled_in.unwrap_or("A LimitRange or a webhook fills in a limit".into());
+        let summary = format!("{by}, which is less than the request, so the API server refuses {what}");
+        denied(summary, "State a limit that is no less than the request, or lower the request.")
+            .with_command(commands::kubectl(context, &["describe", "limitrange"]))
+            .blaming(context, resources)
+    } else if is_out_of_range(reason) {
         let fix = "Bring the container's resources within the LimitRange, or change it.";
-        denied(format!("A LimitRange refuses {what}: {reason}"), fix)
+        denied(format!("{} refuses {what}: {reason}", limit_ranges::refusing(context, reason)), fix)
+            .noting(limit_ranges::filled_in(context, |resource| reason.contains(resource)))
             .with_command(commands::kubectl(context, &["describe", "limitrange"]))
             .blaming(context, resources)
     } else if let Some(policy) = between(reason, "ValidatingAdmissionPolicy '", "'") {

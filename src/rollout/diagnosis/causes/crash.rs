@@ -57,7 +57,7 @@ impl<'a> Crash<'a> {
     }
 
     pub fn lasted(&self) -> Option<TimeDelta> {
-        restarts::lasted(self.exit)
+        self.exit.lasted()
     }
 
     pub fn was_brief(&self) -> bool {
@@ -78,7 +78,8 @@ impl<'a> Crash<'a> {
                 && event.container.as_ref() == Some(&self.status.name)
         })?;
         // The kubelet sends few events for a pod that has had many, so an older one may stand for a like end.
-        let during = Some(event.last) >= self.exit.started && self.exit.finished.is_none_or(|end| event.first <= end);
+        let since = self.status.ends_alike_since.or(self.exit.started);
+        let during = Some(event.last) >= since && self.exit.finished.is_none_or(|end| event.first <= end);
         (during || self.was_signalled()).then_some(&**event)
     }
 

@@ -1,7 +1,7 @@
 //! A container that has run and ended: `oom-killed`, `init-failed` and `crash-loop`.
 
 use super::crash::Crash;
-use super::{Cause, CauseCode, alters, sentence, suspects};
+use super::{Cause, CauseCode, alters, limit_ranges, sentence, suspects};
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::rule::PodRule;
 use crate::rollout::diagnosis::{Context, restarts};
@@ -11,14 +11,29 @@ use crate::rollout::model::spec::Role;
 
 pub struct OomKilled;
 
+fn oom_kill<'a>(context: &'a Context<'a>, group: &'a Group) -> Option<Crash<'a>> {
+    Crash::of(context, group)
+        .filter(|crash| crash.exit.reason == "OOMKilled" || crash.exit.message.contains("OOM-killed"))
+}
+
+/// Whether the container's memory limit is not the one in its template.
+fn has_foreign_limit(context: &Context, crash: &Crash) -> bool {
+    let name = &crash.status.name;
+    let admitted = crash.pod.admitted.containers.iter().find(|container| container.name == name);
+    let both = context.workload.template.spec.container(name).zip(admitted);
+    both.is_some_and(|(written, admitted)| {
+        written.resources.limits.get("memory") != admitted.resources.limits.get("memory")
+    })
+}
+
 impl PodRule for OomKilled {
     fn needs(&self, context: &Context, group: &Group) -> Vec<Feed> {
-        Crash::needs(context, group)
+        let is_filled_in = oom_kill(context, group).is_some_and(|crash| has_foreign_limit(context, &crash));
+        Crash::needs(context, group).into_iter().chain(is_filled_in.then_some(Feed::LimitRanges)).collect()
     }
 
     fn find(&self, context: &Context, group: &Group) -> Option<Cause> {
-        let crash = Crash::of(context, group)
-            .filter(|crash| crash.exit.reason == "OOMKilled" || crash.exit.message.contains("OOM-killed"))?;
+        let crash = oom_kill(context, group)?;
         let name = &crash.status.name;
         let admitted = crash.pod.admitted.containers.iter().find(|container| container.name == name)?;
         let limit = admitted.resources.limits.0.get("memory").or(context
@@ -55,10 +70,10 @@ impl PodRule for OomKilled {
                 "Request the memory that it really uses, so that it gets a node with room.",
             ),
         };
-        let written = context.workload.template.spec.container(name).map(|container| &container.resources.limits);
-        let defaulted =
-            written.is_some_and(|limits| limits.0.get("memory") != admitted.resources.limits.0.get("memory"));
-        let defaulted = defaulted.then(|| "that limit is not the template's: a LimitRange or a webhook set it".into());
+        let defaulted = has_foreign_limit(context, &crash).then(|| {
+            let by = limit.and_then(|limit| limit_ranges::with_default_limit(context, "memory", *limit));
+            format!("that limit is not the template's: {} set it", by.as_deref().unwrap_or("a LimitRange or a webhook"))
+        });
         let cause = crash.as_evidence_for(Cause::of(group, CauseCode::OomKilled, summary, fix)).noting(defaulted);
         Some(cause.blaming(context, |change| alters(change, name)).undo_may_help(context))
     }
@@ -68,7 +83,8 @@ pub struct Crashed;
 
 impl PodRule for Crashed {
     fn needs(&self, context: &Context, group: &Group) -> Vec<Feed> {
-        Crash::needs(context, group)
+        let said = Crash::of(context, group).and_then(|crash| crash.error_line()).unwrap_or_default();
+        [Crash::needs(context, group), suspects::needs(context, &said)].concat()
     }
 
     fn find(&self, context: &Context, group: &Group) -> Option<Cause> {
@@ -100,10 +116,7 @@ pub fn explain(context: &Context, group: &Group, crash: &Crash) -> Cause {
         }
         _ => "Read the crashed container's log, and fix what it reports or undo.",
     };
-    let hooked = context.workload.template.spec.container(name).is_some_and(|c| c.lifecycle.post_start.is_some());
-    let hook =
-        (hooked && crash.was_signalled()).then(|| "it has a postStart hook, whose failure would look like this".into());
-    let cause = crash.as_evidence_for(Cause::of(group, code, sentence(summary), fix)).noting(hook);
+    let cause = crash.as_evidence_for(Cause::of(group, code, sentence(summary), fix));
     let cause = cause.blaming(context, |change| alters(change, name)).undo_may_help(context);
     suspects::add(context, group, cause, &said)
 }

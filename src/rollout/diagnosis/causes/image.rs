@@ -1,13 +1,13 @@
 //! `image-pull`.
 
-use super::{Cause, CauseCode, touches};
+use super::{Cause, CauseCode, Severity, patience, touches};
 use crate::rollout::Name;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::rule::PodRule;
 use crate::rollout::diagnosis::{Context, commands};
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::difference::Difference;
-use crate::rollout::model::pod::ContainerStatus;
+use crate::rollout::model::pod::{ContainerStatus, is_rate_limit};
 
 const CHECK_NAME_AND_LOGIN: &str = "Check the repository's name, then imagePullSecrets.";
 const CHECK_LOGIN: &str = "Check imagePullSecrets, and that their login has not expired.";
@@ -28,11 +28,6 @@ const FAULTS: &[(&[&str], &str, &str)] = &[
         &["no match for platform", "no matching manifest", "no image found in"],
         "it was not built for the node's platform",
         "Build it for the node's architecture.",
-    ),
-    (
-        &["toomanyrequests", "too many requests", "rate limit", "qps exceeded"],
-        "pulls are being rate-limited",
-        "Wait, log in to the registry, or use a mirror.",
     ),
     (&["no space left"], "the node's disk is full", "Free disk space on the node."),
     (
@@ -106,7 +101,12 @@ impl PodRule for ImagePull {
         // An image may be called anything, `denied` included.
         let words = error.replace(image.as_str(), "").to_lowercase();
         let fault = FAULTS.iter().find(|(marks, ..)| marks.iter().any(|mark| words.contains(mark)));
+        let is_passing = is_rate_limit(&words);
         let (summary, fix) = match fault {
+            _ if is_passing => (
+                format!("The image {image}{of_volume} cannot be pulled yet: pulls are being rate-limited."),
+                "Wait: the kubelet tries again. If it lasts, log in to the registry, or use a mirror.",
+            ),
             Some((_, why, fix)) => (format!("The image {image}{of_volume} cannot be pulled: {why}."), *fix),
             None => (
                 format!("The image {image}{of_volume} cannot be pulled."),
@@ -129,6 +129,7 @@ impl PodRule for ImagePull {
             Difference::Image { container, .. } | Difference::ContainerAdded(container) => *container == status.name,
             _ => touches(change, &["imagePullSecrets", "imagePullPolicy", "serviceAccountName"]),
         };
-        Some(cause.blaming(context, changed))
+        let severity = if is_passing { patience::of_slow_start(context, group) } else { Severity::Blocking };
+        Some(cause.severity(severity).blaming(context, changed))
     }
 }

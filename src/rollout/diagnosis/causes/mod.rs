@@ -1,6 +1,7 @@
 //! Why a rollout is held up. Each cause is a small rule, and `rules.rs` lists them.
 
 mod admission;
+mod blame;
 mod check;
 mod conflicts;
 mod controller;
@@ -9,14 +10,17 @@ mod deletion;
 mod exits;
 mod failed_pods;
 mod flapping;
+mod hooks;
 mod image;
 mod job;
+mod limit_ranges;
 mod limits;
 mod mounted_command;
 mod no_node;
 mod node;
 mod node_choice;
 mod node_name;
+mod old_pod_holds;
 mod outdated_pod;
 mod own_pods;
 mod patience;
@@ -32,6 +36,7 @@ mod rules;
 mod runtime;
 mod scheduling;
 mod setup;
+mod side_effects;
 mod stale_annotation;
 mod starting;
 mod sub_path;
@@ -41,6 +46,7 @@ pub mod traffic;
 mod unknown;
 mod volumes;
 
+pub use blame::{Blame, clear_the_release};
 pub use rules::find;
 
 use crate::command::Command;
@@ -50,6 +56,8 @@ use crate::rollout::model::difference::Difference;
 use crate::rollout::model::shape::codes;
 use crate::rollout::{Name, Time};
 use crate::text::{count, near_misses};
+
+const CHANGED_SINCE: &str = "changed since revision";
 
 codes! {
     /// Of two causes with the same severity, the earlier here is nearer the root, and is shown first.
@@ -150,6 +158,7 @@ pub struct Cause {
     /// The command that carries the fix out, or that shows more.
     pub command: Option<Command>,
     pub undo_helps: UndoHelps,
+    pub blame: Blame,
     /// `undo_helps` is about a rollback of the whole Helm release.
     pub is_of_helm: bool,
     pub pods: Vec<Name>,
@@ -185,6 +194,7 @@ impl Cause {
             matches!(self.code, CauseCode::CheckFailed | CauseCode::NoTraffic) && self.undo_helps == UndoHelps::No;
         self.severity >= Severity::Failing
             && !self.is_old
+            && self.blame != Blame::Cleared
             && !is_any_revisions
             && !matches!(self.code, BeingDeleted | PodChurn | ReplicasConflict | StaleAnnotation)
             && !matches!(self.code, Paused | ControllerSilent | NodeLost | WaitingForTermination)
@@ -198,6 +208,7 @@ impl Cause {
             fix: fix.into(),
             command: None,
             undo_helps: UndoHelps::No,
+            blame: Blame::Open,
             is_of_helm: false,
             pods: Vec::new(),
             since,
@@ -252,7 +263,7 @@ impl Cause {
         let ailing = previous.counts.unready > 0 && previous.counts.available == 0;
         self.undo_helps = if ailing { UndoHelps::Maybe } else { UndoHelps::Yes };
         let changed = changes::exactly(&previous.template, &context.workload.template, &suspects);
-        self.noting([format!("changed since revision {}: {changed}", previous.number)])
+        self.noting([format!("{CHANGED_SINCE} {}: {changed}", previous.number)])
     }
 
     /// Where no change explains it, an undo may still help.

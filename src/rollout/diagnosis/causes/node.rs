@@ -18,6 +18,8 @@ use crate::text::{count, some_of};
 
 /// Once its replacement has had this long, an eviction no longer explains anything.
 const RECENT: TimeDelta = TimeDelta::minutes(5);
+/// The scheduler may lose a race for a node's room a few times in a row. Each time the next pod gets a new chance.
+const LOST_RACES: usize = 5;
 const KUBELET_SILENCE: TimeDelta = TimeDelta::seconds(30);
 
 fn describe_node(pod: &Pod) -> Option<Command> {
@@ -41,7 +43,10 @@ impl PodRule for Rejected {
             |pod: &&Arc<Pod>| context.now - pod.readiness_since() < RECENT && Some(pod.readiness_since()) >= began;
         let lately = || group.pods.iter().filter(recent);
         let first_end = lately().map(|pod| pod.readiness_since()).min();
+        // Pods that never ran took nothing away, so they are over once the others are available.
+        let has_healed = revision.counts.available >= revision.size && lately().all(|pod| pod.first_started.is_none());
         let recurring = lately().count() > 1
+            && !(has_healed && group.reason != "Evicted")
             && lately().any(|pod| Some(pod.created) >= first_end && context.now - pod.readiness_since() < RECOVERY);
         let unreplaced = |pod: &&Arc<Pod>| {
             let current = recent(pod) || (newest_active < Some(pod.created) && Some(pod.readiness_since()) >= began);
@@ -65,7 +70,12 @@ impl PodRule for Rejected {
                 || touches(change, &["securityContext", "nodeName", "volumes"])
         });
         let since = pods.iter().map(|pod| pod.readiness_since()).min()?;
-        let severity = if pods.len() > 1 { Severity::Blocking } else { Severity::Failing };
+        let is_a_race = rejection.reason.starts_with("OutOf") || rejection.reason == "UnexpectedAdmissionError";
+        let severity = match pods.len() {
+            ..LOST_RACES if is_a_race => Severity::Waiting,
+            1 => Severity::Failing,
+            _ => Severity::Blocking,
+        };
         Some(
             Cause { pods: pods.iter().map(|pod| pod.name.clone()).collect(), since, severity, ..cause }
                 .undo_may_help(context),
@@ -122,6 +132,16 @@ fn is_overruled(group: &Group) -> bool {
     group.stage == Stage::NotReady
         && group.container.is_none()
         && group.pods.iter().take(1).all(|pod| pod.closed_gates.is_empty())
+}
+
+/// Whether a pod's trouble is its node's, as far as is known.
+pub fn is_on_lost_node(context: &Context, pod: &Pod) -> bool {
+    match context.has(&Feed::Nodes) {
+        true => context.tracker.nodes.values().any(|node| node.is_down() && Some(&node.name) == pod.node.as_ref()),
+        false => {
+            context.groups.iter().any(|group| is_overruled(group) && group.pods.iter().any(|it| it.uid == pod.uid))
+        }
+    }
 }
 
 fn node_is_suspect(context: &Context, group: &Group) -> bool {

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{Cause, CauseCode, Severity, patience};
+use super::{Cause, CauseCode, Severity, node, patience};
 use crate::rollout::diagnosis::rule::WorkloadRule;
 use crate::rollout::diagnosis::{Context, commands};
 use crate::rollout::model::pod::Pod;
@@ -16,7 +16,9 @@ pub struct OutdatedPod;
 impl WorkloadRule for OutdatedPod {
     fn find(&self, context: &Context) -> Option<Cause> {
         let current = context.current().filter(|_| !context.progress.awaited_old_pods.is_empty())?;
-        let pods = context.kind().controller().outdated_pods(context, current);
+        let mut pods = context.kind().controller().outdated_pods(context, current);
+        // Deleting a pod on a lost node only leaves it terminating. `node-lost` tells of it.
+        pods.retain(|pod| !node::is_on_lost_node(context, pod));
         let first = pods.first()?;
         let revision = context.revision_of_pod(first)?;
         let names: Vec<_> = pods.iter().map(|pod| pod.name.clone()).collect();

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use super::{Cause, CauseCode, Severity};
 use crate::rollout::diagnosis::rule::WorkloadRule;
-use crate::rollout::diagnosis::{Context, commands, scaling};
+use crate::rollout::diagnosis::{Context, commands, preemption, scaling};
 
 /// A node's drain may catch a pod's replacement too, and seldom the one after.
 const ROUNDS: usize = 3;
@@ -54,6 +54,7 @@ impl WorkloadRule for PodChurn {
         let is_short = current.counts.available < current.size || !context.progress.finished;
         let cause = Cause::new(CauseCode::PodChurn, since, summary, fix)
             .with_command(commands::events(context))
+            .noting(preemption::describe(context))
             .noting(last.disruption.as_ref().map(|disruption| disruption.message.clone()))
             .severity(if is_short { Severity::Blocking } else { Severity::Waiting });
         Some(cause.undo_may_help(context))

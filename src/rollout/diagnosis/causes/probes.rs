@@ -3,10 +3,10 @@
 use chrono::TimeDelta;
 
 use super::crash::Crash;
-use super::{Cause, CauseCode, Severity, agreeing, alters, patience, sentence, subject, suspects, touches};
+use super::{Cause, CauseCode, Severity, agreeing, alters, between, patience, sentence, subject, suspects, touches};
 use crate::rollout::diagnosis::pending::{Group, Stage};
 use crate::rollout::diagnosis::rule::PodRule;
-use crate::rollout::diagnosis::{Context, commands, logs};
+use crate::rollout::diagnosis::{Context, commands, logs, message};
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::spec::{Container, IntOrString, Probe};
 use crate::rollout::seconds;
@@ -14,7 +14,7 @@ use crate::text::{some_of, span};
 
 const REFUSED: &str = "connection refused";
 const TIMED_OUT: &str = "timed out";
-const NO_PROGRAM: &str = "its command is not in the image";
+const NO_PROGRAM: &str = "is not in the image";
 const NO_TLS: &str = "it asks for HTTPS, and the port speaks plain HTTP";
 
 /// The port of an HTTP, TCP or gRPC probe.
@@ -44,26 +44,54 @@ fn failure<'a>(context: &Context<'a>, group: &Group, kind: &str) -> Option<&'a s
     Some(&event.message)
 }
 
+/// The gist of the latest complaint from any of a group's probes.
+pub fn complaint(context: &Context, group: &Group) -> Option<String> {
+    failure(context, group, " probe").map(gist)
+}
+
+/// The program that an exec probe, or the shell that it runs, could not find.
+fn missing_program(error: &str) -> Option<&str> {
+    let is_missing = error.contains("executable file not found") || error.ends_with("no such file or directory");
+    let by_runtime = between(error, "exec: \"", "\"").filter(|_| is_missing);
+    let by_shell = || {
+        let start = error.strip_suffix(": not found").or(error.strip_suffix(": command not found"))?;
+        start.rsplit(": ").next().filter(|_| start.contains("sh: "))
+    };
+    by_runtime.or_else(by_shell)
+}
+
 /// A probe's complaint without the pod's address, which differs from pod to pod and says nothing.
 fn gist(message: &str) -> String {
+    let error = message::of_runtime(message.split_once(": ").map_or(message, |(_, why)| why));
+    let error = error.lines().next().unwrap_or_default();
+    if let Some(program) = missing_program(error) {
+        return format!("its command {program} {NO_PROGRAM}");
+    }
     let known = [
         ("connection refused", REFUSED),
         ("deadline exceeded", TIMED_OUT),
         ("timeout", TIMED_OUT),
         ("timed out", TIMED_OUT),
-        ("executable file not found", NO_PROGRAM),
-        ("no such file or directory: unknown", NO_PROGRAM),
         ("HTTP response to HTTPS client", NO_TLS),
     ];
     match (message.split_once("statuscode: "), known.iter().find(|(mark, _)| message.contains(mark))) {
         (Some((_, status)), _) => format!("HTTP {}", status.lines().next().unwrap_or_default()),
         (_, Some((_, gist))) => (*gist).into(),
-        _ => message.split_once(": ").map_or(message, |(_, why)| why).lines().next().unwrap_or_default().into(),
+        _ => error.into(),
     }
 }
 
+/// A complaint whole, but for the runtime's wrappers.
+fn as_evidence(complaint: &str) -> String {
+    complaint.split_once(": ").map_or(complaint.into(), |(probe, why)| format!("{probe}: {}", message::of_runtime(why)))
+}
+
 /// The fix, where a probe's complaint shows that the probe itself may be wrong.
-fn correction(why: &str, container: &Container, probe: &Probe) -> Option<String> {
+fn correction(why: &str, container: &Container, probe: &Probe, has_passed: bool) -> Option<String> {
+    // A probe that has passed has the right path, port and command.
+    if has_passed && why != TIMED_OUT {
+        return None;
+    }
     let declared: Vec<_> = container.ports.iter().map(|port| port.container_port).collect();
     let host = [&probe.http_get, &probe.tcp_socket].into_iter().flatten().next().map_or("", |endpoint| &endpoint.host);
     Some(match (why, port(probe)) {
@@ -76,7 +104,7 @@ fn correction(why: &str, container: &Container, probe: &Probe) -> Option<String>
             "The probe gives up after {}s. Raise its timeoutSeconds, or find why the answer is slow.",
             probe.timeout_seconds.unwrap_or(1)
         ),
-        (NO_PROGRAM, _) => "Use a command that the image has, or an httpGet or tcpSocket probe.".into(),
+        _ if why.ends_with(NO_PROGRAM) => "Use a command that the image has, or an httpGet or tcpSocket probe.".into(),
         (NO_TLS, _) => "Set the probe's scheme to HTTP.".into(),
         (REFUSED | "", Some(IntOrString::Int(port))) if !declared.is_empty() && !declared.contains(port) => {
             format!("Check the probe's port: it asks for {port}, and the container declares {}.", some_of(declared))
@@ -138,9 +166,10 @@ impl PodRule for Killed {
             ),
         };
         let why = complaint.map(gist).unwrap_or_default();
-        let fix = probe.and_then(|probe| correction(&why, container, probe)).unwrap_or(fix.into());
+        let has_passed = !never_passed && crash.pod.relapse.is_some();
+        let fix = probe.and_then(|probe| correction(&why, container, probe, has_passed)).unwrap_or(fix.into());
         let summary = sentence(format!("The {kind} probe{}{guess} kills {name}{when}: {why}", target(probe)));
-        let cause = crash.as_evidence_for(Cause::of(group, code, summary, fix)).noting(complaint.map(String::from));
+        let cause = crash.as_evidence_for(Cause::of(group, code, summary, fix)).noting(complaint.map(as_evidence));
         let cause = cause.blaming(context, |change| alters(change, name)).undo_may_help(context);
         Some(suspects::add(context, group, cause, &crash.error_line().unwrap_or_default()))
     }
@@ -153,6 +182,7 @@ impl PodRule for NotReady {
         let mut feeds = vec![Feed::Events];
         if group.stage == Stage::NotReady && group.status().is_some_and(|status| status.started) {
             feeds.extend(logs::needs_while_running(context, group));
+            feeds.extend(suspects::needs(context, &logs::Said::by(context, group).words()));
         }
         feeds
     }
@@ -174,28 +204,29 @@ impl PodRule for NotReady {
             target(probe),
             subject(context, group)
         ));
-        let fix = container.zip(probe).and_then(|(container, probe)| correction(&why, container, probe));
+        // A pod that has been Ready is not starting slowly.
+        let relapsed = pod.ready_changed > Some(started + TimeDelta::seconds(1));
+        let fix = container.zip(probe).and_then(|(container, probe)| correction(&why, container, probe, relapsed));
         let fix = fix.as_deref().unwrap_or(match why.as_str() {
+            _ if relapsed => "The probe passed before. Read the log to see what has changed.",
             REFUSED => {
                 "Wait if it is still starting. If not, check that it listens on the probe's port, on all addresses."
             }
             _ => "Read its log to see what it is waiting for.",
         });
-        // A pod that has been Ready is not starting slowly.
-        let relapsed = pod.ready_changed > Some(started + TimeDelta::seconds(1));
         let least = match why.as_str() {
-            NO_PROGRAM | NO_TLS => Severity::Blocking,
+            why if why == NO_TLS || why.ends_with(NO_PROGRAM) => Severity::Blocking,
             _ if relapsed => Severity::Failing,
             _ => Severity::Waiting,
         };
-        let said = logs::last_said(context, group);
+        let said = logs::Said::by(context, group);
         let cause = Cause::of(group, CauseCode::ReadinessProbe, summary, fix)
             .with_command(commands::logs(context, &pod.name, name, false))
-            .noting(complaint.map(String::from))
-            .noting(said.as_ref().map(|said| format!("its log last said: {said}")))
+            .noting(complaint.map(as_evidence))
+            .noting(said.quoted().map(|said| format!("its {said}")))
             .severity(patience::of_slow_start(context, group).max(least));
         let cause = cause.blaming(context, |change| alters(change, name)).undo_may_help(context);
-        Some(suspects::add(context, group, cause, &said.unwrap_or_default()))
+        Some(suspects::add(context, group, cause, &said.words()))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::node_choice::PLACEMENT_FIELDS;
-use super::{Cause, CauseCode, Severity, agreeing, own_pods, patience, subject, touches};
+use super::{Cause, CauseCode, Severity, agreeing, limit_ranges, own_pods, patience, subject, touches};
 use crate::rollout::diagnosis::Context;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::model::change::Feed;
@@ -73,6 +73,7 @@ pub fn insufficient(context: &Context, group: &Group, pod: &Unscheduled, rejecti
     let summary = format!("{} {fits}: {figures}.", subject(context, group));
     let cause = Cause::of(group, CauseCode::InsufficientResources, summary, advice(context, &short))
         .noting(short.iter().filter_map(|resource| shares(context, admitted, resource)))
+        .noting(limit_ranges::filled_in(context, |resource| short.contains(&resource)))
         .noting(short.iter().filter_map(|resource| being_freed(&rooms, resource)))
         .blaming(context, |change| match change {
             Difference::Resource { resource, from, to, .. } => {

@@ -46,8 +46,10 @@ const POD_RULES: &[&dyn PodRule] = &[
     &setup::MissingConfig,
     &exits::OomKilled,
     &sub_path::NoSuchKey,
+    &hooks::PostStartFailed,
     &setup::StartFailed,
     &probes::Killed,
+    &hooks::KilledAtStart,
     &exits::Crashed,
     &volumes::Mount,
     &setup::Sandbox,
@@ -91,7 +93,11 @@ fn settle(context: &Context, found: Option<Cause>, wanted: Vec<Feed>, needs: &mu
 fn of_pods(context: &Context, needs: &mut BTreeSet<Feed>) -> Vec<Cause> {
     let mut explain = |group: &Group| {
         needs.insert(Feed::Events);
-        POD_RULES.iter().find_map(|rule| settle(context, rule.find(context, group), rule.needs(context, group), needs))
+        let mut rules = POD_RULES.iter();
+        let cause =
+            rules.find_map(|rule| settle(context, rule.find(context, group), rule.needs(context, group), needs))?;
+        let wanted = blame::needs(context, group, &cause);
+        settle(context, Some(blame::weigh(context, group, cause)), wanted, needs)
     };
     let mut found: Vec<_> = context.groups.iter().filter_map(|group| Some((explain(group)?, group))).collect();
     found.sort_by_key(|(cause, group)| (cause.code, cause.is_old, group.container.clone(), Reverse(cause.severity)));

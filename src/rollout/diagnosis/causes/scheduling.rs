@@ -81,6 +81,9 @@ impl PodRule for Unschedulable {
         match closest(&rejections).map(Rejection::filter) {
             Some(Filter::Cordon | Filter::Taint | Filter::NodeChoice) => vec![Feed::Nodes],
             Some(Filter::Ports) if peers::old_pods_hold_host_port(context) => Vec::new(),
+            Some(Filter::Resources) if has_other_requests(context, group) => {
+                vec![Feed::Nodes, Feed::Neighbours, Feed::LimitRanges]
+            }
             Some(Filter::Ports | Filter::Resources) => vec![Feed::Nodes, Feed::Neighbours],
             Some(Filter::Volumes) => vec![Feed::Claims],
             _ => Vec::new(),
@@ -134,6 +137,11 @@ impl PodRule for Unschedulable {
             _ => cause,
         })
     }
+}
+
+/// Whether admission has changed what the pods request.
+fn has_other_requests(context: &Context, group: &Group) -> bool {
+    group.pods.first().is_some_and(|pod| pod.admitted.requests != context.workload.template.spec.requests())
 }
 
 fn unanswered(context: &Context, group: &Group) -> Option<Cause> {

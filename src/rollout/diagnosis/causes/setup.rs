@@ -11,7 +11,7 @@ use super::{
 };
 use crate::rollout::diagnosis::pending::{Group, Stage};
 use crate::rollout::diagnosis::rule::PodRule;
-use crate::rollout::diagnosis::{Context, commands};
+use crate::rollout::diagnosis::{Context, commands, message};
 use crate::rollout::model::Event;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::difference::Difference;
@@ -224,21 +224,15 @@ impl PodRule for StartFailed {
             (format!("Container {name} cannot be started: {}", meaning.plainly), meaning.fix)
         } else if let Some(waiting) = waiting(&refusals) {
             let why = waiting.message.split_once(" (pod: ").map_or(waiting.message.as_str(), |(why, _)| why);
+            let why = message::of_runtime(why);
             let fix = if why.contains("runAsNonRoot") {
                 "Set a numeric runAsUser other than 0."
             } else {
                 "Correct the container's settings."
             };
             (format!("Container {name} cannot be created: {why}"), fix)
-        } else if waiting(&["PostStartHookError"]).is_some()
-            || crash.as_ref().is_some_and(|crash| crash.event("FailedPostStartHook", "").is_some())
-        {
-            (format!("The postStart hook of {name} fails, so the kubelet kills it"), "Fix the hook, or remove it.")
         } else if let Some(error) = run_error {
-            let why = error
-                .rsplit_once("container process: ")
-                .map_or(error.as_str(), |(_, why)| why)
-                .trim_end_matches(": unknown");
+            let why = message::of_runtime(error);
             match between(why, "exec: \"", "\"") {
                 Some(program) if program.contains(' ') => (
                     format!("Container {name} looks for one program named \"{program}\""),

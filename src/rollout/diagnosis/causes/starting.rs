@@ -37,7 +37,10 @@ impl PodRule for StillStarting {
     fn needs(&self, context: &Context, group: &Group) -> Vec<Feed> {
         match slow_pod(context, group) {
             Some(pod) if group.stage == Stage::Stopped => vec![Feed::EventsOf(pod.name.clone())],
-            Some(_) => logs::needs_while_running(context, group),
+            Some(_) => {
+                let suspects = suspects::needs(context, &logs::Said::by(context, group).words());
+                [logs::needs_while_running(context, group), suspects].concat()
+            }
             None => Vec::new(),
         }
     }
@@ -63,13 +66,13 @@ fn running(context: &Context, group: &Group, pod: &Pod) -> Option<Cause> {
         Role::Sidecar => format!("Sidecar {name} has not passed its startup probe{} in {who}", probes::target(probe)),
         Role::Main => format!("Container {name} has not passed its startup probe{} in {who}", probes::target(probe)),
     };
-    let said = logs::last_said(context, group);
-    let summary = said.as_ref().map_or(step.clone(), |said| format!("{step}. Its log last said: {said}"));
+    let said = logs::Said::by(context, group);
+    let summary = said.quoted().map_or(step.clone(), |said| format!("{step}. Its {said}"));
     let fix = "Wait if that takes this long. If not, read its log: it may be waiting for something that will not come.";
     let cause = Cause::of(group, CauseCode::StillStarting, sentence(summary), fix)
         .with_command(commands::logs(context, &pod.name, name, false))
         .blaming(context, |change| alters(change, name));
-    Some(suspects::add(context, group, cause, &said.unwrap_or_default()))
+    Some(suspects::add(context, group, cause, &said.words()))
 }
 
 /// The kubelet reports nothing from the first pull until the last postStart hook has returned. Only events tell.

@@ -1,49 +1,65 @@
 //! For an app that ran and failed: what its own words point to, and what the template does not show.
+//!
+//! Words alone give a hint. They change the fix only beside a fact from the cluster.
+
+use std::collections::BTreeSet;
 
 use chrono::TimeDelta;
 use serde_json::json;
 
-use super::{Cause, Severity, UndoHelps};
+use super::{Cause, Severity, UndoHelps, old_pod_holds};
 use crate::command::Command;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::{Context, commands, config, logs};
 use crate::rollout::model::Config;
-use crate::rollout::model::spec::{PodSpec, Role};
+use crate::rollout::model::change::Feed;
+use crate::rollout::model::difference::Difference;
+use crate::rollout::model::spec::Role;
+use crate::rollout::model::template::container_in;
 use crate::text::{count, some_of};
 
-/// A probable reason, and its fix.
-struct Suspect {
-    reason: String,
-    fix: String,
-    command: Option<Command>,
+pub enum Suspect {
+    /// A sentence that only the log's words speak for.
+    Hint(String),
+    /// A probable reason that a fact bears out, and its fix.
+    Found { reason: String, fix: String, command: Option<Command> },
 }
 
 impl Suspect {
     fn explaining(self, cause: Cause) -> Cause {
-        Cause { summary: format!("{} {}", cause.summary, self.reason), fix: self.fix, ..cause }
-            .with_command(self.command)
+        match self {
+            Self::Hint(hint) => Cause { summary: format!("{} {hint}", cause.summary), ..cause },
+            Self::Found { reason, fix, command } => {
+                Cause { summary: format!("{} {reason}", cause.summary), fix, ..cause }.with_command(command)
+            }
+        }
     }
 }
 
 /// The kubelet takes a minute or two to refresh a mounted file, and a probe some more to fail.
 const EDIT_ARRIVES: TimeDelta = TimeDelta::minutes(5);
-const HOLDS: &[&str] = &["lock", "locked", "lockfile", "flock"];
-const ELECTIONS: &[&str] = &["lease", "leader", "leaderelection"];
-const PEERS: &[&str] = &["quorum", "peers", "members"];
+const PEERS: &[&str] = &["peers", "members"];
+const DIALS: &[&str] = &["connect", "connecting", "connection", "dial", "refused", "unreachable"];
+const TOO_FEW: &[&str] = &["waiting", "enough", "insufficient", "reach", "join", "discover"];
 
-/// `said` is the line of the container's log that tells most.
+pub fn needs(context: &Context, said: &str) -> Vec<Feed> {
+    old_pod_holds::needs(context, said)
+}
+
+/// `said` is what tells most in the container's log.
 pub fn add(context: &Context, group: &Group, cause: Cause, said: &str) -> Cause {
     let cause = cause.noting(injected(context, group));
-    if let Some(suspect) = withheld_peers(context, said).or_else(|| old_pod(context, said)) {
-        // The fault is in the order of the pods, so even where an undo ends it, the next release meets it again.
-        return Cause { undo_helps: UndoHelps::Maybe, ..suspect.explaining(cause) };
-    }
-    let found = read_only_root(context, group, said)
+    let of_order = withheld_peers(context, said).or_else(|| old_pod_holds::find(context, group, said));
+    // The fault is in the order of the pods, so even where an undo ends it, the next release meets it again.
+    let cause = if of_order.is_some() { Cause { undo_helps: UndoHelps::Maybe, ..cause } } else { cause };
+    let suspect = of_order
+        .or_else(|| read_only_root(context, group, said))
         .or_else(|| same_port(context, said))
-        .or_else(|| service_link(context, said))
+        .or_else(|| service_link(context, group, said))
         .or_else(|| unfilled_variable(context, group, said));
-    match found {
-        Some(suspect) => suspect.explaining(cause),
+    match suspect {
+        Some(found @ Suspect::Found { .. }) => found.explaining(cause),
+        Some(hint) => hint.explaining(edited_config(context, group, cause)),
         None => edited_config(context, group, cause),
     }
 }
@@ -54,64 +70,35 @@ fn injected(context: &Context, group: &Group) -> Option<String> {
     (!names.is_empty()).then(|| format!("added to the pod by a webhook, and not in the template: {}", some_of(names)))
 }
 
-fn is_port_taken(said: &str) -> bool {
-    said.to_lowercase().contains("address already in use") || said.contains("Address in use")
+/// The absolute paths in a line, other than places in source code such as `/src/main.go:12`.
+pub fn paths_in(said: &str) -> Vec<&str> {
+    let words = said.split([' ', '\n', '"', '\'', '=', '[', ']', '(', ')', ',']);
+    words.map(|word| word.trim_end_matches(':')).filter(|word| word.starts_with('/') && !word.contains(':')).collect()
 }
 
-/// The new pod waits for something that only one may have, and the old one stops only once the new one is Ready.
-fn old_pod(context: &Context, said: &str) -> Option<Suspect> {
-    let new = &context.workload.template.spec;
-    // Where a new pod is Ready beside the old ones, they are in nobody's way.
-    context.current().filter(|current| context.progress.overlaps && current.counts.available == 0)?;
-    let (old, pod) =
-        context.old().find_map(|old| Some((old, old.pods.iter().find(|pod| pod.active() && pod.ready)?)))?;
-    let held = if logs::has_word(said, ELECTIONS) {
-        "the leader's lease".into()
-    } else if is_port_taken(said) && new.host_network {
-        "that port of the node".into()
-    } else if logs::has_word(said, HOLDS) || said.contains("another process") {
-        format!("a lock on {}, which both mount", shared_storage(new, &old.template.spec)?)
-    } else {
-        return None;
-    };
-    let recreate = json!({"strategy": {"type": "Recreate", "rollingUpdate": null}});
-    let (remedy, command) = match context.kind().controller().is_per_node() {
-        true => ("Set maxSurge to 0 and maxUnavailable to 1", None),
-        false => ("Use the Recreate strategy", Some(commands::patch_spec(context, recreate))),
-    };
-    Some(Suspect {
-        reason: format!("The old pod {} probably holds {held}.", pod.name),
-        fix: format!(
-            "If so, waiting will not help: the old pod must stop first. {remedy} (w in the dashboard), at the cost of a short outage."
-        ),
-        command,
-    })
+pub fn is_port_taken(said: &str) -> bool {
+    said.to_lowercase().contains("address already in use") || said.contains("Address in use")
 }
 
 /// The pod waits for others, which the controller makes only once it is Ready.
 fn withheld_peers(context: &Context, said: &str) -> Option<Suspect> {
-    let withheld = Some(context.progress.withheld).filter(|pods| *pods > 0 && logs::has_word(said, PEERS))?;
-    Some(Suspect {
-        reason: format!(
-            "It probably needs {}, but the controller waits for this pod first.",
-            count(withheld, "more pod")
-        ),
+    let misses_peers =
+        logs::has_word(said, &["quorum"]) || (logs::has_word(said, PEERS) && logs::has_word(said, TOO_FEW));
+    // A pod that is Ready shows that one can be without the others.
+    let withheld =
+        Some(context.progress.withheld).filter(|pods| *pods > 0 && misses_peers && context.available() == 0)?;
+    Some(Suspect::Found {
+        reason: format!("It probably needs {}, but the controller waits for this pod first.", count(withheld, "more pod")),
         fix: "If this pod needs the others, set podManagementPolicy: Parallel, or let its probe pass without them. To change the policy, delete the StatefulSet with --cascade=orphan and apply it again.".into(),
         command: None,
     })
 }
 
-fn shared_storage(new: &PodSpec, old: &PodSpec) -> Option<String> {
-    let claim = new.claims().find(|claim| old.claims().any(|used| used == *claim));
-    let mut paths = new.volumes.iter().filter_map(|volume| volume.host_path.as_ref());
-    let path = paths.find(|path| old.volumes.iter().any(|volume| volume.host_path.as_ref() == Some(*path)));
-    claim.map(|claim| format!("the claim {claim}")).or(path.map(|path| format!("the node's {}", path.path)))
-}
-
 fn read_only_root(context: &Context, group: &Group, said: &str) -> Option<Suspect> {
     let container = context.workload.template.spec.container(group.container.as_ref()?)?;
-    let complains = said.to_lowercase().contains("read-only file system");
-    (complains && container.security_context.read_only_root_filesystem).then(|| Suspect {
+    let is_mounted = |path: &&str| container.volume_mounts.iter().any(|mount| path.starts_with(&mount.mount_path));
+    let complains = said.to_lowercase().contains("read-only file system") && !paths_in(said).iter().any(is_mounted);
+    (complains && container.security_context.read_only_root_filesystem).then(|| Suspect::Found {
         reason: "It has readOnlyRootFilesystem: true.".into(),
         fix: "Mount an emptyDir where it writes, or turn readOnlyRootFilesystem off.".into(),
         command: None,
@@ -120,23 +107,37 @@ fn read_only_root(context: &Context, group: &Group, said: &str) -> Option<Suspec
 
 fn same_port(context: &Context, said: &str) -> Option<Suspect> {
     let spec = &context.workload.template.spec;
-    let names: Vec<_> = spec.all_containers().filter(|(role, _)| *role != Role::Init).map(|(_, c)| &c.name).collect();
-    (is_port_taken(said) && names.len() > 1 && !spec.host_network).then(|| Suspect {
-        reason: format!("Another of the pod's containers ({}) probably has that port.", some_of(names)),
+    let lasting: Vec<_> = spec.all_containers().filter(|(role, _)| *role != Role::Init).map(|(_, it)| it).collect();
+    if !is_port_taken(said) || lasting.len() < 2 || spec.host_network {
+        return None;
+    }
+    let names = some_of(lasting.iter().map(|container| &container.name));
+    let mut declared = BTreeSet::new();
+    let mut ports = lasting.iter().flat_map(|container| &container.ports);
+    let is_declared_twice = ports.any(|port| !declared.insert((port.container_port, &port.protocol)));
+    if !is_declared_twice && !context.changes.iter().any(|change| matches!(change, Difference::ContainerAdded(_))) {
+        return Some(Suspect::Hint(format!("Another of the pod's containers ({names}) may have that port.")));
+    }
+    Some(Suspect::Found {
+        reason: format!("Another of the pod's containers ({names}) probably has that port."),
         fix: "Give each container a port of its own: those of one pod share an address.".into(),
         command: None,
     })
 }
 
 /// For a Service `redis`, the kubelet sets `REDIS_PORT=tcp://10.0.0.7:6379` in every pod of the namespace.
-fn service_link(context: &Context, said: &str) -> Option<Suspect> {
-    let (_, address) = said.split_once("tcp://")?;
-    let linked = context.workload.template.spec.enable_service_links != Some(false);
-    let is_parsed = !logs::has_word(said, &["connect", "connecting", "connection", "dial", "refused", "unreachable"]);
-    let is_a_services = address.starts_with(|c: char| matches!(c, '1'..='9')) && !address.starts_with("127.");
-    (linked && is_parsed && is_a_services).then(|| Suspect {
-        reason: "That value is probably a NAME_PORT variable, which the kubelet sets for each Service.".into(),
-        fix: "Set enableServiceLinks: false in the pod's spec, or set that variable yourself.".into(),
+fn service_link(context: &Context, group: &Group, said: &str) -> Option<Suspect> {
+    let (_, address) = said.split_once("tcp://").filter(|_| !logs::has_word(said, DIALS))?;
+    let has_address = |ip: &str| [format!("{ip}:"), format!("[{ip}]:")].iter().any(|host| address.starts_with(host));
+    let service = context.tracker.services.values().find(|service| has_address(&service.cluster_ip))?;
+    let variable = format!("{}_PORT", service.name.to_uppercase().replace('-', "_"));
+    let template = &context.workload.template;
+    let is_set = template.env_names(group.container.as_ref()?).iter().any(|name| *name == variable);
+    (template.spec.enable_service_links != Some(false) && !is_set).then(|| Suspect::Found {
+        reason: format!("That is the value of {variable}, which the kubelet sets for the Service {}.", service.name),
+        fix: format!(
+            "Set {variable} in env, or set enableServiceLinks: false if the app uses none of these variables."
+        ),
         command: Some(commands::patch_spec(context, json!({"template": {"spec": {"enableServiceLinks": false}}}))),
     })
 }
@@ -144,14 +145,14 @@ fn service_link(context: &Context, said: &str) -> Option<Suspect> {
 /// The kubelet leaves `$(NAME)` as it is unless NAME is set earlier in `env`.
 fn unfilled_variable(context: &Context, group: &Group, said: &str) -> Option<Suspect> {
     let (name, _) = said.split_once("$(")?.1.split_once(')')?;
-    let names = context.workload.template.env_names(group.container.as_ref()?);
-    let place = names.iter().position(|known| known == name).filter(|place| *place > 0)?;
-    Some(Suspect {
-        reason: format!("$({name}) was not filled in, probably because env sets {name} too late."),
-        fix: format!(
-            "In env, move {name} before the variable that uses it. It now follows {}.",
-            some_of(names.iter().take(place))
-        ),
+    let template = context.workload.template.json();
+    let env = container_in(&template, group.container.as_ref()?)?["env"].as_array()?;
+    let earlier = env.get(..env.iter().position(|variable| variable["name"] == name)?)?;
+    let uses_it = |value: &str| value.contains(&format!("$({name})"));
+    let user = earlier.iter().find(|variable| variable["value"].as_str().is_some_and(uses_it))?["name"].as_str()?;
+    Some(Suspect::Found {
+        reason: format!("$({name}) was not filled in, because env sets {name} too late."),
+        fix: format!("In env, move {name} before {user}, which uses it."),
         command: None,
     })
 }

@@ -17,7 +17,12 @@ pub struct WaitingForTermination;
 impl WorkloadRule for WaitingForTermination {
     fn find(&self, context: &Context) -> Option<Cause> {
         let Some(Waiting::OldPods(_)) = context.progress.waiting else { return None };
-        let pods: Vec<_> = context.terminating.iter().filter(|stopping| !stopping.pod.finished()).collect();
+        let awaited = || context.terminating.iter().filter(|stopping| !context.progress.skips(&stopping.pod));
+        let mut pods: Vec<_> = awaited().filter(|stopping| !stopping.pod.finished()).collect();
+        // A pod that has stopped still holds its name, which its replacement needs.
+        if pods.is_empty() && context.progress.reuses_names {
+            pods.extend(awaited());
+        }
         let last = pods.last()?.deletion;
         let old = count(pods.len(), "old pod");
         let grace = span(last.grace);
@@ -27,7 +32,7 @@ impl WorkloadRule for WaitingForTermination {
             let late = patience::of_departure(context, stopping.deletion.deadline).is_some();
             stopping.held_by.as_ref().filter(|_| late)
         });
-        if context.workload.strategy != Strategy::Recreate {
+        if context.workload.strategy != Strategy::Recreate || context.progress.reuses_names {
             return overdue.map(|holder| holds_its_place(context, &pods, holder));
         }
         // A second delete with a shorter grace period does not interrupt a kubelet that is already stopping the pod.
@@ -77,7 +82,11 @@ fn holds_its_place(context: &Context, stopping: &[&Terminating], holder: &Holder
             CauseCode::NodeLost,
             format!("Repair the node. Or, once it is surely off: {}", Command::kubectl(&["delete", "node", node])),
         ),
-        _ => (
+        Holder::Finalizers(_) => (
+            CauseCode::WaitingForTermination,
+            "The pod has stopped. Check the controller that should remove the finalizer.".into(),
+        ),
+        Holder::Kubelet => (
             CauseCode::WaitingForTermination,
             "Find what holds it. Do not force it away while it may be running.".into(),
         ),

@@ -7,7 +7,6 @@ use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::rule::NoteRule;
 use crate::rollout::diagnosis::{Context, scaling};
 use crate::rollout::model::change::Feed;
-use crate::rollout::model::spec::has_mutable_tag;
 use crate::rollout::seconds;
 use crate::text::{age, some_of};
 
@@ -97,8 +96,7 @@ pub struct MutableTag;
 
 impl NoteRule for MutableTag {
     fn find(&self, context: &Context, _: &[Cause]) -> Option<Note> {
-        let images = context.workload.template.spec.all_containers().map(|(_, container)| container.image.as_str());
-        let floating: BTreeSet<_> = images.filter(|image| has_mutable_tag(image)).collect();
+        let floating = context.workload.template.spec.movable_images();
         let summary = format!(
             "The tag of {} can move: pods may run different code, and an undo may not bring the old back.",
             some_of(&floating)

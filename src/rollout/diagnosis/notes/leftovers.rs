@@ -28,6 +28,25 @@ impl NoteRule for Finalizer {
     }
 }
 
+/// A node that was down before the release, and that the rollout has gone on without.
+pub struct NodeWasLost;
+
+impl NoteRule for NodeWasLost {
+    fn needs(&self, context: &Context) -> Vec<Feed> {
+        if context.progress.may_have_lost_node { vec![Feed::Nodes] } else { Vec::new() }
+    }
+
+    fn find(&self, context: &Context, _: &[Cause]) -> Option<Note> {
+        let nodes = &context.progress.skipped_nodes;
+        let (was, it) = if nodes.len() == 1 { ("was", "it") } else { ("were", "they") };
+        let summary = format!(
+            "{} {was} down before this release, within the budget. The new revision follows when {it} can run it.",
+            some_of(nodes)
+        );
+        (!nodes.is_empty()).then(|| NoteCode::NodeWasLost.saying(summary))
+    }
+}
+
 pub struct PastGrace;
 
 impl NoteRule for PastGrace {

@@ -6,6 +6,7 @@ mod errors;
 mod leftovers;
 mod never_ran;
 mod others;
+mod replicas_cut;
 mod restarted;
 mod sigkill;
 mod strategy;
@@ -40,6 +41,7 @@ codes! {
         NeverRan = "never-ran",
         Restarted = "restarted",
         ReplicasCut = "replicas-cut",
+        NodeWasLost = "node-was-lost",
         PastGrace = "past-grace",
         Finalizer = "finalizer",
         ConfigNewerThanPods = "config-newer-than-pods",
@@ -102,8 +104,9 @@ const RULES: &[&dyn NoteRule] = &[
     &others::ReleaseReverted,
     &others::Preempted,
     &others::Displaced,
-    &others::ReplicasCut,
+    &replicas_cut::ReplicasCut,
     &leftovers::Finalizer,
+    &leftovers::NodeWasLost,
     &leftovers::PastGrace,
     &leftovers::ConfigNewerThanPods,
     &others::UndoReverted,

@@ -7,7 +7,6 @@ use chrono::TimeDelta;
 use super::{Note, NoteCode};
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::rule::NoteRule;
-use crate::rollout::diagnosis::scaling::{self, Scaling};
 use crate::rollout::diagnosis::{Context, preemption};
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::{Area, difference, is_by_hand, last_writer};
@@ -87,29 +86,5 @@ impl NoteRule for Displaced {
         };
         let nodes = some_of(pods.iter().filter_map(|pod| pod.node.as_ref()).collect::<BTreeSet<_>>());
         Some(NoteCode::Displaced.saying(format!("The kubelet on {nodes} ended {} {why}.", count(pods.len(), "pod"))))
-    }
-}
-
-/// A manifest that still has `replicas` overwrites what an autoscaler has set.
-pub struct ReplicasCut;
-
-fn cut<'a>(context: &Context<'a>) -> Option<Scaling<'a>> {
-    let mut recent = scaling::newest_first(context).take_while(|scaling| context.now - scaling.at < NEWS_FOR);
-    // Scaling to 0 is how an autoscaler is switched off.
-    recent.find(|scaling| !scaling.is_by_autoscaler() && (1..scaling.from).contains(&scaling.to))
-}
-
-impl NoteRule for ReplicasCut {
-    fn needs(&self, context: &Context) -> Vec<Feed> {
-        cut(context).map(|_| vec![Feed::Autoscalers]).unwrap_or_default()
-    }
-
-    fn find(&self, context: &Context, _: &[Cause]) -> Option<Note> {
-        let Scaling { by, from, to, .. } = cut(context)?;
-        let autoscaler = &scaling::autoscaler(context)?.name;
-        let by = by.map_or("A write", |by| by.as_str());
-        Some(NoteCode::ReplicasCut.saying(format!(
-            "{by} cut replicas from {from} to {to}, though the autoscaler {autoscaler} sets them. Leave replicas out of the manifest."
-        )))
     }
 }

@@ -1,11 +1,11 @@
 //! Advice that differs by the kind of workload.
 
 use super::*;
-use crate::rollout::model::Kind;
+use crate::rollout::model::{Kind, LockKind};
 
 impl Release {
     /// Two pods are wanted, and `api-0` serves with revision 1. The template is `app:2`, which has no revision yet.
-    fn of_kind(kind: Kind) -> Self {
+    pub(super) fn of_kind(kind: Kind) -> Self {
         let mut release = Self(Tracker::new(Target { kind, ..Target::deployment("shop", "api") }));
         let strategy = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}});
         let mut workload = json!({
@@ -22,7 +22,7 @@ impl Release {
         release.controller_revision(1, "app:1").own_pod("api-0", 1, pod_status(json!({}), true, -9000))
     }
 
-    fn controller_revision(mut self, number: i64, image: &str) -> Self {
+    pub(super) fn controller_revision(mut self, number: i64, image: &str) -> Self {
         let name = format!("api-rev{number}");
         let created = at(if number == 1 { -9000 } else { 0 });
         let revision = json!({
@@ -33,7 +33,7 @@ impl Release {
         self
     }
 
-    fn own_pod(mut self, name: &str, revision: i64, status: Value) -> Self {
+    pub(super) fn own_pod(mut self, name: &str, revision: i64, status: Value) -> Self {
         let pod = json!({
             "metadata": {"uid": name, "name": name, "creationTimestamp": at(0),
                 "labels": {"controller-revision-hash": format!("api-rev{revision}")},
@@ -82,6 +82,7 @@ fn an_old_pod_is_in_the_way_only_where_it_runs_beside_its_replacement() {
         let mut release = Release::of_kind(kind).new_pod(status);
         let run = LogRef { pod: "api-1".into(), container: "app".into(), restarts: 1, previous: false, reading: None };
         release.put(Feed::Log(run), Object::Log(vec!["fatal: cannot acquire the leader lease".into()]));
+        release.put(Feed::Locks(LockKind::Lease), Object::Lease(parse(json!({"spec": {"holderIdentity": "api-0"}}))));
         release.fix(CauseCode::CrashLoop)
     };
     assert!(fix(Kind::DaemonSet).contains("Set maxSurge to 0"));

@@ -262,14 +262,14 @@ fn a_suspect_needs_both_the_words_and_the_setting() {
     let plain = fix(json!({}), "fatal: no database");
     let read_only = || json!({"securityContext": {"readOnlyRootFilesystem": true}});
     assert!(fix(read_only(), "mkdir: Read-only file system").contains("emptyDir"));
-    assert!(fix(json!({}), "invalid port tcp://10.0.0.1:80").contains("enableServiceLinks"));
-    let env = |names: [&str; 2]| json!({"env": names.map(|name| json!({"name": name}))});
+    let env = |names: [&str; 2]| json!({"env": names.map(|name| json!({"name": name, "value": if name == "URL" { "$(HOST)" } else { "" }}))});
     assert!(fix(env(["URL", "HOST"]), "no such host $(HOST)").contains("move HOST before"));
-    assert!(fix(json!({}), "failed to acquire lease").contains("Recreate"));
     for (fields, log) in [
         (read_only(), "fatal: no database"),
         (json!({}), "mkdir: Read-only file system"),
-        (json!({}), "cannot connect to tcp://10.0.0.1:80"),
+        (json!({}), "invalid port tcp://10.0.0.1:80"),
+        (json!({}), "failed to acquire lease"),
+        (env(["MODE", "HOST"]), "no such host $(HOST)"),
         (json!({}), "failed to listen on tcp://0.0.0.0:80"),
         (env(["HOST", "URL"]), "no such host $(HOST)"),
         (env(["URL", "HOST"]), "syntax error near $(date)"),

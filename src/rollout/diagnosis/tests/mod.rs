@@ -1,9 +1,12 @@
 //! What a test cluster cannot be made to show: minutes passing, other registries' words, other people's clocks.
 
+mod blame;
+mod facts;
 mod kinds;
 mod look_alikes;
 mod others;
 mod serving;
+mod strategies;
 
 use chrono::TimeDelta;
 use serde::de::DeserializeOwned;

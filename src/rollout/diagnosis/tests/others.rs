@@ -163,10 +163,8 @@ fn a_preemption_is_news_only_if_it_took_our_pods_lately() {
         release.note(seconds, NoteCode::Preempted)
     };
     assert!(note("api-new-fghjk", 20).unwrap().contains("agent, which has a higher priority, preempted 1 pod"));
-    assert_eq!(
-        [note("api-new-fghjk", 700), note("api-old-fghjk", 20), note("api-new-worker-fghjk", 20)],
-        [None, None, None]
-    );
+    assert!(note("api-old-fghjk", 20).is_some(), "the old revision still serves");
+    assert_eq!([note("api-new-fghjk", 700), note("api-new-worker-fghjk", 20)], [None, None]);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! DaemonSets, which keep one pod on each node that matches.
 
 pub mod controller;
+mod lost_nodes;
 pub mod objects;
 mod progress;
 
@@ -22,6 +23,7 @@ const STRATEGIES: Strategies = Strategies {
     settings: [SURGE, UNAVAILABLE],
     rolling: Strategy::ByNode { surge: Amount::Pods(0), unavailable: Amount::Pods(1) },
     other: Strategy::OnDelete,
+    gated: None,
     allows_unused_settings: true,
 };
 

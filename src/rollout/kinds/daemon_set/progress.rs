@@ -54,7 +54,7 @@ pub fn of(snapshot: &Snapshot, tracker: &Tracker, mut budget: Budget) -> (Progre
             format!("{}; the controller has nothing left to do.", out_of(budget.available, set.replicas, "available"))
         }
     };
-    let progress = Progress {
+    let mut progress = Progress {
         finished_at: controller_revision::finished_at(snapshot),
         waiting: match step {
             SyncStep::Wait { starting: 0, terminating } => Some(Waiting::OldPods(terminating)),
@@ -74,6 +74,7 @@ pub fn of(snapshot: &Snapshot, tracker: &Tracker, mut budget: Budget) -> (Progre
         held: held.clone(),
         ..Progress::new(snapshot, budget, held.unwrap_or(next_step))
     };
+    super::lost_nodes::skip(&mut progress, snapshot, tracker, &nodes, &lost);
     (progress, if let SyncStep::Create(pods) = step { pods } else { 0 })
 }
 

@@ -34,6 +34,7 @@ const STRATEGIES: Strategies = Strategies {
     settings: [SURGE, UNAVAILABLE],
     rolling: Strategy::DEFAULT,
     other: Strategy::Recreate,
+    gated: None,
     allows_unused_settings: false,
 };
 

@@ -6,7 +6,7 @@ use chrono::TimeDelta;
 
 use super::{Forecast, PlanInput, Play, Sizes, Wave};
 use crate::rollout::Count;
-use crate::rollout::model::budget::Budget;
+use crate::rollout::model::budget::{Budget, Strategy};
 use crate::rollout::model::quantity::Resources;
 
 /// The order of things within one batch.
@@ -30,7 +30,7 @@ struct Moment {
 }
 
 pub fn forecast(input: &PlanInput, batch: Count, order: Order) -> Forecast {
-    let kept = if input.strategy.is_rolling() { input.strategy.partition() } else { input.replicas };
+    let kept = if input.strategy == Strategy::OnDelete { input.replicas } else { input.strategy.partition() };
     let current = input.revisions.iter().find(|revision| revision.current && input.play == Play::Rest);
     let updated = current.map_or(0, |current| current.pods).min(input.replicas);
     let (start, stop) = (input.startup.0 + input.min_ready, input.shutdown.0);

@@ -3,11 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use chrono::TimeDelta;
+
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::{Revision, Workload};
 use crate::rollout::tracker::Snapshot;
 use crate::rollout::{Count, Time};
+
+/// A controller acts on a change well within this time.
+const REACTION: TimeDelta = TimeDelta::seconds(10);
 
 /// A pod's ordinal less `ordinals.start`. The pods that are wanted have the slots from 0 up to the replicas.
 pub type Slot = Count;
@@ -73,10 +78,10 @@ impl<'a> Slots<'a> {
 
     /// The controller replaces no pod below this slot.
     pub fn partition(&self) -> Slot {
-        if let Strategy::ByOrdinal { partition, .. } = self.workload.strategy {
-            partition
-        } else {
-            self.workload.replicas
+        match self.workload.strategy {
+            Strategy::ByOrdinal { partition, .. } => partition,
+            Strategy::Recreate => 0,
+            _ => self.workload.replicas,
         }
     }
 
@@ -100,8 +105,37 @@ impl<'a> Slots<'a> {
 
     pub fn next_step(&self) -> SyncStep {
         let lowest_unavailable = (0..self.workload.replicas).find(|slot| !self.is_available(*slot));
-        let step = self.repair(lowest_unavailable).or_else(|| self.scale_down()).or_else(|| self.update());
+        let step = self
+            .recreate()
+            .or_else(|| self.repair(lowest_unavailable))
+            .or_else(|| self.scale_down())
+            .or_else(|| self.update());
         step.or(lowest_unavailable.map(SyncStep::Wait)).unwrap_or(SyncStep::Nothing)
+    }
+
+    /// Recreate, from 1.37, deletes every outdated pod, and makes no pod until they have all gone.
+    fn recreate(&self) -> Option<SyncStep> {
+        let all = self.pods.iter().rev().filter(|_| self.workload.strategy == Strategy::Recreate);
+        let mut outdated = all.filter(|(_, pod)| self.is_outdated(pod));
+        let running: Vec<_> =
+            outdated.clone().filter(|(_, pod)| pod.deletion.is_none()).map(|(slot, _)| *slot).collect();
+        if running.is_empty() {
+            outdated.next().map(|(slot, _)| SyncStep::Wait(*slot))
+        } else {
+            Some(SyncStep::Delete(running))
+        }
+    }
+
+    /// From 1.37, Parallel deletes the outdated pods that are unavailable whatever the budget. Nothing in the objects
+    /// tells the version, so a controller that has had time for that and has not done it is taken for an earlier one.
+    fn deleted_outside_budget(&self) -> Vec<Slot> {
+        let is_due = |pod: &Pod| {
+            let since = pod.readiness_since().max(self.workload.template_written().unwrap_or_default());
+            self.now - since < REACTION
+        };
+        let applies = self.workload.ordinals.parallel && self.budget().is_some();
+        let unavailable = self.to_replace().filter(|(slot, pod)| applies && !self.is_available(*slot) && is_due(pod));
+        unavailable.map(|(slot, _)| slot).collect()
     }
 
     /// OrderedReady goes no further than the lowest slot that is unavailable, whatever its pod's revision.
@@ -138,8 +172,12 @@ impl<'a> Slots<'a> {
             let above = (highest + 1..self.workload.replicas).rev().find(|slot| !self.is_available(*slot));
             return Some(above.map_or(SyncStep::Delete(vec![highest]), SyncStep::Wait));
         };
-        let left = usize::try_from(budget - self.unavailable()).ok().filter(|left| *left > 0)?;
-        Some(SyncStep::Delete(self.to_replace().take(left).map(|(slot, _)| slot).collect()))
+        let left = usize::try_from(budget - self.unavailable()).unwrap_or(0);
+        let mut slots = self.deleted_outside_budget();
+        let within: Vec<_> =
+            self.to_replace().map(|(slot, _)| slot).filter(|slot| !slots.contains(slot)).take(left).collect();
+        slots.extend(within);
+        (!slots.is_empty()).then_some(SyncStep::Delete(slots))
     }
 
     /// A pod below this slot is made again at the base revision: one below the partition, or without a `rollingUpdate`
@@ -162,6 +200,9 @@ impl<'a> Slots<'a> {
     /// they would come back at the target revision. Lowest first.
     pub fn to_delete_by_hand(&self) -> Vec<Arc<Pod>> {
         let Workload { strategy, ordinals, .. } = self.workload;
+        if matches!(strategy, Strategy::Recreate | Strategy::Unknown) {
+            return Vec::new();
+        }
         let waits = !ordinals.parallel
             || *strategy == Strategy::OnDelete
             || self.budget().is_some_and(|budget| self.unavailable() >= budget);

@@ -21,6 +21,7 @@ const STRATEGIES: Strategies = Strategies {
     settings: [PARTITION, UNAVAILABLE],
     rolling: Strategy::ByOrdinal { unavailable: None, partition: 0 },
     other: Strategy::OnDelete,
+    gated: Some(Strategy::Recreate),
     allows_unused_settings: false,
 };
 
@@ -58,6 +59,8 @@ impl Controller for StatefulSetController {
 
     fn forecast(&self, input: &PlanInput) -> Forecast {
         let order = if input.parallel { Order::StopFirst } else { Order::StopFirstThenOneByOne };
-        batches::forecast(input, input.strategy.resolve(input.replicas).max_unavailable, order)
+        let all_at_once = input.strategy == Strategy::Recreate;
+        let batch = if all_at_once { input.replicas } else { input.strategy.resolve(input.replicas).max_unavailable };
+        batches::forecast(input, batch, order)
     }
 }

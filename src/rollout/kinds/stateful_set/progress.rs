@@ -28,6 +28,9 @@ pub fn of(snapshot: &Snapshot, current: &Revision, budget: Budget) -> (Progress,
     });
     let awaited = if let SyncStep::Wait(slot) = step { slots.pods.get(&slot).copied() } else { None };
     let mut awaited_old_pods = slots.to_delete_by_hand();
+    if let SyncStep::Delete(going) = &step {
+        awaited_old_pods.retain(|pod| going.iter().filter_map(|slot| slots.pods.get(slot)).all(|it| it.uid != pod.uid));
+    }
     if awaited_old_pods.is_empty() {
         awaited_old_pods.extend(awaited.filter(|pod| pod.active() && !pod.ready && slots.is_outdated(pod)).cloned());
     }
@@ -47,6 +50,7 @@ pub fn of(snapshot: &Snapshot, current: &Revision, budget: Budget) -> (Progress,
             .map(|(_, pod)| pod.clone())
             .collect(),
         awaited_old_pods,
+        reuses_names: true,
         withheld: if awaited.is_some() { set.replicas - slots.wanted().count() as Count } else { 0 },
         places: places(&slots, &step),
         held: held.clone(),

@@ -79,7 +79,7 @@ fn stages_by_cell(life: &Life, window: Window, cells: usize) -> Vec<Option<LifeS
 fn symbol(stage: LifeStage, layer: Layer) -> (Ink, &'static str) {
     match stage {
         LifeStage::WaitingForNode => (Ink::Warn, "·"),
-        LifeStage::Pulling => (Ink::Warn, "▫"),
+        LifeStage::Creating | LifeStage::Pulling => (Ink::Warn, "▫"),
         LifeStage::Starting => Layer::Starting.symbol(),
         LifeStage::Ready => (Ink::Accent, "◐"),
         LifeStage::Available => layer.symbol(),

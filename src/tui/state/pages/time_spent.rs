@@ -8,7 +8,8 @@ use crate::rollout::{Time, Tracker};
 use crate::text::span;
 use crate::tui::state::chart::Window;
 
-const START_UP: [LifeStage; 4] = [LifeStage::WaitingForNode, LifeStage::Pulling, LifeStage::Starting, LifeStage::Ready];
+const START_UP: [LifeStage; 5] =
+    [LifeStage::WaitingForNode, LifeStage::Creating, LifeStage::Pulling, LifeStage::Starting, LifeStage::Ready];
 
 /// Those of the pods that exist, and of the pods that have gone since a time.
 pub fn lives(tracker: &Tracker, since: Time, now: Time) -> Vec<Life> {
@@ -19,6 +20,7 @@ pub fn lives(tracker: &Tracker, since: Time, now: Time) -> Vec<Life> {
 pub fn stage_name(stage: LifeStage) -> &'static str {
     match stage {
         LifeStage::WaitingForNode => "waiting for a node",
+        LifeStage::Creating => "creating",
         LifeStage::Pulling => "pulling",
         LifeStage::Starting => "starting",
         LifeStage::Ready => "in minReadySeconds",
@@ -83,9 +85,12 @@ fn advice(stage: LifeStage, lives: &[Life], rollout: &Rollout, window: Window) -
             "lower requests may shorten that".into()
         }
         LifeStage::WaitingForNode => "lower requests or more nodes may shorten that".into(),
-        LifeStage::Pulling | LifeStage::Starting if rollout.state.troubled() || lives.iter().any(failed) => {
+        LifeStage::Creating | LifeStage::Pulling | LifeStage::Starting
+            if rollout.state.troubled() || lives.iter().any(failed) =>
+        {
             "some never became Ready, so no rollout setting would shorten that".into()
         }
+        LifeStage::Creating => "the kubelet was setting up their volumes and network".into(),
         LifeStage::Pulling => "a smaller image, or one that the nodes already have, may shorten that".into(),
         LifeStage::Starting if !delay.is_zero() && fastest.is_some_and(|fastest| fastest <= delay * 2) => {
             format!("a probe's initialDelaySeconds under {} may shorten that", delay.num_seconds())
