@@ -15,6 +15,7 @@
 //!
 //! docs/architecture.md says which may use which, and how to add a cause or a pane.
 
+mod change;
 mod cli;
 mod cluster;
 mod command;
@@ -35,8 +36,6 @@ mod text;
 mod tui;
 mod watch;
 mod yaml;
-
-use watch::driver;
 
 fn main() -> std::process::ExitCode {
     cli::run()

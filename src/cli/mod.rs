@@ -17,13 +17,13 @@ mod recorded;
 mod replay;
 mod report;
 mod revision;
-mod rollback;
 mod screen;
 mod status;
 mod target;
 mod undo;
 mod values;
 mod writes;
+mod writing;
 
 use std::process::ExitCode;
 use std::time::Duration;
@@ -69,11 +69,11 @@ enum Command {
     Export(export::Args),
     Undo(undo::Args),
     /// Pause a Deployment, so that changes to its pod template do not roll out
-    Pause(writes::Args),
+    Pause(writing::Args),
     /// Let a paused Deployment roll out again
-    Resume(writes::Args),
+    Resume(writing::Args),
     /// Replace every pod, following the workload's update strategy
-    Restart(writes::Args),
+    Restart(writing::Args),
     Completions(completions::Args),
     /// Print the man page
     Man,

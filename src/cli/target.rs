@@ -126,11 +126,6 @@ impl Targets {
         let name = self.words.iter().cloned().chain(selector).chain(files).collect::<Vec<_>>().join(" ");
         Subject { namespace: client.identity().namespace.clone(), name }
     }
-
-    /// Whether a write may reach only Deployments, which is all that -f and a bare -l ever wrote to.
-    pub fn writes_only_to_deployments(&self) -> bool {
-        self.words.is_empty()
-    }
 }
 
 /// A `List`'s items, or else the object itself. The items of a typed list carry no kind of their own.
@@ -170,15 +165,6 @@ impl Wanted {
         }
         let named: Vec<_> = names.iter().map(|word| Named::parse(word, kind)).collect::<Result<_>>()?;
         Ok(if named.is_empty() { Self::Matching(vec![kind], String::new()) } else { Self::Named(named) })
-    }
-
-    /// A manifest's Deployments alone, if it has any, with the names of the rest. Any other is left as it is.
-    pub fn deployments_first(self) -> (Self, Vec<String>) {
-        let Self::InFiles(objects) = &self else { return (self, Vec::new()) };
-        let named = objects.iter().filter_map(|object| Some((object, Named::of(object)?)));
-        let (deployments, others): (Vec<_>, Vec<_>) = named.partition(|(_, named)| named.kind == Kind::Deployment);
-        let kept = Self::InFiles(deployments.iter().map(|(object, _)| (*object).clone()).collect());
-        (kept, others.iter().map(|(_, named)| named.reference()).collect())
     }
 
     /// Who says what is in the release. A selector stands for the workloads that it matches now.

@@ -16,7 +16,7 @@ use tower::{ServiceBuilder, ServiceExt};
 use tower_http::decompression::DecompressionLayer;
 
 use super::clock::ServerClock;
-use super::connect::{CHECK_NETWORK, TerminalRequest, Transport};
+use super::connect::{CHECK_NETWORK, Handover, TerminalRequest, Transport};
 use super::discovery::Discovered;
 use super::reply::{self, Body, CHECK_ADDRESS, Limits};
 use super::{ApiError, Failure, headers, lock};
@@ -44,10 +44,6 @@ pub struct Identity {
     pub namespace: String,
     /// It was `--namespace`.
     pub namespace_given: bool,
-    /// Flags, quoted for a shell, that aim kubectl at the same cluster. They hold no token and no namespace.
-    pub kubectl_flags: String,
-    /// `--token`, for a program that has to log in as the same user.
-    pub token: Option<secrecy::SecretString>,
 }
 
 #[derive(Clone)]
@@ -118,8 +114,9 @@ impl Client {
         &self.identity
     }
 
-    pub fn kubectl_flags(&self) -> &str {
-        &self.identity.kubectl_flags
+    /// This connection, for another program.
+    pub(super) async fn handover(&self) -> anyhow::Result<Handover> {
+        self.observer.transport.handover().await
     }
 
     /// Declares that the caller owns the terminal until it drops the receiver. Meanwhile nothing is printed, and a

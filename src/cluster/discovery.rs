@@ -14,13 +14,23 @@ pub struct Served {
     pub api_version: String,
     pub plural: String,
     pub is_namespaced: bool,
+    /// False for a custom resource, which takes no strategic merge patch.
+    pub is_built_in: bool,
 }
 
 impl Served {
     /// Builds the requests for its objects in a namespace. A kind that has no namespaces ignores it.
-    pub(super) fn within(&self, namespace: &str) -> Request {
+    pub fn within(&self, namespace: &str) -> Request {
         reads::collection(&self.api_version, &self.plural, self.is_namespaced.then_some(namespace))
     }
+}
+
+/// Custom resources may also end in `.k8s.io`, as Gateway API's do, so Kubernetes' own groups are listed.
+fn is_built_in(api_version: &str) -> bool {
+    const GROUPS: &str = "admissionregistration apiextensions certificates coordination discovery events \
+                          flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
+    let group = api_version.split_once('/').map_or("", |(group, _)| group);
+    !group.contains('.') || GROUPS.split(' ').any(|known| group.strip_suffix(".k8s.io") == Some(known))
 }
 
 #[derive(Deserialize)]
@@ -65,6 +75,7 @@ impl Client {
             api_version: api_version.into(),
             plural: entry.name.clone(),
             is_namespaced: entry.namespaced,
+            is_built_in: is_built_in(api_version),
         }))
     }
 }

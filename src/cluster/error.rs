@@ -62,6 +62,22 @@ impl ApiError {
         matches!(self.failure, Failure::Server(_)) && self.message.contains("failed calling webhook")
     }
 
+    /// A webhook with side effects refuses every dry run, and may still take the write.
+    pub fn is_dry_run_unsupported(&self) -> bool {
+        self.message.contains("does not support dry run")
+    }
+
+    /// For the error of a dry run: whether the write itself would be refused too.
+    pub fn refuses_the_write(&self) -> bool {
+        let is_answer = matches!(self.failure, Failure::Forbidden | Failure::NotFound | Failure::Refused(_));
+        (is_answer || self.is_webhook_failure()) && !self.is_dry_run_unsupported()
+    }
+
+    /// For the error of a write: whether it may have been made all the same.
+    pub fn leaves_a_write_unknown(&self) -> bool {
+        matches!(self.failure, Failure::Lost | Failure::Server(_) | Failure::Undecodable) && !self.is_webhook_failure()
+    }
+
     /// From an HTTP status, or the code of a `Status` object inside a watch.
     pub fn from_status(code: u16, message: impl Into<String>) -> Self {
         let failure = match code {

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep_until};
 use super::client::Notices;
 use super::feeds::{ChangeSender, FeedTask, SERVICES};
 use super::watch::{Field, Query, Subscription, Watch};
-use super::{Link, Resource, checks, delete, logs, write};
+use super::{Link, Resource, logs};
 use crate::rollout::Target;
 use crate::rollout::model::Kind;
 use crate::rollout::model::change::{Change, Feed, Update};
@@ -189,19 +189,8 @@ impl ClusterSource {
         let (client, Target { namespace, name, kind }) = (self.link.client.clone(), self.target.clone());
         match command {
             Command::Want(feeds) => self.want(feeds),
-            Command::Check(write, reply) => {
-                self.tasks.spawn(async move { checks::report(&client, &write, reply).await });
-            }
-            // Not among `tasks`: leaving the workload's screen must not cut a write in half.
-            Command::Write(write, reply) => {
-                tokio::spawn(async move {
-                    let written = async {
-                        let generation = write::apply(&client, &write, checks::field_manager(&write)).await?;
-                        delete::outdated_pods(&client, &write, generation).await
-                    };
-                    let _ = reply.send(written.await.map_err(|error| error.to_string()));
-                });
-            }
+            // `change` checks and writes to a real cluster.
+            Command::Check(..) | Command::Write(..) => {}
             Command::Logs(request, lines) => {
                 let link = self.link.clone();
                 self.tasks.spawn(async move { logs::follow(&link, &namespace, &request, &lines).await });

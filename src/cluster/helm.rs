@@ -46,14 +46,14 @@ impl HelmError {
 }
 
 /// What a record's labels say, which is known without reading any value.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Stored {
     pub namespace: String,
     pub release: String,
     pub revision: u32,
     pub status: Status,
     pub created: Option<Time>,
-    secret: String,
+    pub secret: String,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -1,70 +1,67 @@
-//! The user's own `helm`, aimed at the cluster that rolltop talks to. No shell is involved.
+//! The user's own `helm`, aimed at the server that rolltop talks to, with the login that rolltop holds. No shell is
+//! involved.
 
-use std::io;
-use std::process::{Output, Stdio};
+use std::io::Write;
+use std::process::Stdio;
 
-use secrecy::ExposeSecret;
+use anyhow::{Context, Result};
+use secrecy::{ExposeSecret, SecretString};
+use tempfile::NamedTempFile;
 use tokio::process::Command;
 
 use super::Client;
 use crate::platform;
-use crate::text::shell_word;
 
-/// Under server-side apply an undo owns the fields that it changed, and Helm must be told to take them back.
-pub(super) const FORCE_CONFLICTS: &str = "--force-conflicts";
-
-/// Helm's spelling of kubectl's flags. None if it lacks one, since Helm might then reach another cluster.
-fn flags(kubectl: &str) -> Option<Vec<String>> {
-    let (mut words, mut flags) = (shlex::split(kubectl)?.into_iter(), Vec::new());
-    while let Some(flag) = words.next() {
-        let helm = match flag.as_str() {
-            "--insecure-skip-tls-verify" => {
-                flags.push("--kube-insecure-skip-tls-verify".into());
-                continue;
-            }
-            "--kubeconfig" => "--kubeconfig",
-            "--context" => "--kube-context",
-            "--server" => "--kube-apiserver",
-            "--certificate-authority" => "--kube-ca-file",
-            "--tls-server-name" => "--kube-tls-server-name",
-            "--as" => "--kube-as-user",
-            "--as-group" => "--kube-as-group",
-            _ => return None,
-        };
-        flags.extend([helm.into(), words.next()?]);
-    }
-    Some(flags)
+pub struct Helm {
+    /// Only this user can read it, and it is removed when this is dropped.
+    kubeconfig: NamedTempFile,
+    token: Option<SecretString>,
 }
 
-/// A line to copy. None where Helm cannot be aimed at the same cluster.
-pub(super) fn line(client: &Client, words: &[&str]) -> Option<String> {
-    let flags = flags(client.kubectl_flags())?;
-    let words = ["helm"].iter().chain(words).copied().chain(flags.iter().map(String::as_str));
-    Some(words.map(shell_word).collect::<Vec<_>>().join(" "))
-}
-
-/// Runs it to its end. In a process group of its own, Ctrl-C does not cut it short and leave the release pending.
-pub(super) async fn run(client: &Client, words: &[&str]) -> io::Result<Output> {
-    let flags = flags(client.kubectl_flags()).ok_or(io::ErrorKind::InvalidInput)?;
+fn helm() -> Command {
     let mut command = Command::new("helm");
-    command.args(words).args(flags).stdin(Stdio::null()).env("HELM_DRIVER", "secret");
-    // Each of these would aim Helm at another cluster or user.
-    for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE")) {
-        command.env_remove(name);
-    }
-    // Other users of this machine can read a command's arguments, and not its environment.
-    command.envs(client.identity().token.iter().map(|token| ("HELM_KUBETOKEN", token.expose_secret())));
+    command.stdin(Stdio::null());
+    // In a process group of its own, Ctrl-C does not cut it short and leave the release pending.
     platform::Job::prepare(&mut command);
-    command.output().await
+    command
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Its major and minor version, or None if there is no Helm to run.
+pub async fn version() -> Option<(u32, u32)> {
+    let output = helm().args(["version", "--short"]).output().await.ok()?;
+    let text = String::from_utf8_lossy(&output.stdout);
+    let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
+    numbers.next().zip(numbers.next())
+}
 
-    #[test]
-    fn helm_is_aimed_at_the_same_cluster_or_not_at_all() {
-        assert_eq!(flags("--context 'a b' --as jo").unwrap(), ["--kube-context", "a b", "--kube-as-user", "jo"]);
-        assert_eq!(flags("--context a --cluster other"), None);
+impl Helm {
+    pub async fn aimed_at(client: &Client) -> Result<Self> {
+        let handover = client.handover().await?;
+        let mut kubeconfig =
+            tempfile::Builder::new().prefix("rolltop-").tempfile().context("cannot make its kubeconfig")?;
+        kubeconfig.write_all(handover.kubeconfig.expose_secret().as_bytes()).context("cannot write its kubeconfig")?;
+        Ok(Self { kubeconfig, token: handover.token })
+    }
+
+    /// Runs it to its end. The error is all that Helm said of its failure.
+    pub async fn run(&self, arguments: &[String]) -> Result<(), String> {
+        let mut command = helm();
+        // Each of these would aim Helm at another cluster or user.
+        for (name, _) in std::env::vars_os().filter(|(name, _)| name.to_string_lossy().starts_with("HELM_KUBE")) {
+            command.env_remove(name);
+        }
+        command.args(arguments).env("KUBECONFIG", self.kubeconfig.path()).env("HELM_DRIVER", "secret");
+        // Other users of this machine can read a command's arguments, and not its environment.
+        command.envs(self.token.iter().map(|token| ("HELM_KUBETOKEN", token.expose_secret())));
+        let output = command.output().await.map_err(|error| error.to_string())?;
+        if output.status.success() {
+            return Ok(());
+        }
+        // What comes before the error is Helm's log, which repeats it.
+        let said = String::from_utf8_lossy(&output.stderr);
+        let lines: Vec<_> = said.lines().collect();
+        let start = lines.iter().position(|line| line.starts_with("Error: ")).unwrap_or(0);
+        let error = lines.split_at(start).1.join("\n");
+        Err(if error.trim().is_empty() { output.status.to_string() } else { error })
     }
 }

@@ -2,11 +2,9 @@
 
 pub mod application;
 mod backoff;
-pub mod checks;
 mod client;
 mod clock;
 mod connect;
-pub mod delete;
 pub mod deprecations;
 mod discovery;
 mod error;
@@ -15,7 +13,7 @@ pub mod find;
 mod follow;
 mod headers;
 pub mod helm;
-mod helm_program;
+pub mod helm_program;
 pub mod helm_watch;
 mod link;
 mod log_samples;
@@ -23,7 +21,6 @@ mod logs;
 pub mod members;
 mod reads;
 mod reply;
-pub mod rollback;
 #[cfg(test)]
 mod tests;
 mod watch;

@@ -24,6 +24,7 @@ pub struct Resource(pub &'static str, pub &'static str);
 impl Resource {
     pub const REPLICA_SETS: Self = Self("/apis/apps/v1", "replicasets");
     pub const NAMESPACES: Self = Self("/api/v1", "namespaces");
+    pub const AUTOSCALERS: Self = Self("/apis/autoscaling/v2", "horizontalpodautoscalers");
     pub const NODES: Self = Self("/api/v1", "nodes");
     pub const PODS: Self = Self("/api/v1", "pods");
     pub const EVENTS: Self = Self("/api/v1", "events");
@@ -43,7 +44,7 @@ impl Resource {
     }
 
     /// Builds the requests for its objects in a namespace, or in the whole cluster.
-    pub(super) fn within(self, namespace: Option<&str>) -> Request {
+    pub fn within(self, namespace: Option<&str>) -> Request {
         let Self(api, plural) = self;
         collection(api.trim_start_matches("/apis/").trim_start_matches("/api/"), plural, namespace)
     }
@@ -75,7 +76,7 @@ struct Page<T> {
 }
 
 impl Client {
-    pub(super) async fn get<T: DeserializeOwned>(
+    pub async fn get<T: DeserializeOwned>(
         &self,
         resource: Resource,
         namespace: &str,
@@ -85,7 +86,7 @@ impl Client {
     }
 
     /// The object's data never leaves the server.
-    pub(super) async fn get_metadata<T: DeserializeOwned>(
+    pub async fn get_metadata<T: DeserializeOwned>(
         &self,
         resource: Resource,
         namespace: Option<&str>,
@@ -98,6 +99,10 @@ impl Client {
         self.pages(params, |params| of.list(params)).await
     }
 
+    pub async fn list_all<T: DeserializeOwned>(&self, of: Request) -> Result<Vec<T>, ApiError> {
+        self.list(of, ListParams::default()).await
+    }
+
     /// The objects' data never leaves the server.
     pub(super) async fn list_metadata<T: DeserializeOwned>(
         &self,
@@ -108,7 +113,7 @@ impl Client {
     }
 
     /// A few objects from the API server's cache, which may be a moment behind, and which does not page.
-    pub(super) async fn list_cached<T: DeserializeOwned>(&self, of: Request, fields: &str) -> Result<Vec<T>, ApiError> {
+    pub async fn list_cached<T: DeserializeOwned>(&self, of: Request, fields: &str) -> Result<Vec<T>, ApiError> {
         let params = ListParams::default().fields(fields).match_any();
         let page: Page<T> = self.patiently(|| self.json(of.list(&params))).await?;
         Ok(page.items.unwrap_or_default())
@@ -132,7 +137,7 @@ impl Client {
     }
 
     /// Waits out throttling, as kubectl does.
-    pub(super) async fn patiently<T, F>(&self, read: impl Fn() -> F) -> Result<T, ApiError>
+    pub async fn patiently<T, F>(&self, read: impl Fn() -> F) -> Result<T, ApiError>
     where
         F: Future<Output = Result<T, ApiError>>,
     {

@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::Simulation;
 use super::scenario::MOST_PODS;
 use crate::rollout::Time;
-use crate::rollout::revisions::undo::{Checked, Finding, FindingCode, UndoPlan, Write};
+use crate::rollout::revisions::finding::{Checked, Finding, FindingCode};
+use crate::rollout::revisions::undo::{UndoPlan, Write};
 use crate::source::ObjectRef;
 use crate::text::span;
 
@@ -24,8 +25,9 @@ impl Simulation {
         Some(format!("{changed} since the preview. Nothing was changed; look again."))
     }
 
+    /// What a real cluster's checks would add to the findings that the write has already.
     pub(super) fn check(&self, write: &Write) -> Checked {
-        let findings = if let Write::Undo(plan) = write { self.findings(plan) } else { write.findings().into() };
+        let findings = if let Write::Undo(plan) = write { self.findings(plan) } else { Vec::new() };
         Checked { findings, refused: self.refusal(write), ..Checked::default() }
     }
 
@@ -42,9 +44,7 @@ impl Simulation {
             .iter()
             .filter(|(name, (_, written))| *written > began && used.iter().any(|used| used.config.name == name));
         let edited = plan.config_not_restored(edited.map(|(name, _)| format!("ConfigMap {name}")).collect());
-        let mut found: Vec<_> = plan.findings.iter().cloned().chain(heals).chain(edited).collect();
-        found.sort_by_key(|finding| finding.code);
-        found
+        heals.into_iter().chain(edited).collect()
     }
 
     pub(super) fn log(&self, pod: &str, previous: bool) -> Result<Vec<(Time, String)>, NoLog> {

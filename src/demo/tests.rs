@@ -6,7 +6,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::*;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::change::Feed;
-use crate::rollout::revisions::undo::{FindingCode, Write};
+use crate::rollout::revisions::finding::FindingCode;
+use crate::rollout::revisions::undo::Write;
 use crate::source::{Command, LogRequest, ObjectRef};
 use crate::watch::Driver;
 

@@ -16,6 +16,15 @@ impl Document<'_> {
         self.0.lines().find_map(|line| line.strip_prefix("# Source: "))
     }
 
+    /// Its object, or the items of its List.
+    pub fn objects(&self) -> anyhow::Result<Vec<Value>> {
+        let is_list = |object: &Value| object["kind"].as_str().is_some_and(|kind| kind.ends_with("List"));
+        Ok(match self.parse::<Value>()?.filter(Value::is_object) {
+            Some(list) if is_list(&list) && list["items"].is_array() => serde_json::from_value(list["items"].clone())?,
+            object => object.into_iter().collect(),
+        })
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> anyhow::Result<Option<T>> {
         Ok(yaml::documents(self.0, self.source().unwrap_or("the manifest"))?.pop())
     }
@@ -29,11 +38,7 @@ pub fn documents(manifest: &str) -> impl Iterator<Item = Document<'_>> {
 
 /// The objects in the documents that can be parsed, with each List taken apart.
 pub(super) fn objects<'a>(documents: impl Iterator<Item = Document<'a>>) -> impl Iterator<Item = Value> {
-    let parsed = documents.filter_map(|document| document.parse::<Value>().ok()?);
-    parsed.flat_map(|object| match object["items"].as_array() {
-        Some(items) if object["kind"] == "List" => items.clone(),
-        _ => vec![object],
-    })
+    documents.filter_map(|document| document.objects().ok()).flatten()
 }
 
 /// An object's namespace and name.

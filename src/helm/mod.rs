@@ -15,7 +15,6 @@ pub mod members;
 mod release;
 pub mod render;
 mod report;
-pub mod rollback;
 mod set;
 mod tree;
 mod usage;
@@ -28,7 +27,9 @@ pub use history::{History, ValuesDiff};
 pub use inputs::{Inputs, Reuse};
 pub use inspection::{Inspection, Unreadable, annotated_revision, argo_claim};
 pub use mask::Masker;
-pub use release::{DecodeError, Release, ReleaseId};
+#[cfg(test)]
+pub use release::tests::release;
+pub use release::{DecodeError, Hook, Release, ReleaseId};
 pub use report::{Upgrade, Values};
 pub use set::Flag;
 pub use version::{Major, Version};

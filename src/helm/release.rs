@@ -76,7 +76,14 @@ pub struct Hook {
     pub name: String,
     pub manifest: Option<String>,
     pub events: Option<Vec<String>>,
+    pub delete_policies: Option<Vec<String>>,
     pub last_run: Option<HookRun>,
+}
+
+impl Hook {
+    pub fn runs_on_rollback(&self) -> bool {
+        self.events.iter().flatten().any(|event| event.ends_with("-rollback"))
+    }
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -208,7 +215,7 @@ fn unpack(bytes: Vec<u8>) -> Result<Vec<u8>, DecodeError> {
 }
 
 #[cfg(test)]
-pub(super) mod tests {
+pub(crate) mod tests {
     use serde_json::json;
 
     use super::*;

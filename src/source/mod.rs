@@ -14,7 +14,8 @@ pub use clock::Clock;
 pub use objects::Object;
 
 use crate::rollout::model::change::{Change, Feed};
-use crate::rollout::revisions::undo::{Checked, Write};
+use crate::rollout::revisions::finding::Checked;
+use crate::rollout::revisions::undo::Write;
 use crate::rollout::{Name, Time};
 
 /// A change, with its API object as the source has it, and the time on the source's clock.
@@ -35,8 +36,8 @@ pub struct Source {
 pub enum Command {
     /// The feeds wanted now, besides the core ones.
     Want(BTreeSet<Feed>),
-    /// Answered with all that is known so far, each time that a check ends.
-    Check(Write, mpsc::UnboundedSender<Checked>),
+    /// These two are for a simulated cluster.
+    Check(Write, oneshot::Sender<Checked>),
     Write(Write, oneshot::Sender<Result<(), String>>),
     /// Follows until the receiver is dropped.
     Logs(LogRequest, mpsc::Sender<LogLine>),

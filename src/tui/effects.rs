@@ -4,26 +4,26 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::document::line::{Ink, Line, line};
-use crate::rollout::revisions::undo::Checked;
 use crate::source::{Command, LogLine};
 use crate::tui::state::pages::yaml_lines;
 use crate::tui::state::{Effect, Message};
 use crate::watch::Driver;
 use crate::yaml;
 
-const UNAVAILABLE: &str = "This is not available without a cluster.";
+pub const UNAVAILABLE: &str = "This is not available without a cluster.";
 
 pub struct EffectRunner {
     pub messages: mpsc::Sender<Message>,
     /// Dropping these stops them.
     logs: JoinSet<()>,
-    checks: JoinSet<()>,
+    /// What the preview waits for. There is one preview at a time.
+    pub preview: JoinSet<()>,
 }
 
 impl EffectRunner {
     pub fn new() -> (Self, mpsc::Receiver<Message>) {
         let (messages, replies) = mpsc::channel(256);
-        (Self { messages, logs: JoinSet::new(), checks: JoinSet::new() }, replies)
+        (Self { messages, logs: JoinSet::new(), preview: JoinSet::new() }, replies)
     }
 
     pub fn spawn(&self, message: impl Future<Output = Message> + Send + 'static) {
@@ -32,7 +32,7 @@ impl EffectRunner {
     }
 
     /// Sends a command, and makes a message of its reply, or of `None` if the source cannot do it.
-    fn ask<T: Send + 'static>(
+    pub fn ask<T: Send + 'static>(
         &self,
         driver: &Driver,
         command: impl FnOnce(oneshot::Sender<T>) -> Command,
@@ -47,27 +47,6 @@ impl EffectRunner {
         match effect {
             Effect::Pin(feed) => driver.pin(feed),
             Effect::Unpin(feed) => driver.unpin(&feed),
-            Effect::Check(ticket, write) => {
-                let (sender, mut results) = mpsc::unbounded_channel();
-                driver.send(Command::Check(write, sender));
-                let messages = self.messages.clone();
-                // There is one preview at a time, so the checks of the one before can stop.
-                self.checks = JoinSet::new();
-                self.checks.spawn(async move {
-                    let unavailable = Checked { refused: Some(UNAVAILABLE.into()), ..Checked::default() };
-                    let mut next = results.recv().await.or(Some(unavailable));
-                    while let Some(checked) = next {
-                        let _ = messages.send(Message::Checked(ticket, checked)).await;
-                        next = results.recv().await;
-                    }
-                });
-            }
-            Effect::Write(ticket, write) => {
-                let sent = write.clone();
-                let message =
-                    move |result: Option<_>| Message::Written(ticket, write, result.unwrap_or(Err(UNAVAILABLE.into())));
-                self.ask(driver, |reply| Command::Write(sent, reply), message);
-            }
             Effect::LoadYaml(ticket, object) => self.ask(
                 driver,
                 |reply| Command::Manifest(object, reply),
@@ -98,7 +77,9 @@ impl EffectRunner {
             | Effect::Copy(_)
             | Effect::Follow(_)
             | Effect::Helm(_)
-            | Effect::Rollback(_)
+            | Effect::Plan(..)
+            | Effect::Check(..)
+            | Effect::Make(..)
             | Effect::Save
             | Effect::Replay(_) => {}
         }

@@ -1,5 +1,6 @@
 //! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
 
+mod changes;
 mod effects;
 mod frame_limiter;
 mod helm;
@@ -10,12 +11,14 @@ mod terminal;
 pub mod view;
 
 use std::future::pending;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
+use crate::change::Change;
 use crate::cluster::{Link, TerminalRequest};
 use crate::platform::{self, Signal, Signals};
 use crate::recording::Recorder;
@@ -29,7 +32,7 @@ use crate::watch::{Driver, Supervisor};
 use effects::EffectRunner;
 use frame_limiter::FrameLimiter;
 use state::list::List;
-use state::{App, Effect, Message, Session};
+use state::{App, Effect, Message, Session, Ticket};
 use terminal::Terminal;
 use view::Theme;
 
@@ -81,7 +84,7 @@ struct Dashboard {
     effect_runner: EffectRunner,
     helm: helm::HelmTasks,
     replies: mpsc::Receiver<Message>,
-    writes: Vec<quit::WriteUnderWay>,
+    writes: Vec<(Ticket, Arc<Change>)>,
     logins: Option<mpsc::Receiver<TerminalRequest>>,
     signals: Signals,
     frame_limiter: FrameLimiter,
@@ -292,7 +295,9 @@ impl Dashboard {
                 (Effect::Bell, ..) => terminal.ring()?,
                 (Effect::Copy(text), ..) => terminal.copy(&text)?,
                 (Effect::Follow(target), ..) if self.release.is_some() => self.open_member(target.as_ref()),
-                (Effect::Rollback(request), Some(link), _) => self.roll_back(request, link.clone()),
+                (Effect::Plan(ticket, report, wanted), ..) => self.plan(ticket, report, wanted),
+                (Effect::Check(ticket, change), ..) => self.check(ticket, change),
+                (Effect::Make(ticket, change), ..) => self.make(ticket, change),
                 (Effect::Follow(Some(target)), Some(link), _) => self.follow(crate::watch::follow(link, &target)),
                 (Effect::Follow(_), ..) => {
                     self.driver = None;
@@ -316,12 +321,7 @@ impl Dashboard {
                 (Effect::Helm(request), Some(link), _) => {
                     self.helm.run(request, link, self.effect_runner.messages.clone())
                 }
-                (effect, _, Some(driver)) => {
-                    if let Effect::Write(ticket, write) = &effect {
-                        self.writes.push(quit::WriteUnderWay::of(*ticket, write));
-                    }
-                    self.effect_runner.run(effect, driver);
-                }
+                (effect, _, Some(driver)) => self.effect_runner.run(effect, driver),
                 (_, _, None) => {}
             }
         }

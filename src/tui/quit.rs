@@ -1,40 +1,30 @@
 //! Quitting while a write is under way: the process would end before the request is sent, or answered.
 
+use std::sync::Arc;
+
 use crossterm::event::{Event, KeyCode, KeyModifiers};
 
 use super::terminal::Terminal;
 use super::{Dashboard, Ending, if_any};
+use crate::change::Change;
 use crate::document::line::Ink;
 use crate::platform::Signal;
-use crate::rollout::revisions::undo::Write;
-use crate::tui::state::{Message, Ticket, preview};
+use crate::tui::state::Message;
 use crate::tui::view;
 use crate::watch::Driver;
 
-/// A write that has been sent and not answered.
-pub(super) struct WriteUnderWay {
-    pub ticket: Ticket,
-    /// `NAMESPACE/NAME`.
-    pub subject: String,
-    /// Such as `undo`.
-    pub name: &'static str,
-    /// What to say if it goes through.
-    pub done: String,
-}
-
-impl WriteUnderWay {
-    pub fn of(ticket: Ticket, write: &Write) -> Self {
-        let subject = write.workload().target.to_string();
-        Self { ticket, subject, name: preview::name(write), done: preview::done(write) }
-    }
+/// `NAMESPACE/NAME`.
+fn name(change: &Change) -> String {
+    format!("{}/{}", change.subject.namespace, change.subject.name)
 }
 
 impl Dashboard {
     /// If the message answers a write, how that ended.
     pub(super) fn settle_write(&mut self, message: &Message) -> Option<Result<String, String>> {
-        let (Message::Written(ticket, _, result) | Message::RolledBack(ticket, result)) = message else { return None };
-        let WriteUnderWay { subject, done, .. } = self.writes.extract_if(.., |write| write.ticket == *ticket).next()?;
-        Some(result.as_ref().map(|()| format!("{subject}: {done}")).map_err(|why| format!("{subject}: {why}")))
+        let Message::Made(ticket, change, outcome) = message else { return None };
+        self.writes.retain(|(under_way, _)| under_way != ticket);
+        let said = |text: &str| format!("{}: {text}", name(change));
+        Some(outcome.problem().map_or_else(|| Ok(said(&change.words.done)), |why| Err(said(why))))
     }
 
     /// Waits for the writes under way, until the user presses Ctrl-C or another signal comes.
@@ -71,8 +61,9 @@ impl Dashboard {
     }
 
     fn unknown_outcomes(&self) -> Vec<String> {
-        let unknown = |WriteUnderWay { subject, name, .. }: &WriteUnderWay| {
-            format!("{subject}: The outcome of the {name} is unknown. Look at its history before you repeat it.")
+        let unknown = |(_, change): &(_, Arc<Change>)| {
+            let (name, noun) = (name(change), change.words.noun);
+            format!("{name}: The outcome of the {noun} is unknown. Look at its history before you repeat it.")
         };
         self.writes.iter().map(unknown).collect()
     }

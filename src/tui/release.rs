@@ -1,12 +1,9 @@
-//! The event loop's part in the screen of a release: its members' drivers, and its rollback.
+//! The event loop's part in the screen of a release: its members' drivers.
 
 use super::Dashboard;
-use super::quit::WriteUnderWay;
-use crate::cluster::{self, Link};
 use crate::recording::player::Control;
 use crate::rollout::Target;
-use crate::tui::state::rollback::{self, Request};
-use crate::tui::state::{Effect, Message};
+use crate::tui::state::Effect;
 
 impl Dashboard {
     /// The members are judged even behind an open one, since that is what makes them read a failing pod's log in time.
@@ -40,23 +37,6 @@ impl Dashboard {
         release.control(control);
         if let Some(playback) = release.playback() {
             self.app.controlled(control, playback);
-        }
-    }
-
-    pub(super) fn roll_back(&mut self, request: Request, Link { client, .. }: Link) {
-        match request {
-            Request::Prepare(ticket, id, report, wanted) => self.effect_runner.spawn(async move {
-                let prepared = cluster::rollback::prepare(&client, &id, &report, wanted).await;
-                Message::RollbackPrepared(ticket, prepared.map(Box::new).map_err(|error| error.to_string()))
-            }),
-            Request::Apply(ticket, made) => {
-                let (subject, done) = (made.plan.id.to_string(), rollback::done(&made));
-                self.writes.push(WriteUnderWay { ticket, subject, name: "rollback", done });
-                self.effect_runner.spawn(async move {
-                    let result = cluster::rollback::apply(&client, &made).await;
-                    Message::RolledBack(ticket, result.map_err(|error| error.to_string()))
-                });
-            }
         }
     }
 }

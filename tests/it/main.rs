@@ -23,6 +23,7 @@ mod panes;
 mod permissions;
 mod plan;
 mod recording;
+mod rollback;
 mod secrets;
 mod serving;
 mod terminal;

@@ -16,7 +16,8 @@ use super::output::{self, Format, Output};
 use super::report::Printer;
 use super::report::release::UNDONE;
 use super::target::{Targets, Wanted};
-use super::{Exit, READ_ONLY, check, duration, record, undo};
+use super::writing::Writer;
+use super::{Exit, READ_ONLY, check, duration, record};
 use crate::cluster::{self, ApiError, ConnectOptions, Link};
 use crate::recording::Recording;
 use crate::watch::gate::{Terms, Until};
@@ -95,8 +96,8 @@ pub async fn run(args: Args, connection: &ConnectOptions, readonly: bool) -> Res
     if !args.undo_on_failure {
         return record::during(recorder.as_ref(), args.judge(gate, supervisor, None)).await;
     }
-    let undo = undo::Args::unattended(args.output);
-    let ended = undo.write.interruptible(args.judge(gate, supervisor, Some(&undo))).await;
+    let undo = Writer::unattended(args.output.format);
+    let ended = undo.interruptible(args.judge(gate, supervisor, Some(&undo))).await;
     recorder.iter().for_each(record::finish);
     ended
 }
@@ -158,7 +159,7 @@ impl Args {
         Ok(Exit::worst(&exits))
     }
 
-    async fn judge(&self, gate: Gate, mut supervisor: Supervisor, undo: Option<&undo::Args>) -> Result<Exit> {
+    async fn judge(&self, gate: Gate, mut supervisor: Supervisor, undo: Option<&Writer>) -> Result<Exit> {
         if !self.watch {
             return Ok(gate.look(&mut supervisor, &mut Printer::for_a_single_look(self.output.format)).await?.exit);
         }

@@ -25,6 +25,8 @@ use crate::input;
 
 /// The kubelet rotates a service account's token in place.
 const TOKEN_FILE_LIFE: TimeDelta = TimeDelta::minutes(1);
+/// How long Helm waits for a hook by default.
+const HANDED_OVER_LIFE: TimeDelta = TimeDelta::minutes(5);
 /// The longest wait between logins that do not help, and the least between their prompts.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
@@ -115,6 +117,15 @@ impl Login {
         }
         // If renewing fails, the old one may still be good by the server's clock.
         self.renew(credential.clone(), false).await.unwrap_or(credential)
+    }
+
+    /// A secret for another program, which cannot renew it. So one that is about to expire is renewed first.
+    pub async fn lasting(self: &Arc<Self>) -> Secret {
+        let mut credential = self.current().await;
+        if credential.renew_at.is_some_and(|at| at < Utc::now() + HANDED_OVER_LIFE) {
+            credential = self.renew(credential.clone(), false).await.unwrap_or(credential);
+        }
+        credential.secret.clone()
     }
 
     /// Another credential than the one that the server refused, if there is one to be had.

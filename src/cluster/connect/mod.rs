@@ -4,6 +4,7 @@
 //! the screen, keeps a refused token, and reads `KUBECONFIG` and `NO_PROXY` by other rules.
 
 mod address;
+mod handover;
 mod kubeconfig;
 mod login;
 mod oidc;
@@ -25,6 +26,7 @@ use anyhow::Result;
 use http::{HeaderValue, header};
 
 use super::client::{Client, Identity};
+pub(super) use handover::Handover;
 pub use options::ConnectOptions;
 pub(super) use route::CHECK_NETWORK;
 use settings::Settings;
@@ -45,8 +47,6 @@ pub async fn connect(options: &ConnectOptions) -> Result<Client> {
         context: settings.label.clone(),
         namespace: settings.namespace.clone(),
         namespace_given: options::given(&options.namespace).is_some(),
-        kubectl_flags: crate::command::Command::kubectl(&[]).to_string().trim_start_matches("kubectl").trim().into(),
-        token: options.token.clone(),
     };
     let mut config = kube::Config::new(server.parse()?);
     config.auth_info = settings.user.value.clone();

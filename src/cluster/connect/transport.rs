@@ -8,6 +8,7 @@ use futures::future::BoxFuture;
 use http::{Request, Response, StatusCode, header};
 
 use super::address::Scheme;
+use super::handover::{Handover, Pinned};
 use super::login::{Credential, Login};
 use super::options::{ConnectOptions, given};
 use super::pool::Pool;
@@ -28,31 +29,35 @@ pub trait Transport: Send + Sync {
     /// The server, the context and the proxy, for messages.
     fn description(&self) -> &str;
     fn terminal(&self) -> &Terminal;
+    /// The connection for another program. It may have to log in first.
+    fn handover(&self) -> BoxFuture<'_, Result<Handover>> {
+        Box::pin(async { anyhow::bail!("there is no server to hand over") })
+    }
 }
 
 pub struct Network {
     login: Arc<Login>,
     pool: Pool,
+    pinned: Pinned,
 }
 
 impl Network {
     pub async fn new(options: &ConnectOptions, settings: Settings) -> Result<Self> {
         let cluster = &settings.cluster.value;
         let insecure = cluster.insecure_skip_tls_verify == Some(true);
-        let trust = match settings.server.scheme {
-            Scheme::Https if !insecure => settings
-                .authority()
-                .and_then(|authority| Trust::new(authority.as_deref()))
-                .with_context(|| format!("cannot connect to {}", settings.server))?,
-            _ => Trust::anyone(),
-        };
+        let unreachable = || format!("cannot connect to {}", settings.server);
+        let checks_server = settings.server.scheme == Scheme::Https && !insecure;
+        let authority = if checks_server { settings.authority().with_context(unreachable)? } else { None };
+        let trust =
+            if checks_server { Trust::new(authority.as_deref()).with_context(unreachable)? } else { Trust::anyone() };
+        let pinned = Pinned::new(&settings, authority.as_deref());
         let proxy = proxy::choose(&settings.server, given(&cluster.proxy_url), settings::env)?;
         let proxy_trust = || if insecure { Ok(Trust::anyone()) } else { trust.clone().and_system_roots() };
         let route = Route::new(settings.server.clone(), proxy, proxy_trust)?
             .described(settings.context.as_deref())
             .expecting_name(given(&cluster.tls_server_name));
         let login = Login::start(options, settings, trust).await?;
-        Ok(Self { login, pool: Pool::new(route, options.request_timeout) })
+        Ok(Self { login, pinned, pool: Pool::new(route, options.request_timeout) })
     }
 
     async fn send_as(&self, credential: &Credential, mut request: Request<Bytes>) -> Result<Response<Body>, ApiError> {
@@ -96,5 +101,9 @@ impl Transport for Network {
 
     fn terminal(&self) -> &Terminal {
         &self.login.terminal
+    }
+
+    fn handover(&self) -> BoxFuture<'_, Result<Handover>> {
+        Box::pin(async { self.pinned.with(&self.login.lasting().await) })
     }
 }

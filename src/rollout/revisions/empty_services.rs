@@ -1,6 +1,7 @@
 //! Whether an undo would cut a Service off. A release may have changed a Service with its pods, and an undo does not.
 
-use super::undo::{Finding, FindingCode, UndoPlan};
+use super::finding::{Finding, FindingCode};
+use super::undo::UndoPlan;
 use crate::rollout::diagnosis::traffic::Traffic;
 use crate::text::some_of;
 

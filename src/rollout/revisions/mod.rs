@@ -2,6 +2,7 @@
 
 pub mod bad_config;
 pub mod empty_services;
+pub mod finding;
 pub mod history;
 pub mod last_good;
 mod result;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::undo::{Finding, FindingCode};
+use super::finding::{Finding, FindingCode};
 use crate::rollout::Count;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::kinds::strategies;
@@ -62,25 +62,13 @@ impl SettingsChange {
     }
 
     fn judge_replicas(&mut self, to: Count, trouble: Option<&Cause>) {
-        let Workload { replicas: from, ordinals, target, .. } = &*self.workload;
+        let from = &self.workload.replicas;
         if to > *from {
             self.effects.push(format!("The controller starts {}.", count(to - from, "more pod")));
             self.findings.extend(trouble.map(Finding::same_trouble));
             return;
         }
         self.effects.push(format!("The controller stops {}.", count(from - to, "pod")));
-        if to == 0 {
-            self.findings.push(Finding::new(FindingCode::Outage, "With 0 replicas, no pod is left to serve.".into()));
-        }
-        if ordinals.deletes_claims_when_scaled && !ordinals.claim_templates.is_empty() {
-            let (first, last) = (ordinals.start + to, ordinals.start + from - 1);
-            let rest = if last > first { format!(" to {last}") } else { String::new() };
-            let summary = format!(
-                "This deletes the claims of {}-{first}{rest}, and their data: whenScaled is Delete.",
-                target.name
-            );
-            self.findings.push(Finding::new(FindingCode::DeletesData, summary));
-        }
     }
 
     fn judge_strategy(&mut self, to: Strategy, snapshot: &Snapshot, trouble: Option<&Cause>) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::undo::{Finding, FindingCode};
+use super::finding::{Finding, FindingCode};
 use crate::rollout::diagnosis::causes::{Cause, CauseCode};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::{Owner, Workload};

@@ -1,26 +1,21 @@
-//! The writes that rolltop can make, and the plan and findings of an undo.
+//! The writes that rolltop can make to one workload, and the plan of an undo.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use serde::Serialize;
-
+use super::finding::{Finding, FindingCode};
 use super::settings::SettingsChange;
 use super::stuck_pod::PodDeletion;
-use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::config;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::difference::{self, Difference, short_image};
 use crate::rollout::model::pod::Pod;
-use crate::rollout::model::shape::codes;
 use crate::rollout::model::spec::ConfigRef;
-use crate::rollout::model::{Owner, Revision, RevisionNumber, Workload};
+use crate::rollout::model::{Revision, RevisionNumber, Workload};
 use crate::rollout::revisions::history::{History, RevisionInfo};
 use crate::rollout::tracker::Snapshot;
 use crate::rollout::{Count, Name, Time, Uid};
 use crate::text::{count, some_of};
-
-pub use crate::rollout::model::MANAGER;
 
 #[derive(Clone, Debug)]
 pub enum Write {
@@ -59,18 +54,25 @@ impl Write {
         }
     }
 
-    /// The outdated pods that it deletes, once the controller has seen the template.
+    /// False if it only deletes pods.
+    pub fn is_patch(&self) -> bool {
+        !matches!(self, Self::DeletePods(..) | Self::DeleteStuck(_))
+    }
+
+    /// Outdated pods are deleted once the controller has seen the template.
     pub fn pods_to_delete(&self) -> &[Arc<Pod>] {
         match self {
             Self::Undo(plan) => &plan.outdated,
             Self::DeletePods(_, pods) => pods,
+            Self::DeleteStuck(deletion) => std::slice::from_ref(&deletion.pod),
             _ => &[],
         }
     }
 
-    /// What deleting those pods means.
+    /// What deleting its outdated pods means.
     pub fn deletion(&self) -> Option<String> {
-        let pods = Some(self.pods_to_delete()).filter(|pods| !pods.is_empty())?;
+        let pods =
+            Some(self.pods_to_delete()).filter(|pods| !pods.is_empty() && !matches!(self, Self::DeleteStuck(_)))?;
         let claims: Vec<_> = pods.iter().flat_map(|pod| self.workload().claims_of(&pod.name)).collect();
         let data = match claims.as_slice() {
             [] => "Any data that it wrote outside the pod stays as it is.".into(),
@@ -251,93 +253,4 @@ fn known_findings(workload: &Workload, history: &History, target: &RevisionInfo)
     });
     let owned = Finding::operator(workload, "revert");
     [failed, beside, moved, owned].into_iter().flatten().collect()
-}
-
-codes! {
-    /// Blockers first.
-    enum FindingCode {
-        MissingReference = "missing-reference",
-        Outage = "outage",
-        AutoscalerWillRevert = "autoscaler-will-revert",
-        NoTraffic = "no-traffic",
-        HelmRunning = "helm-running",
-        DeletesData = "deletes-data",
-        GitopsWillRevert = "gitops-will-revert",
-        BadConfig = "bad-config",
-        TargetFailedBefore = "target-failed-before",
-        PodNotDeleted = "pod-not-deleted",
-        SameTrouble = "same-trouble",
-        StaysTerminating = "stays-terminating",
-        MissingPullSecret = "missing-pull-secret",
-        PodsRefused = "pods-refused",
-        WillNotFit = "will-not-fit",
-        EmptiesService = "empties-service",
-        StartsBesideTerminating = "starts-beside-terminating",
-        Autoscaled = "autoscaled",
-        OperatorManaged = "operator-managed",
-        GitopsManaged = "gitops-managed",
-        HelmManaged = "helm-managed",
-        MutableTag = "mutable-tag",
-        ConfigNotRestored = "config-not-restored",
-        HookNotReversed = "hook-not-reversed",
-        LastAppliedStale = "last-applied-stale",
-        Unchecked = "unchecked",
-    }
-}
-
-/// What a check of a write found.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Finding {
-    pub code: FindingCode,
-    pub summary: String,
-    /// A line to copy, which rolltop never runs.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub command: Option<String>,
-}
-
-impl Finding {
-    pub fn new(code: FindingCode, summary: String) -> Self {
-        Self { code, summary, command: None }
-    }
-
-    /// `verb` is what to do to the owner too.
-    pub fn operator(workload: &Workload, verb: &str) -> Option<Self> {
-        let (Owner { kind, name, .. }, owned) = (workload.owner.as_ref()?, workload.target.kind);
-        let summary =
-            format!("{kind} {name} owns this {owned}, so its operator may revert this. Also {verb} the {kind}.");
-        Some(Self::new(FindingCode::OperatorManaged, summary))
-    }
-
-    pub fn same_trouble(cause: &Cause) -> Self {
-        Self::new(FindingCode::SameTrouble, format!("A new pod may meet the same trouble: {}", cause.summary))
-    }
-
-    /// Something else owns the template, and may put it back.
-    pub fn may_revert(&self) -> bool {
-        matches!(self.code, FindingCode::GitopsWillRevert | FindingCode::GitopsManaged | FindingCode::OperatorManaged)
-    }
-
-    pub fn blocks(&self) -> bool {
-        self.code <= FindingCode::GitopsWillRevert
-    }
-}
-
-/// All that is learnt of a write before it is made.
-#[derive(Clone, Debug, Default)]
-pub struct Checked {
-    pub findings: Vec<Finding>,
-    /// Why the write itself would be refused, as a dry run showed.
-    pub refused: Option<String>,
-    /// The same write with kubectl.
-    pub kubectl: Option<String>,
-    /// The checks that have not answered yet.
-    pub awaited: Vec<Check>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Check {
-    /// What it looks at, such as `Argo CD`.
-    pub subject: &'static str,
-    /// Its answer may stop the write. The others only warn.
-    pub can_block: bool,
 }

@@ -45,6 +45,8 @@ pub enum Action {
     Apply,
     Confirm,
     SkipChecks,
+    /// In a preview that is blocked, the smaller change that is on offer.
+    Instead,
     Save,
     Replay(Control),
     WhatIf,
@@ -132,6 +134,7 @@ pub const SECTIONS: &[(&str, &[Binding])] = &[
         bind(Action::Apply, &["enter"], WHAT_IF, ("apply", WHAT_IF), "in the what-if, preview the changed replicas and strategy"),
         bind(Action::Confirm, &["enter"], PREVIEW, NO_HINT, "confirm a preview"),
         bind(Action::SkipChecks, &["s"], PREVIEW, NO_HINT, "in a preview, do not wait for slow checks"),
+        bind(Action::Instead, &["o", "tab"], PREVIEW, NO_HINT, "where a rollback is blocked, undo only the failing workloads"),
     ]),
     ("Rewind and replay", &[
         bind(Action::Replay(Control::PlayOrPause), &["space"], OVERVIEWS_AND_PAGES, ("play", BOARD), "play or stop"),

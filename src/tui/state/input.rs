@@ -34,12 +34,9 @@ impl App {
         if self.prompt.is_some() && self.prompt_key(key) {
             return;
         }
-        let is_typed = match self.pages.last_mut() {
-            Some(Page::Preview(preview)) => preview.type_key(key),
-            Some(Page::Rollback(page)) => page.type_key(key),
-            _ => false,
-        };
-        if is_typed {
+        if let Some(Page::Preview(preview)) = self.pages.last_mut()
+            && preview.type_key(key)
+        {
             return;
         }
         match action::lookup(key, self.scope()) {
@@ -177,7 +174,7 @@ impl App {
     }
 
     fn act(&mut self, action: Action) {
-        if self.act_in_preview(action) || self.act_in_rollback(action) {
+        if self.act_in_preview(action) {
             return;
         }
         match action {

@@ -16,23 +16,25 @@ pub mod pages;
 pub mod preview;
 mod release;
 pub mod replay;
-pub mod rollback;
 #[cfg(test)]
 pub mod tests;
 mod warnings;
 pub mod what_if;
 
+use std::sync::Arc;
+
 use crossterm::event::Event;
 
+use crate::change::offer::Offer;
+use crate::change::{Change, Checked, Outcome};
 use crate::document::line::{Ink, Line, line};
-use crate::helm::rollback::Rollback;
 use crate::recording::Saved;
 use crate::recording::player::{Control, Playback};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::Kind;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::Doubt;
-use crate::rollout::revisions::undo::{Checked, Write};
+use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::{Report, Target, Time, Tracker};
 use crate::source::{LogLine, LogRequest, ObjectRef};
 use action::{Action, Scope};
@@ -66,9 +68,8 @@ pub struct Session {
 pub enum Message {
     Input(Event),
     Checked(Ticket, Checked),
-    Written(Ticket, Write, Result<(), String>),
-    RollbackPrepared(Ticket, Result<Box<Rollback>, String>),
-    RolledBack(Ticket, Result<(), String>),
+    Planned(Ticket, Box<Offer>),
+    Made(Ticket, Arc<Change>, Outcome),
     Log(Ticket, LogLine),
     Saved(Result<Saved, String>),
     Helm(helm::Reply),
@@ -86,14 +87,15 @@ pub enum Effect {
     Follow(Option<Target>),
     Pin(Feed),
     Unpin(Feed),
-    Check(Ticket, Write),
-    Write(Ticket, Write),
+    /// The release's way back to this revision, or else to the last good one.
+    Plan(Ticket, Box<ReleaseReport>, Option<u32>),
+    Check(Ticket, Arc<Change>),
+    Make(Ticket, Arc<Change>),
     FollowLog(Ticket, LogRequest),
     StopLogs,
     Save,
     Replay(Control),
     Helm(helm::Request),
-    Rollback(rollback::Request),
     LoadYaml(Ticket, ObjectRef),
 }
 
@@ -102,7 +104,6 @@ pub enum Page {
     Text(TextPage),
     Logs(Logs),
     Preview(Box<Preview>),
-    Rollback(Box<rollback::RollbackPage>),
     WhatIf(Box<what_if::WhatIf>),
 }
 
@@ -112,7 +113,6 @@ impl Page {
             Self::Text(page) => &page.pager,
             Self::Logs(logs) => &logs.pager,
             Self::Preview(preview) => &preview.pager,
-            Self::Rollback(page) => &page.pager,
             Self::WhatIf(page) => &page.pager,
         }
     }
@@ -122,7 +122,6 @@ impl Page {
             Self::Text(page) => &mut page.pager,
             Self::Logs(logs) => &mut logs.pager,
             Self::Preview(preview) => &mut preview.pager,
-            Self::Rollback(page) => &mut page.pager,
             Self::WhatIf(page) => &mut page.pager,
         }
     }
@@ -184,14 +183,9 @@ impl App {
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
         match message {
             Message::Input(event) => self.input(event),
-            Message::Checked(ticket, checked) => {
-                if let Some(preview) = self.preview(ticket) {
-                    preview.show_checks(checked);
-                }
-            }
-            Message::Written(ticket, write, result) => self.written(ticket, &write, result),
-            Message::RollbackPrepared(ticket, prepared) => self.rollback_prepared(ticket, prepared),
-            Message::RolledBack(ticket, result) => self.rolled_back(ticket, result),
+            Message::Planned(ticket, offer) => self.planned(ticket, *offer),
+            Message::Checked(ticket, checked) => self.checked(ticket, checked),
+            Message::Made(ticket, change, outcome) => self.made(ticket, &change, &outcome),
             Message::Saved(result) => self.saved(result),
             Message::Helm(reply) => self.helm_replied(reply),
             Message::Log(ticket, entry) => {
@@ -231,7 +225,7 @@ impl App {
         if let (Some(Page::Preview(preview)), Some(rollout)) = (self.pages.last(), self.rollout())
             && preview.can_now_choose(rollout)
         {
-            self.start_preview(Action::Undo, rollout.last_good().map(|good| good.uid.clone()));
+            self.preview_undo(rollout.last_good().map(|good| good.uid.clone()));
         }
         let Some(board) = &mut self.board else { return Vec::new() };
         let report = &board.report;
@@ -267,7 +261,7 @@ impl App {
         match self.pages.last() {
             Some(Page::Text(_)) => Scope::Page,
             Some(Page::Logs(_)) => Scope::Logs,
-            Some(Page::Preview(_) | Page::Rollback(_)) => Scope::Preview,
+            Some(Page::Preview(_)) => Scope::Preview,
             Some(Page::WhatIf(_)) => Scope::WhatIf,
             None if self.board.is_some() || self.list.is_none() => Scope::Board,
             None if self.release().is_some() => Scope::Release,
@@ -318,32 +312,6 @@ impl App {
     fn ticket(&mut self) -> Ticket {
         self.tickets += 1;
         Ticket(self.tickets)
-    }
-
-    fn preview(&mut self, ticket: Ticket) -> Option<&mut Preview> {
-        self.pages.iter_mut().find_map(|page| match page {
-            Page::Preview(preview) if preview.ticket == ticket => Some(preview.as_mut()),
-            _ => None,
-        })
-    }
-
-    fn written(&mut self, ticket: Ticket, write: &Write, result: Result<(), String>) {
-        match (result, self.preview(ticket)) {
-            (Err(why), Some(preview)) => preview.write_failed(why),
-            (Err(why), None) => self.say(Ink::Bad, why),
-            (Ok(()), preview) => {
-                if preview.is_some() {
-                    self.close_pages();
-                }
-                if let Some(board) = &mut self.board {
-                    board.forget_choice();
-                }
-                let replaces_pods = !matches!(write, Write::Pause(_) | Write::Resume(_) | Write::Settings(_));
-                let following = if replaces_pods { " Following it." } else { "" };
-                let text = line(Ink::Good, format!("✓ {}{following}", preview::done(write)));
-                self.remark = Some(Remark { text, until_complete: replaces_pods });
-            }
-        }
     }
 
     /// Replaces the text of the page that waits with this ticket.

@@ -4,7 +4,6 @@ use super::action::{Action, Scope};
 use super::board::{Board, Item, Pane, Subject};
 use super::logs::Logs;
 use super::pages::{self, Content, TextPage, pods_of};
-use super::preview::{Preview, Response};
 use super::{App, Effect, Page};
 use crate::document::line::Ink;
 use crate::rollout::model::change::Feed;
@@ -21,11 +20,11 @@ impl App {
             Action::Copy => self.copy(),
             _ if self.board.is_none() => self.open_from_list(action),
             _ if self.rollout().is_none() => {}
-            Action::Undo | Action::Pause | Action::Restart => {
+            Action::Undo => {
                 let viewed = self.viewed_revision().filter(|_| self.scope() == Scope::Page);
-                let target = viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone()));
-                self.start_preview(action, target.filter(|_| action == Action::Undo));
+                self.preview_undo(viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone())));
             }
+            Action::Pause | Action::Restart => self.preview_pause_or_restart(action),
             Action::DeletePod => self.preview_deletion(),
             Action::Apply => self.preview_settings(),
             Action::Open => self.details(),
@@ -194,10 +193,9 @@ impl App {
 
     fn copy(&mut self) {
         let copied = match (self.pages.last(), &self.list) {
-            (Some(Page::Preview(preview)), _) => preview.command().map(|command| {
-                (format!("the {} line", command.split(' ').next().unwrap_or_default()), command.clone())
-            }),
-            (Some(Page::Rollback(page)), _) => page.command().map(|command| ("the command".into(), command.clone())),
+            (Some(Page::Preview(preview)), _) => preview
+                .command()
+                .map(|command| (format!("the {} line", command.split(' ').next().unwrap_or_default()), command)),
             (Some(page), _) => Some(("the page".into(), page.pager().text())),
             (None, Some(list)) if self.board.is_none() => {
                 list.selected().map(|row| (row.target.name.clone(), row.target.name.clone()))
@@ -209,41 +207,27 @@ impl App {
         self.effects.push(Effect::Copy(text));
     }
 
-    pub(super) fn start_preview(&mut self, action: Action, target: Option<Uid>) {
-        let ticket = self.ticket();
+    fn preview_pause_or_restart(&mut self, action: Action) {
         let Some((board, rollout)) = self.board.as_ref().zip(self.rollout()) else { return };
-        self.show_preview(Preview::new(action, target, rollout, board.report.now, ticket));
+        let workload = rollout.workload.clone();
+        let write = match (action, workload.paused) {
+            (Action::Pause, true) => Ok(Write::Resume(workload)),
+            (Action::Pause, false) => Ok(Write::Pause(workload)),
+            (_, true) => Err(format!("The {} is paused. Resume it with P first.", workload.target.kind)),
+            (_, false) => Ok(Write::Restart(workload, board.report.now)),
+        };
+        self.preview_write(action, write);
     }
 
     /// Of the pod or the group under the cursor, or else of the workload's first stuck pod.
     fn preview_deletion(&mut self) {
-        let (subject, ticket) = (self.subject(), self.ticket());
+        let subject = self.subject();
         let Some(rollout) = self.rollout() else { return };
         let pods = match subject {
             Subject::Pod(_) | Subject::Pods(_) => pods_of(&subject, rollout),
             _ => rollout.pods().map(|(_, pod)| pod).collect(),
         };
         let write = PodDeletion::new(rollout, &rollout.causes, &pods).map(|it| Write::DeleteStuck(it.into()));
-        self.show_preview(Preview::of(Action::DeletePod, write, ticket));
-    }
-
-    pub(super) fn show_preview(&mut self, preview: Preview) {
-        self.effects.extend(preview.check());
-        self.pages.retain(|page| !matches!(page, Page::Preview(_)));
-        self.pages.push(Page::Preview(preview.into()));
-    }
-
-    /// Whether a preview is in front, and took the action.
-    pub(super) fn act_in_preview(&mut self, action: Action) -> bool {
-        let Some(Page::Preview(preview)) = self.pages.last_mut() else { return false };
-        let Some(rollout) = self.board.as_ref().and_then(Board::rollout) else { return false };
-        match preview.act(action, rollout) {
-            None => return false,
-            Some(Response::Nothing) => {}
-            Some(Response::Effect(effect)) => self.effects.push(effect),
-            Some(Response::Warn(warning)) => self.say(Ink::Warn, warning),
-            Some(Response::Choose(target)) => self.start_preview(Action::Undo, Some(target)),
-        }
-        true
+        self.preview_write(Action::DeletePod, write);
     }
 }

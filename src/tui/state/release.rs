@@ -27,7 +27,7 @@ impl App {
     /// Brings the page in front of the release up to date.
     pub fn refresh_release(&mut self) -> Vec<Effect> {
         match (self.pages.last_mut(), self.list.as_ref().and_then(|list| list.release.as_ref())) {
-            (Some(Page::Rollback(page)), Some(release)) => page.refresh(release, &self.session.context),
+            (Some(Page::Preview(preview)), Some(release)) => preview.refresh_release(release, &self.session.context),
             (Some(Page::Text(page)), Some(release)) if page.content == Content::ReleaseWhy => {
                 page.pager.lines = pages::release::why(release).into();
             }
@@ -46,7 +46,7 @@ impl App {
         match (action, is_of_helm) {
             (Action::Diagnosis, Some(_)) => self.show(page(Content::ReleaseWhy, "Why")),
             (Action::Diff, Some(_)) => self.show(page(Content::ReleaseChanges, "What changed")),
-            (Action::Undo, Some(true)) => self.start_rollback(None),
+            (Action::Undo, Some(true)) => self.preview_release(None),
             (Action::Open | Action::Undo | Action::Logs, _) => {
                 let Some(row) = self.list.as_ref().and_then(List::selected) else { return };
                 if self

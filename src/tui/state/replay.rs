@@ -30,7 +30,7 @@ impl App {
         self.pages.retain(|page| match page {
             Page::Text(page) => page.awaited.is_none(),
             Page::WhatIf(_) => true,
-            Page::Logs(_) | Page::Preview(_) | Page::Rollback(_) => false,
+            Page::Logs(_) | Page::Preview(_) => false,
         });
     }
 

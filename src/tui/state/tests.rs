@@ -6,6 +6,7 @@ use ratatui::layout::Rect;
 
 use super::*;
 use crate::demo::{Audience, Stepper};
+use crate::rollout::revisions::undo::Write;
 use crate::tui::view::{self, Theme};
 
 pub struct Rig {
@@ -62,14 +63,14 @@ impl Rig {
 
     /// Presses keys that ask for a check, and answers the last one.
     pub fn preview(&mut self, keys: &str, checked: Checked) -> Write {
-        let Some(Effect::Check(ticket, write)) = self.press(keys).pop() else { panic!("{}", self.screen()) };
+        let Some(Effect::Check(ticket, change)) = self.press(keys).pop() else { panic!("{}", self.screen()) };
         self.app.update(Message::Checked(ticket, checked));
-        write
+        change.writes().next().unwrap().clone()
     }
 }
 
 fn writes(effects: &[Effect]) -> usize {
-    effects.iter().filter(|effect| matches!(effect, Effect::Write(..))).count()
+    effects.iter().filter(|effect| matches!(effect, Effect::Make(..))).count()
 }
 
 fn undone_to(write: Write) -> i64 {
@@ -88,7 +89,7 @@ fn enter_does_nothing_until_the_checks_are_in_and_then_writes_once() {
 
 #[test]
 fn a_check_that_can_block_is_awaited_or_skipped_and_its_late_blocker_still_holds() {
-    use crate::rollout::revisions::undo::{Check, Finding, FindingCode};
+    use crate::rollout::revisions::finding::{Check, Finding, FindingCode};
     let awaiting = |can_block| Checked { awaited: vec![Check { subject: "Flux", can_block }], ..Checked::default() };
     let mut rig = Rig::new("tour", 14);
     let Some(Effect::Check(ticket, _)) = rig.press("u").pop() else { panic!() };
@@ -149,10 +150,10 @@ fn readonly_removes_every_write_from_keys_footer_and_help() {
 #[test]
 fn the_what_if_applies_the_way_out_of_a_deadlock_and_stops_reading_nodes() {
     let mut rig = Rig::new("no-room", 14);
-    let Some(Effect::Check(ticket, write)) = rig.press("w\n").pop() else { panic!("{}", rig.screen()) };
+    let Some(Effect::Check(ticket, change)) = rig.press("w\n").pop() else { panic!("{}", rig.screen()) };
     assert!(rig.screen().contains("maxUnavailable 0 → 1") && rig.screen().contains("from 4 to 3"), "{}", rig.screen());
-    let result = rig.stepper.simulation.write(&write);
-    let effects = rig.app.update(Message::Written(ticket, write, result));
+    rig.stepper.simulation.write(change.writes().next().unwrap()).unwrap();
+    let effects = rig.app.update(Message::Made(ticket, change, Outcome::Made));
     assert!(effects.iter().any(|effect| matches!(effect, Effect::Unpin(Feed::Neighbours))));
     assert_eq!(rig.stepper.step_to(120, |_| ()).state(), State::Complete);
 }
@@ -160,8 +161,8 @@ fn the_what_if_applies_the_way_out_of_a_deadlock_and_stops_reading_nodes() {
 #[test]
 fn settings_that_stop_every_pod_are_blocked() {
     for keys in ["w\t\t\t\t+\n", "w\t\t\t\t\t\t----\n"] {
-        let write = Rig::new("no-room", 14).preview(keys, Checked::default());
-        assert!(write.findings().iter().any(|finding| finding.blocks()), "{write:?}");
+        let Some(Effect::Check(_, change)) = Rig::new("no-room", 14).press(keys).pop() else { panic!("{keys}") };
+        assert!(change.findings.iter().any(|finding| finding.blocks(crate::change::Reader::Person)), "{change:?}");
     }
 }
 

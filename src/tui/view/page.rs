@@ -17,8 +17,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
         Page::Text(page) => page.title.clone(),
         Page::Logs(logs) => logs.title(),
         Page::WhatIf(_) => what_if::TITLE.into(),
-        Page::Preview(preview) => preview.title(app.rollout()),
-        Page::Rollback(page) => page.title(),
+        Page::Preview(preview) => preview.title(),
     };
     let pager = page.pager();
     let query = if pager.query.is_empty() { String::new() } else { format!("  /{}", pager.query) };
@@ -32,18 +31,19 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
     let inner = padded(panel(buffer, area, line(Ink::Strong, title).and(Ink::Warn, query).then(secrets), true));
     let prompt = match page {
         Page::Preview(preview) => preview.prompt().wrap_to(inner.width.into(), 2),
-        Page::Rollback(page) => page.prompt().wrap_to(inner.width.into(), 2),
         _ => Vec::new(),
     };
     let [text, bottom] = Layout::vertical([Fill(1), length(prompt.len())]).areas(inner);
-    put(buffer, bottom, prompt);
     let size = Size { width: text.width.into(), height: text.height.into() };
     let (rows, first, last) = pager.visible(size);
+    // The button stands under what it confirms, and not at the foot of an empty page.
+    let y = bottom.y.min(text.y.saturating_add(u16::try_from(rows.len() + 1).unwrap_or(u16::MAX)));
+    put(buffer, Rect { y, ..bottom }, prompt);
     put(buffer, text, rows);
     if pager.following {
         corner(buffer, area, line(Ink::Faint, "following"));
     } else if first > 1 || last < pager.lines.len() {
-        let keys = if matches!(page, Page::Preview(_) | Page::Rollback(_)) { ", pgdn for more" } else { "" };
+        let keys = if matches!(page, Page::Preview(_)) { ", pgdn for more" } else { "" };
         corner(buffer, area, line(Ink::Faint, format!("{first}–{last} of {}{keys}", pager.lines.len())));
     }
     let stale = app.board.as_ref().is_some_and(|board| board.report.doubt == Some(Doubt::Stale));

@@ -5,7 +5,7 @@ use ratatui::style::Color;
 use crate::demo::{Audience, START, Simulation, Stepper};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::change::{Change, Feed, Update};
-use crate::rollout::revisions::undo::Checked;
+use crate::rollout::revisions::finding::Checked;
 use crate::rollout::seconds;
 use crate::tui::state::tests::Rig;
 

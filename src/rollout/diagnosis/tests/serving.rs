@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::rollout::model::log_sample::SampleRef;
-use crate::rollout::revisions::undo::FindingCode;
+use crate::rollout::revisions::finding::FindingCode;
 use crate::source::objects::log_sample::LogSample;
 
 impl Release {
@@ -119,7 +119,9 @@ fn an_undo_that_empties_a_service_is_blocked_only_if_no_other_is_left() {
         let rollout = services.iter().fold(Release::relabelled(), add).after(5);
         let findings = rollout.plan_undo(&Uid("api-old".into()), false).unwrap().findings.into_iter();
         let of_services = findings.filter(|finding| finding.summary.starts_with("Service tier would have"));
-        of_services.map(|finding| (finding.code, finding.blocks())).collect::<Vec<_>>()
+        of_services
+            .map(|finding| (finding.code, finding.blocks(crate::rollout::revisions::finding::Reader::Person)))
+            .collect::<Vec<_>>()
     };
     assert_eq!(findings(&["tier"]), [(FindingCode::NoTraffic, true)]);
     assert_eq!(findings(&["app", "tier"]), [(FindingCode::EmptiesService, false)]);

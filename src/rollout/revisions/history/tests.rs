@@ -7,8 +7,8 @@ use super::*;
 use crate::rollout::model::change::{Change, Feed, Update};
 use crate::rollout::model::template::RESTARTED_AT;
 use crate::rollout::report::Rollout;
+use crate::rollout::revisions::finding::FindingCode;
 use crate::rollout::revisions::last_good::Why;
-use crate::rollout::revisions::undo::FindingCode;
 use crate::rollout::{Report, Target, Tracker};
 use crate::source::Object;
 

@@ -1,105 +1,95 @@
-//! The page between asking for a write and making it: its state and its keys. Its words are in `text`.
+//! The page between asking for a change and making it: its state and its keys. Its words are in `text`.
 
+mod open;
 mod text;
 mod typed_name;
+
+use std::sync::Arc;
 
 use crossterm::event::KeyEvent;
 
 use super::action::Action;
 use super::pager::Pager;
 use super::{Effect, Ticket};
+use crate::change::offer::{self, Choice, Offer, Pick};
+use crate::change::policy::{self, Consent, Decision};
+use crate::change::{Change, Checked, Finding, FindingCode, Reader};
+use crate::rollout::Tracker;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::kinds::plan::{Fit, Plan, PlanInput, Play, Warning};
 use crate::rollout::report::Rollout;
-use crate::rollout::revisions::history::RevisionInfo;
-use crate::rollout::revisions::settings::{self, SettingsChange};
-use crate::rollout::revisions::undo::{Check, Checked, Finding, FindingCode, Refusal, Write};
-use crate::rollout::{Time, Tracker, Uid};
+use crate::rollout::report::release::ReleaseReport;
+use crate::rollout::revisions::settings::SettingsChange;
+use crate::rollout::revisions::undo::Write;
+use typed_name::TypedName;
 
-pub use text::{done, finding, name};
-pub use typed_name::TypedName;
-
-#[derive(Clone, Debug)]
 enum Stage {
+    /// The release and its objects are being read.
+    Planning,
     /// There is nothing to confirm, and this is why.
     Closed(String),
-    /// No word has come from the checks yet.
-    Starting(Write),
-    /// With what the checks have found so far.
-    Open(Write, Checked),
-    Writing(Write),
+    /// With what the checks have found so far, once the first word has come from them.
+    Open(Arc<Change>, Option<Checked>),
+    Making(Arc<Change>),
 }
 
 pub struct Preview {
-    /// For an undo, the revision. It is held by UID, so it cannot move under the cursor.
-    target: Option<Uid>,
+    action: Action,
+    /// It is about a whole release, and not the workload on screen.
+    is_of_release: bool,
+    /// The revisions to go back to, newest first. Empty for any other change.
+    choices: Vec<Choice>,
+    chosen: Option<Pick>,
     /// No revision could be chosen when it opened, since the evidence was still loading.
     awaits_choice: bool,
-    action: Action,
     stage: Stage,
     typed: TypedName,
     /// The user has chosen not to wait for the checks that can block.
-    skipped: bool,
+    skips_checks: bool,
     /// Why the pods would not fit with changed settings, once the nodes and the quotas have been read.
     room: Option<Vec<Finding>>,
     /// The cause that an undo would leave.
     beyond_undo: Option<Cause>,
     pub pager: Pager,
     /// Tells this preview's replies from an earlier one's.
-    pub ticket: Ticket,
+    ticket: Ticket,
 }
 
 /// What a key in the preview asks of the app.
-pub enum Response {
+enum Response {
     Nothing,
     Effect(Effect),
     Warn(String),
-    /// Preview an undo to this revision instead.
-    Choose(Uid),
+    /// Preview the way back to this revision instead.
+    Choose(Pick),
+    Instead(Change),
 }
 
-const LANDED: &str =
-    "The template has changed since this preview: another release has landed. Nothing was changed; look again.";
-
 impl Preview {
-    pub fn new(action: Action, target: Option<Uid>, rollout: &Rollout, now: Time, ticket: Ticket) -> Self {
-        let workload = rollout.workload.clone();
-        let write = match (action, &target) {
-            (Action::Pause, _) if workload.paused => Ok(Write::Resume(workload)),
-            (Action::Pause, _) => Ok(Write::Pause(workload)),
-            (Action::Restart, _) if workload.paused => Err("The Deployment is paused. Resume it with P first.".into()),
-            (Action::Restart, _) => Ok(Write::Restart(workload, now)),
-            (_, Some(set)) => {
-                rollout.plan_undo(set, true).map(|plan| Write::Undo(plan.into())).map_err(|r| r.to_string())
-            }
-            (_, None) if let Some(deletion) = rollout.plan_deletion() => Ok(deletion),
-            (_, None) if choices(rollout).next().is_none() => Err(Refusal::NoHistory.to_string()),
-            (_, None) => {
-                let why = rollout.history.last_good.as_ref().err().map(|why| why.sentence(now)).unwrap_or_default();
-                Err(format!("{why} No revision is chosen. Press j to pick one yourself."))
-            }
-        };
-        let write = write.and_then(|write| write.objection().map_or(Ok(write), |why| Err(why.to_owned())));
-        let awaits_choice =
-            action == Action::Undo && target.is_none() && write.is_err() && rollout.history.awaits_evidence();
-        Self { target, awaits_choice, ..Self::of(action, write, ticket) }
-    }
-
-    /// Of a write, or of why there is none.
-    pub fn of(action: Action, write: Result<Write, String>, ticket: Ticket) -> Self {
-        let stage = write.map_or_else(Stage::Closed, Stage::Starting);
+    fn at(action: Action, stage: Stage, ticket: Ticket) -> Self {
         Self {
-            target: None,
-            awaits_choice: false,
-            room: None,
-            beyond_undo: None,
             action,
+            is_of_release: false,
+            choices: Vec::new(),
+            chosen: None,
+            awaits_choice: false,
             stage,
             typed: TypedName::default(),
-            skipped: false,
+            skips_checks: false,
+            room: None,
+            beyond_undo: None,
             pager: Pager::default(),
             ticket,
         }
+    }
+
+    /// Of a change, or of why there is none.
+    fn of(action: Action, change: Result<Change, String>, ticket: Ticket) -> Self {
+        Self::at(action, change.map_or_else(Stage::Closed, |change| Stage::Open(change.into(), None)), ticket)
+    }
+
+    fn of_offer(Offer { choices, chosen, change }: Offer, ticket: Ticket) -> Self {
+        Self { choices, chosen, ..Self::of(Action::Undo, change.map_err(|why| why.to_string()), ticket) }
     }
 
     /// Whether the evidence that it lacked has come.
@@ -107,73 +97,82 @@ impl Preview {
         self.awaits_choice && !rollout.history.awaits_evidence()
     }
 
-    fn write(&self) -> Option<&Write> {
+    fn change(&self) -> Option<&Arc<Change>> {
         match &self.stage {
-            Stage::Closed(_) => None,
-            Stage::Starting(write) | Stage::Open(write, _) | Stage::Writing(write) => Some(write),
+            Stage::Planning | Stage::Closed(_) => None,
+            Stage::Open(change, _) | Stage::Making(change) => Some(change),
         }
     }
 
     fn checked(&self) -> Option<&Checked> {
-        if let Stage::Open(_, checked) = &self.stage { Some(checked) } else { None }
+        if let Stage::Open(_, checked) = &self.stage { checked.as_ref() } else { None }
     }
 
-    pub fn check(&self) -> Option<Effect> {
-        Some(Effect::Check(self.ticket, self.write()?.clone()))
+    fn check(&self) -> Option<Effect> {
+        Some(Effect::Check(self.ticket, self.change()?.clone()))
     }
 
     /// Takes all that the checks have found so far.
-    pub fn show_checks(&mut self, checked: Checked) {
-        let (Stage::Starting(write) | Stage::Open(write, _)) = &self.stage else { return };
-        let write = write.clone();
+    fn show_checks(&mut self, checked: Checked) {
+        let blockers = |checked: &Checked| checked.findings.iter().filter(|it| it.blocks(Reader::Person)).count();
+        let Stage::Open(change, known) = &mut self.stage else { return };
         // A name that was typed for one blocker does not override another.
-        let known = self.checked().map_or(0, |known| blockers(known).count());
-        if blockers(&checked).count() > known && self.typed.is(&write.workload().target.name) {
+        if blockers(&checked) > known.as_ref().map_or(0, blockers) && self.typed.is(&change.subject.name) {
             self.typed = TypedName::default();
         }
-        self.stage = match checked.refused {
-            Some(why) => Stage::Closed(why),
-            None => Stage::Open(write, checked),
-        };
-    }
-
-    pub fn write_failed(&mut self, why: String) {
-        self.stage = Stage::Closed(why);
+        match checked.refused {
+            Some(why) => self.stage = Stage::Closed(why),
+            None => *known = Some(checked),
+        }
     }
 
     pub fn refresh(&mut self, rollout: &Rollout, tracker: &Tracker, context: &str) {
-        // The server would refuse a write that a later release has overtaken; this says so before Enter is pressed.
-        if let Stage::Starting(write) | Stage::Open(write, _) = &self.stage {
-            let (then, now) = (write.workload(), &rollout.workload);
-            if !matches!(write, Write::Pause(_)) && (then.uid != now.uid || !then.template.same_as(&now.template)) {
-                self.stage = Stage::Closed(LANDED.into());
-            } else if let Write::Settings(change) = write {
-                self.room = self.room.take().or_else(|| room(change, rollout, tracker));
-                if change.is_overtaken(now) {
-                    self.stage = Stage::Closed(settings::OVERTAKEN.into());
-                }
+        if let Stage::Open(change, _) = &self.stage {
+            if let Some(Write::Settings(settings)) = change.writes().next() {
+                self.room = self.room.take().or_else(|| room(settings, rollout, tracker));
+            }
+            if let Some(why) = change.overtaken_in(&rollout.workload) {
+                self.stage = Stage::Closed(why);
             }
         }
-        self.beyond_undo = rollout.beyond_undo().filter(|_| self.action == Action::Undo).cloned();
-        self.pager.lines = text::lines(self, rollout, context).into();
-    }
-
-    /// The workload's name, while a blocker stands.
-    fn name_to_type(&self) -> Option<&str> {
-        blockers(self.checked()?).next()?;
-        Some(&self.write()?.workload().target.name)
-    }
-
-    /// The checks that have not answered, and whose answer may be a blocker.
-    fn awaited_blockers(&self) -> impl Iterator<Item = &Check> {
-        self.checked().into_iter().flat_map(|checked| &checked.awaited).filter(|check| check.can_block)
-    }
-
-    fn can_confirm(&self) -> bool {
-        match self.name_to_type() {
-            Some(name) => self.typed.is(name),
-            None => self.checked().is_some() && (self.skipped || self.awaited_blockers().next().is_none()),
+        if self.action == Action::Undo && !self.is_of_release {
+            self.choices = offer::choices(rollout);
+            self.beyond_undo = rollout.beyond_undo().cloned();
         }
+        let target = &rollout.workload.target;
+        let place = text::place(context, &target.namespace, &target.reference());
+        self.pager.lines = text::document(self, place, rollout.now).page().into();
+    }
+
+    pub fn refresh_release(&mut self, release: &ReleaseReport, context: &str) {
+        if let Stage::Open(change, _) = &self.stage
+            && let Some(why) = change.overtaken_in_release(release)
+        {
+            self.stage = Stage::Closed(why);
+        }
+        let place = text::place(context, &release.subject.namespace, &release.subject.name);
+        self.pager.lines = text::document(self, place, release.now).page().into();
+    }
+
+    /// None until the first word has come from the checks.
+    fn decision(&self, consent: Consent) -> Option<Decision<'_>> {
+        Some(policy::decide(self.checked()?, None, consent))
+    }
+
+    fn consent(&self) -> Consent {
+        let overrides_blockers = self.change().is_some_and(|change| self.typed.is(&change.subject.name));
+        Consent { reader: Reader::Person, overrides_blockers, skips_checks: self.skips_checks }
+    }
+
+    /// The name that overrides a blocker, while one stands.
+    fn name_to_type(&self) -> Option<&str> {
+        let is_blocked = self.decision(Consent::of(Reader::Person)) == Some(Decision::Blocked);
+        self.change().filter(|_| is_blocked).map(|change| change.subject.name.as_str())
+    }
+
+    /// The smaller change that is on offer while a blocker stands.
+    fn instead(&self) -> Option<&Change> {
+        self.name_to_type().and(self.change()?.instead.as_deref())
     }
 
     /// Whether the key was taken as part of the name.
@@ -182,51 +181,57 @@ impl Preview {
     }
 
     /// `None` for an action that is not the preview's own.
-    pub fn act(&mut self, action: Action, rollout: &Rollout) -> Option<Response> {
+    fn act(&mut self, action: Action) -> Option<Response> {
         Some(match action {
             Action::Confirm => self.confirm(),
             Action::SkipChecks => {
-                self.skipped = self.checked().is_some();
+                self.skips_checks = self.checked().is_some();
                 Response::Nothing
             }
-            Action::Up | Action::Down if self.action == Action::Undo => {
-                self.neighbour(rollout, action == Action::Down).map_or(Response::Nothing, Response::Choose)
+            Action::Instead => self.instead().cloned().map_or(Response::Nothing, Response::Instead),
+            Action::Up | Action::Down if self.action == Action::Undo && !self.choices.is_empty() => {
+                self.neighbour(action == Action::Down).map_or(Response::Nothing, Response::Choose)
             }
             _ => return None,
         })
     }
 
     fn confirm(&mut self) -> Response {
-        let Stage::Open(write, _) = &self.stage else { return Response::Nothing };
-        if !self.can_confirm() {
-            return Response::Warn(match self.name_to_type() {
-                Some(name) => format!("Nothing was changed. Type {name} first, or press Esc."),
-                None => "Nothing was changed. Wait for the checks, or press s to skip them.".into(),
-            });
+        let Some((change, decision)) = self.change().cloned().zip(self.decision(self.consent())) else {
+            return Response::Nothing;
+        };
+        match decision {
+            Decision::Go => {
+                self.stage = Stage::Making(change.clone());
+                Response::Effect(Effect::Make(self.ticket, change))
+            }
+            Decision::Wait => {
+                Response::Warn("Nothing was changed. Wait for the checks, or press s to skip them.".into())
+            }
+            Decision::Blocked => {
+                Response::Warn(format!("Nothing was changed. Type {} first, or press Esc.", change.subject.name))
+            }
+            Decision::Refused(why) => Response::Warn(why.into()),
         }
-        let write = write.clone();
-        self.stage = Stage::Writing(write.clone());
-        Response::Effect(Effect::Write(self.ticket, write))
     }
 
     /// The next older or newer revision to preview.
-    fn neighbour(&self, rollout: &Rollout, older: bool) -> Option<Uid> {
-        let uids: Vec<_> = choices(rollout).map(|revision| &revision.uid).collect();
-        let to = match uids.iter().position(|uid| Some(*uid) == self.target.as_ref()) {
-            _ if matches!(self.stage, Stage::Writing(_)) => return None,
+    fn neighbour(&self, older: bool) -> Option<Pick> {
+        let picks: Vec<_> = self.choices.iter().filter_map(|choice| choice.pick.as_ref()).collect();
+        let to = match picks.iter().position(|pick| Some(*pick) == self.chosen.as_ref()) {
+            _ if matches!(self.stage, Stage::Making(_)) => return None,
             Some(at) if older => at + 1,
             Some(at) => at.checked_sub(1)?,
             None => 0,
         };
-        uids.get(to).map(|uid| (*uid).clone())
+        picks.get(to).map(|pick| (*pick).clone())
     }
 
-    /// The first command on the page: a cause's, a finding's, or else the same write with kubectl.
+    /// The first command on the page: a cause's, a finding's, or else the same change with kubectl or Helm.
     pub fn command(&self) -> Option<String> {
-        self.beyond_undo.as_ref().and_then(|cause| cause.command.as_ref()).map(ToString::to_string).or_else(|| {
-            let checked = self.checked()?;
-            checked.findings.iter().find_map(|finding| finding.command.as_ref()).or(checked.kubectl.as_ref()).cloned()
-        })
+        let of_cause = self.beyond_undo.as_ref().and_then(|cause| cause.command.as_ref()).map(ToString::to_string);
+        let of_finding = || self.checked()?.findings.iter().find_map(Finding::command);
+        of_cause.or_else(of_finding).or_else(|| Some(self.change()?.command.as_ref()?.to_string()))
     }
 }
 
@@ -240,12 +245,4 @@ fn room(change: &SettingsChange, rollout: &Rollout, tracker: &Tracker) -> Option
     let plan = PlanInput { replicas, strategy, play: Play::Rest, ..now }.answer(Some(rollout.cluster(tracker)));
     let warnings = plan.iter().flat_map(Plan::warnings).filter(Warning::is_about_room);
     Some(warnings.map(|warning| Finding::new(FindingCode::WillNotFit, warning.summary)).collect())
-}
-
-fn blockers(checked: &Checked) -> impl Iterator<Item = &Finding> {
-    checked.findings.iter().filter(|finding| finding.blocks())
-}
-
-fn choices(rollout: &Rollout) -> impl Iterator<Item = &RevisionInfo> {
-    rollout.history.revisions().filter(|revision| !revision.current)
 }

@@ -18,6 +18,7 @@ impl TypedName {
     pub fn take(&mut self, key: KeyEvent, name: &str) -> bool {
         match key.code {
             KeyCode::Backspace => self.0.pop().is_some(),
+            _ if self.is(name) => false,
             KeyCode::Char(c) if key.modifiers.is_empty() && (!self.0.is_empty() || name.starts_with(c)) => {
                 // A name may begin with the key that copies a blocker's way out. It then does both.
                 let copies = self.0.is_empty() && action::lookup(key, Scope::Preview) == Some(Action::Copy);
@@ -28,16 +29,9 @@ impl TypedName {
         }
     }
 
-    /// What Enter would do. `name` is there while a blocker stands.
-    pub fn prompt(&self, name: Option<&str>, verb: String) -> Line {
-        match name {
-            Some(name) if !self.is(name) => {
-                let ask = line(Ink::Bad, format!("To {verb} anyway, type ")).and(Ink::Strong, name).and(Ink::Bad, ": ");
-                ask.and(Ink::Strong, &self.0).and_marked(Ink::Plain, " ")
-            }
-            Some(_) => enter(Ink::Bad, verb),
-            None => enter(Ink::Accent, verb),
-        }
+    pub fn prompt(&self, name: &str, verb: &str) -> Line {
+        let ask = line(Ink::Bad, format!("To {verb} anyway, type ")).and(Ink::Strong, name).and(Ink::Bad, ": ");
+        ask.and(Ink::Strong, &self.0).and_marked(Ink::Plain, " ")
     }
 }
 

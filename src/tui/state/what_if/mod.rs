@@ -7,7 +7,6 @@ use chrono::TimeDelta;
 use super::action::Action;
 use super::board::Board;
 use super::pager::Pager;
-use super::preview::Preview;
 use super::{App, Effect, Page};
 use crate::document::line::Ink;
 use crate::rollout::kinds::plan::{Basis, Fit, MOST_REPLICAS, PlanInput, Play};
@@ -239,13 +238,12 @@ impl App {
     }
 
     pub(super) fn preview_settings(&mut self) {
-        let ticket = self.ticket();
         let rollout = self.board.as_ref().and_then(Board::rollout);
         let (Some(Page::WhatIf(page)), Some(rollout)) = (self.pages.last_mut(), rollout) else { return };
         page.follow(&rollout.workload);
         match page.offer(rollout) {
             Ok(Offer::Tried(change) | Offer::Advice(change)) => {
-                self.show_preview(Preview::of(Action::Apply, Ok(Write::Settings(change.into())), ticket));
+                self.preview_write(Action::Apply, Ok(Write::Settings(change.into())));
             }
             Ok(Offer::Nothing) => {
                 let what =

@@ -1,17 +1,17 @@
 //! What the checks of Argo CD and Flux share.
 
-use super::{Found, Gap, applied};
+use super::{Found, applied};
 use crate::cluster::{ApiError, Client, Failure};
 use crate::rollout::model::application::without_login;
-use crate::rollout::revisions::undo::{Finding, FindingCode, Write};
+use crate::rollout::revisions::finding::{Finding, FindingCode, Gap};
+use crate::rollout::revisions::undo::Write;
 
 /// An object that cannot be had is no all-clear. Without an error, it was looked for and is not there.
 pub(super) fn unread(tool: &str, object: &str, error: Option<&ApiError>) -> Found {
-    let why = match error.filter(|error| error.failure != Failure::NotFound) {
-        Some(error) => format!("could not be read ({})", Gap::from(error)),
-        None => "is not in this cluster".into(),
-    };
-    Finding::new(FindingCode::GitopsManaged, format!("{tool} may revert this: {object} {why}.")).into()
+    let gap = error.filter(|error| error.failure != Failure::NotFound).map(super::gap);
+    let why = gap.map_or("is not in this cluster".into(), |gap| format!("could not be read ({gap})"));
+    let finding = Finding::new(FindingCode::GitopsManaged, format!("{tool} may revert this: {object} {why}."));
+    if gap == Some(Gap::NoAnswer) { finding.unanswered() } else { finding }.into()
 }
 
 /// Whether all that the write changes is under these JSON pointers into the workload.

@@ -1,12 +1,12 @@
 //! Whether admission would take a new pod of the target, by a dry run of creating one.
 
-use kube::api::PostParams;
 use serde::de::IgnoredAny;
 use serde_json::json;
 
-use super::{ADMISSION, Found, Gap};
+use super::{ADMISSION, Found};
 use crate::cluster::{Client, Failure, Resource};
-use crate::rollout::revisions::undo::{Finding, FindingCode, UndoPlan};
+use crate::rollout::revisions::finding::{Finding, FindingCode, Gap};
+use crate::rollout::revisions::undo::UndoPlan;
 use crate::text::clip;
 
 const LONGEST: usize = 200;
@@ -48,8 +48,7 @@ pub(super) async fn check(client: &Client, plan: &UndoPlan) -> Found {
     });
     let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec});
     let pods = Resource::PODS.within(Some(&plan.workload.target.namespace));
-    let request = pods.create(&PostParams { dry_run: true, field_manager: None }, pod.to_string().into_bytes());
-    let Err(error) = client.json::<IgnoredAny>(request).await else {
+    let Err(error) = client.create_dry_run::<IgnoredAny>(pods, &pod).await else {
         return Found::default();
     };
     let says = |text| error.message.contains(text);
@@ -58,7 +57,7 @@ pub(super) async fn check(client: &Client, plan: &UndoPlan) -> Found {
         _ if says("cannot create resource") || says("cannot set an ownerRef") => {
             Found::gap(Gap::Forbidden, ADMISSION.subject)
         }
-        _ if says("does not support dry run") => Found::gap(Gap::NoAnswer, ADMISSION.subject),
+        _ if error.is_dry_run_unsupported() => Found::gap(Gap::NoDryRun, ADMISSION.subject),
         // The check of references tells of this one.
         _ if says("error looking up service account") => Found::default(),
         _ if says("exceeded quota") && plan.stoppable().next().is_some() => Found::default(),

@@ -3,16 +3,18 @@
 use serde_json::Value;
 
 use super::{Found, LAST_APPLIED, flux};
+use crate::change::helm::FORCE_CONFLICTS;
 use crate::cluster::helm::{self, HelmError, ReleaseState};
-use crate::cluster::helm_program::{self, FORCE_CONFLICTS};
 use crate::cluster::{ApiError, Client, Resource};
+use crate::command::Command;
 use crate::helm::manifest::Origin;
 use crate::helm::{ReleaseId, manifest};
 use crate::rollout::model::Workload;
 use crate::rollout::model::release::ObjectChange;
 use crate::rollout::model::template::Template;
+use crate::rollout::revisions::finding::{Finding, FindingCode};
 use crate::rollout::revisions::settings::SettingsChange;
-use crate::rollout::revisions::undo::{Finding, FindingCode, UndoPlan};
+use crate::rollout::revisions::undo::UndoPlan;
 use crate::text::count;
 
 /// How many of a rollback's other changes are named.
@@ -71,8 +73,7 @@ pub(super) async fn helm(client: &Client, plan: &UndoPlan) -> Found {
     if revision.is_some() && state.is_some_and(|state| state.server_side_apply) {
         words.push(FORCE_CONFLICTS);
     }
-    let command = helm_program::line(client, &words);
-    Finding { code: FindingCode::HelmManaged, summary, command }.into()
+    Finding::new(FindingCode::HelmManaged, summary).with_command(Command::helm(&words)).into()
 }
 
 /// The release revision to roll back to, unless the release is there already.
@@ -133,7 +134,7 @@ pub(super) async fn last_applied_sets(client: &Client, change: &SettingsChange) 
             Finding::new(FindingCode::LastAppliedStale, summary.into()).into()
         }
         Ok(_) => Found::default(),
-        Err(error) => Found::gap(&error, LAST_APPLIED.subject),
+        Err(error) => Found::gap(super::gap(&error), LAST_APPLIED.subject),
     }
 }
 
@@ -143,7 +144,7 @@ pub(super) async fn last_applied(client: &Client, plan: &UndoPlan) -> Found {
     let applied = match last_manifest(client, deployment).await {
         Ok(Some(applied)) => applied,
         Ok(None) => return Found::default(),
-        Err(error) => return Found::gap(&error, LAST_APPLIED.subject),
+        Err(error) => return Found::gap(super::gap(&error), LAST_APPLIED.subject),
     };
     let additions = |template: &Template| manifest::additions(&applied, &template.without_restart());
     let summary = match (additions(&plan.target.template), additions(&deployment.template)) {

@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 
-use super::{ARGO, Found, gitops, kubectl};
+use super::{ARGO, Found, gitops};
 use crate::cluster::application::{self, APPLICATION_SETS, Clue};
 use crate::cluster::{Client, Failure};
+use crate::command::Command;
+use crate::rollout::model::MANAGER;
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::application::{Application, ApplicationSet, Metadata, Source};
-use crate::rollout::revisions::undo::{Finding, FindingCode, MANAGER, Write};
+use crate::rollout::revisions::finding::{Finding, FindingCode};
+use crate::rollout::revisions::undo::Write;
 
 /// How many Applications above the Deployment's are followed.
 const MOST_PARENTS: usize = 4;
@@ -20,7 +23,7 @@ pub(super) async fn check(client: &Client, write: &Write) -> Found {
         Ok(Some(app)) => judge(client, write, app).await.into(),
         unfound if clue.sure => gitops::unread("Argo CD", &app, unfound.err().as_ref()),
         Err(error) if error.failure != Failure::NotFound && application::installed(client).await => {
-            Found::gap(&error, ARGO.subject)
+            Found::gap(super::gap(&error), ARGO.subject)
         }
         _ => Found::default(),
     }
@@ -54,14 +57,14 @@ async fn judge(client: &Client, write: &Write, app: Application) -> Finding {
     let summary = format!(
         "Argo CD app {name} will revert this in seconds. {remedy} in {places}, or stop its sync first{obstacles}:"
     );
-    Finding { code: FindingCode::GitopsWillRevert, summary, command: Some(commands.join(" && ")) }
+    commands.into_iter().fold(Finding::new(FindingCode::GitopsWillRevert, summary), Finding::with_command)
 }
 
 /// How to stop an Application's automatic sync so that it stays stopped.
 #[derive(Default)]
 struct StopSync {
     /// In the order in which to run them: whatever would turn a sync on again comes before it.
-    commands: Vec<String>,
+    commands: Vec<Command>,
     /// Each names one such thing.
     obstacles: Vec<String>,
 }
@@ -70,7 +73,7 @@ async fn stop_sync(client: &Client, mut app: Application) -> StopSync {
     let mut stop = StopSync::default();
     for _ in 0..=MOST_PARENTS {
         let off = json!({"spec": {"syncPolicy": {"automated": null}}});
-        let command = patch(client, "applications", &app.metadata.namespace, &app.metadata.name, "merge", &off);
+        let command = patch("applications", &app.metadata.namespace, &app.metadata.name, "merge", &off);
         // A root Application often manages itself.
         if stop.commands.contains(&command) {
             break;
@@ -104,15 +107,15 @@ impl StopSync {
         }
         self.obstacles.push(format!("ApplicationSet {} must allow the sync to stop", owner.name));
         if let Some(set) = set {
-            let command = patch(client, "applicationsets", namespace, &owner.name, "json", &exemption(&set, name));
+            let command = patch("applicationsets", namespace, &owner.name, "json", &exemption(&set, name));
             self.commands.insert(0, command);
         }
     }
 }
 
-fn patch(client: &Client, plural: &str, namespace: &str, name: &str, format: &str, patch: &Value) -> String {
+fn patch(plural: &str, namespace: &str, name: &str, format: &str, patch: &Value) -> Command {
     let resource = format!("{plural}.argoproj.io");
-    kubectl(client, &["patch", &resource, name, "-n", namespace, "--type", format, "-p", &patch.to_string()])
+    Command::kubectl(&["patch", &resource, name, "-n", namespace, "--type", format, "-p", &patch.to_string()])
 }
 
 fn covers_sync_policy(pointers: &[String]) -> bool {

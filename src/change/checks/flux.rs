@@ -2,12 +2,14 @@
 
 use serde::de::DeserializeOwned;
 
-use super::{Found, command, gitops};
+use super::{Found, gitops};
 use crate::cluster::{ApiError, Client, Failure, Resource};
+use crate::command::Command;
 use crate::rollout::model::shape::api_shape;
 use crate::rollout::model::spec::Labels;
 use crate::rollout::model::{KUBECTL_MANAGER, MANAGER, Workload};
-use crate::rollout::revisions::undo::{Finding, FindingCode, Write};
+use crate::rollout::revisions::finding::{Finding, FindingCode};
+use crate::rollout::revisions::undo::Write;
 
 /// One of Flux's kinds, with the API versions to try, newest first.
 struct Kind {
@@ -78,8 +80,13 @@ fn owner<'a>(labels: &'a Labels, controller: &str) -> Option<(&'a str, &'a str)>
     label("namespace").zip(label("name"))
 }
 
-pub(super) fn runs_helm(deployment: &Workload) -> bool {
-    owner(&deployment.labels, HELM).is_some()
+/// The namespace and name of the HelmRelease that has installed an object with these labels.
+pub fn helm_release_of(labels: &Labels) -> Option<(&str, &str)> {
+    owner(labels, HELM)
+}
+
+pub(super) fn runs_helm(workload: &Workload) -> bool {
+    helm_release_of(&workload.labels).is_some()
 }
 
 /// The field manager for a write. kustomize-controller takes fields back only from managers whose name starts with
@@ -234,8 +241,7 @@ pub(super) async fn check(client: &Client, write: &Write) -> Found {
     let blocker = |does: &str| {
         let summary = format!("Flux {what} {does}. {remedy} in {place}, or suspend it first:");
         let words = ["suspend", &kind.name.to_lowercase(), name, "-n", namespace];
-        let command = Some(command("flux", &words, client.kubectl_flags()));
-        Finding { code: FindingCode::GitopsWillRevert, summary, command }.into()
+        Finding::new(FindingCode::GitopsWillRevert, summary).with_command(Command::new("flux", &words)).into()
     };
     match reaction {
         Reaction::Ignores => warning("is set to ignore this change"),
@@ -249,8 +255,7 @@ pub(super) async fn check(client: &Client, write: &Write) -> Found {
 }
 
 /// helm-controller upgrades again as soon as it finds a revision that it did not make, with or without drift detection.
-pub(super) async fn check_rollback(client: &Client, workload: &Workload) -> Found {
-    let Some(id @ (namespace, name)) = owner(&workload.labels, HELM) else { return Found::default() };
+pub(super) async fn check_rollback(client: &Client, id @ (namespace, name): (&str, &str)) -> Found {
     let what = format!("{} {name}", HELM_RELEASE.name);
     let object: Object = match get(client, &HELM_RELEASE, id).await {
         Ok(object) => object,
@@ -263,8 +268,8 @@ pub(super) async fn check_rollback(client: &Client, workload: &Workload) -> Foun
     }
     let summary =
         format!("Flux {what} will upgrade again, which reverts this. Revert in {place}, or suspend it first:");
-    let command = Some(command("flux", &["suspend", "helmrelease", name, "-n", namespace], client.kubectl_flags()));
-    Finding { code: FindingCode::GitopsWillRevert, summary, command }.into()
+    let command = Command::new("flux", &["suspend", "helmrelease", name]).in_namespace(namespace);
+    Finding::new(FindingCode::GitopsWillRevert, summary).with_command(command).into()
 }
 
 #[cfg(test)]

@@ -3,14 +3,14 @@
 use std::collections::HashMap;
 
 use futures::future;
-use kube::api::ListParams;
 
-use super::{Found, Gap, ROOM};
+use super::{Found, ROOM};
 use crate::cluster::{ApiError, Client, Resource};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::quantity::Resources;
 use crate::rollout::model::{Neighbour, Node};
-use crate::rollout::revisions::undo::{Finding, FindingCode, UndoPlan};
+use crate::rollout::revisions::finding::{Finding, FindingCode, Gap};
+use crate::rollout::revisions::undo::UndoPlan;
 use crate::rollout::scheduling::fit::{AsAdmitted, Placement, Room};
 use crate::rollout::{Count, Name};
 use crate::source::objects::{others, pod};
@@ -26,7 +26,7 @@ pub(super) async fn check(client: &Client, plan: &UndoPlan) -> Found {
     if (plan.growth == 0 && !is_per_node) || takes_their_place(plan) {
         return Found::default();
     }
-    look(client, plan, is_per_node).await.unwrap_or_else(|error| Found::gap(&error, ROOM.subject))
+    look(client, plan, is_per_node).await.unwrap_or_else(|error| Found::gap(super::gap(&error), ROOM.subject))
 }
 
 /// Pods that go where today's go, and ask for no more, fit where those stop. That spares listing any pods.
@@ -48,7 +48,7 @@ async fn look(client: &Client, plan: &UndoPlan, is_per_node: bool) -> Result<Fou
     let admitted = AsAdmitted::new(spec, plan.rivals.iter().map(|pod| (&plan.workload.template.spec, &*pod.admitted)));
     let placement = admitted.placement();
     let wanted = spec.requests();
-    let nodes: Vec<others::Node> = client.list(Resource::NODES.within(None), ListParams::default()).await?;
+    let nodes: Vec<others::Node> = client.list_all(Resource::NODES.within(None)).await?;
     let nodes: Vec<Node> = nodes.iter().map(others::Node::fact).filter(|node| placement.allows(node)).collect();
     if nodes.is_empty() {
         return warning("No node accepts the new pods. Check their node selector and tolerations.".into());

@@ -1,0 +1,105 @@
+//! Who set a field of a live object, by its `managedFields`.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::rollout::model::diff::{self, Change};
+use crate::rollout::model::meta::{self, Stamp};
+use crate::rollout::{Name, Time};
+
+/// Somebody who has changed an object outside its release.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Author {
+    Manager {
+        name: Name,
+        at: Option<Time>,
+        has_scaled: bool,
+    },
+    /// Removing a field leaves no entry.
+    Remover,
+}
+
+impl fmt::Display for Author {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::Manager { name, at, has_scaled } = self else { return f.write_str("removed by hand") };
+        write!(f, "{} by {name}", if *has_scaled { "scaled" } else { "set" })?;
+        at.map_or(Ok(()), |at| write!(f, " at {} UTC", at.format("%b %-d %H:%M")))
+    }
+}
+
+struct Entry<'a> {
+    manager: &'a str,
+    is_apply: bool,
+    subresource: &'a str,
+    at: Option<Time>,
+    fields: &'a Value,
+    is_helm: bool,
+}
+
+impl Entry<'_> {
+    fn author(&self) -> Author {
+        Author::Manager { name: self.manager.into(), at: self.at, has_scaled: self.subresource == "scale" }
+    }
+}
+
+pub struct Managers<'a> {
+    live: &'a Value,
+    entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Managers<'a> {
+    pub fn of(live: &'a Value) -> Self {
+        let text = |value: &'a Value| value.as_str().unwrap_or_default();
+        let entry = |entry: &'a Value| {
+            let (manager, fields) = (text(&entry["manager"]), &entry["fieldsV1"]);
+            // Helm's manager is the name of its program, or of the tool that embeds it. People also set that
+            // annotation with kubectl, to have Helm adopt an object.
+            let marks_the_release = fields["f:metadata"]["f:annotations"].get("f:meta.helm.sh/release-name").is_some();
+            Entry {
+                is_helm: manager == "helm" || (marks_the_release && !manager.starts_with("kubectl")),
+                is_apply: entry["operation"] == "Apply",
+                subresource: text(&entry["subresource"]),
+                at: meta::time(Stamp::deserialize(&entry["time"]).ok()),
+                manager,
+                fields,
+            }
+        };
+        let entries = live["metadata"]["managedFields"].as_array().into_iter().flatten().map(entry);
+        Self { live, entries: entries.filter(|entry| entry.subresource != "status").collect() }
+    }
+
+    pub fn helm_wrote_at(&self) -> Option<Time> {
+        self.entries.iter().filter(|entry| entry.is_helm).filter_map(|entry| entry.at).max()
+    }
+
+    pub fn helm_wrote_client_side(&self) -> bool {
+        self.entries.iter().any(|entry| entry.manager == "helm" && !entry.is_apply)
+    }
+
+    /// Who gave a field its live value, unless that was Helm. `manifests` are those that Helm may have applied last.
+    pub fn other_than_helm(&self, change: &Change, manifests: &[&Value]) -> Option<Author> {
+        let owners =
+            self.entries.iter().filter_map(|entry| Some((change.path.ownership(entry.fields, self.live)?, entry)));
+        // Where Helm shares a field, the other manager has asked for this value too.
+        if let Some((_, owner)) = owners.max_by_key(|(depth, entry)| (*depth, !entry.is_helm, entry.at)) {
+            return (!owner.is_helm).then(|| owner.author());
+        }
+        let has_it = |manifest: &&Value| {
+            let lost = diff::objects(manifest, self.live);
+            lost.iter().any(|lost| lost.new.is_none() && change.path.0.starts_with(&lost.path.0))
+        };
+        (change.old.is_none() && !manifests.is_empty() && manifests.iter().all(has_it)).then_some(Author::Remover)
+    }
+
+    /// Who else has written more of the object than its metadata. Kubernetes' own controllers fill in and scale.
+    pub fn editor(&self) -> Option<Author> {
+        let has_content = |entry: &&Entry| {
+            let mut parts = entry.fields.as_object().into_iter().flatten().map(|(part, _)| part.as_str());
+            parts.any(|part| !["f:metadata", "f:status"].contains(&part))
+        };
+        let others = self.entries.iter().filter(|entry| !entry.is_helm && !entry.manager.starts_with("kube-"));
+        others.filter(has_content).max_by_key(|entry| entry.at).map(Entry::author)
+    }
+}
