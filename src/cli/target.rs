@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -22,17 +22,18 @@ use crate::watch::owner::{Helm, Manifest, Names};
 use crate::{input, yaml};
 
 const ARGO_ROLLOUT: [&str; 3] = ["ro", "rollout", "rollouts"];
+const CRON_JOB: [&str; 3] = ["cj", "cronjob", "cronjobs"];
 
 #[derive(clap::Args, Debug, Default)]
 pub struct Targets {
-    /// deploy/api, sts/db, ds/agent or job/migrate, written as for kubectl; or helm/RELEASE. A name alone means a
+    /// deploy/api, sts/db, ds/agent, job/migrate or cronjob/report, written as for kubectl; or helm/RELEASE. A name alone means a
     /// Deployment
     #[arg(value_name = "TARGET")]
     pub words: Vec<String>,
     /// The Deployments with these labels. For other kinds, write sts, ds or all before -l
     #[arg(short = 'l', long, value_name = "SELECTOR")]
     pub selector: Option<String>,
-    /// The workloads in a manifest or a folder of them; - for standard input
+    /// The objects in a manifest or a folder of them; - for standard input
     #[arg(short = 'f', long = "filename", value_name = "MANIFEST", conflicts_with_all = ["words", "selector"])]
     pub files: Vec<PathBuf>,
     /// Read the folders given to -f recursively
@@ -45,10 +46,12 @@ pub struct Targets {
 pub enum Wanted {
     Nothing,
     Named(Vec<Named>),
-    /// The objects of a manifest, of which at least one is a workload or a Job.
+    /// The objects of a manifest. There is at least one.
     InFiles(Vec<Value>),
     /// Those of these kinds with these labels.
     Matching(Vec<Kind>, String),
+    /// A CronJob and its runs, by its name.
+    CronJob(String),
     /// A Helm release, by its name.
     Release(String),
 }
@@ -90,7 +93,7 @@ impl Targets {
         if let Some(kind) = nameless.filter_map(members::kind_of).find(|kind| kind.rolls_out()) {
             bail!("a {kind} in the manifest has no name");
         }
-        if !objects.iter().any(|object| Named::of(object).is_some()) {
+        if members::Objects::new(&objects, "").once().next().is_none() {
             return Err(self.no_workload());
         }
         Ok(Wanted::InFiles(objects))
@@ -151,6 +154,12 @@ impl Wanted {
                 _ => bail!(Usage("give a Helm release alone, and a revision as --to-revision N".into())),
             };
         }
+        let is_cron_job = |(kind, _): &(&str, &str)| CRON_JOB.contains(&kind.to_lowercase().trim_end_matches(".batch"));
+        if let Some((_, name)) = words.iter().find_map(|word| word.split_once('/').filter(is_cron_job)) {
+            let is_alone = rest.is_empty() && !name.is_empty() && !name.contains('/');
+            ensure!(is_alone, Usage("give one CronJob alone, as cronjob/NAME".into()));
+            return Ok(Self::CronJob(name.into()));
+        }
         let (kind, names) = Kind::named(first).map_or((Kind::Deployment, words), |kind| (kind, rest));
         // Taken for a second workload, `undo api 7` would undo to another revision than 7.
         match names.iter().skip(1).find(|word| word.parse::<u32>().is_ok() || word.parse::<bool>().is_ok()) {
@@ -172,6 +181,11 @@ impl Wanted {
         let subject = targets.subject(&link.client);
         Ok(match self {
             Self::Release(name) => Arc::new(Helm(release_id(link, name))),
+            Self::CronJob(name) => {
+                let cron_job =
+                    serde_json::json!({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": name}});
+                Arc::new(Manifest { subject, objects: vec![cron_job] })
+            }
             Self::InFiles(objects) => {
                 place(&link.client, &objects.iter().filter_map(Named::of).collect::<Vec<_>>())?;
                 note_unchecked(objects);
@@ -199,6 +213,14 @@ impl Wanted {
             Self::Release(name) => bail!(Usage(format!(
                 "helm/{name} is a release, which only the dashboard, status and undo take; name one of its workloads"
             ))),
+            Self::CronJob(name) => {
+                bail!(Usage(format!("cronjob/{name} has no revisions, so only the dashboard and status take it")))
+            }
+            Self::InFiles(objects) if objects.iter().all(|object| Named::of(object).is_none()) => {
+                bail!(
+                    "there is no Deployment, StatefulSet or DaemonSet in the manifest; check that it is the right file"
+                )
+            }
             Self::InFiles(objects) => {
                 // A Job has no revisions to list or to change.
                 let named = objects.iter().filter_map(Named::of);
@@ -298,11 +320,8 @@ fn place(client: &Client, named: &[Named]) -> Result<Vec<Target>> {
 }
 
 fn note_unchecked(objects: &[Value]) {
-    let name = |object: &Value| match members::kind_of(object) {
-        Some(kind) => Named::of(object).is_none().then(|| format!("a {kind} with no name")),
-        None => members::cannot_be_judged(object).then(|| members::name_of(object).to_string()),
-    };
-    let names: Vec<_> = objects.iter().filter_map(name).collect();
+    let nameless = objects.iter().filter(|object| object["metadata"]["name"].as_str().is_none_or(str::is_empty));
+    let names: Vec<_> = nameless.filter_map(|it| Some(format!("a {} with no name", it["kind"].as_str()?))).collect();
     if !names.is_empty() {
         output::note(&clean(&format!("Not checked, since rolltop cannot follow them: {}.", names.join(", "))));
     }

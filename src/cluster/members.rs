@@ -1,5 +1,8 @@
 //! Watches which workloads have some labels.
 
+pub mod any_object;
+pub mod lookups;
+
 use std::collections::BTreeMap;
 
 use futures::Stream;

@@ -8,6 +8,7 @@ use super::release::Hook as StoredHook;
 use super::{Release, ReleaseId, Status, changes, manifest};
 use crate::rollout::Time;
 use crate::rollout::model::meta::Stamp;
+use crate::rollout::model::release::{Asked, Touch};
 use crate::rollout::model::release::{Hook, Listed, ObjectName, Record};
 use crate::rollout::model::service::declared_ports;
 use crate::rollout::model::template::Template;
@@ -31,6 +32,11 @@ impl<'a> Objects<'a> {
         self.all.iter().map(|(id, object)| (id, *object))
     }
 
+    /// Each object that has a kind and a name, once.
+    pub fn once(&self) -> impl Iterator<Item = (&ObjectId, &'a Value)> {
+        self.by_id.iter().filter(|(id, _)| !id.kind.is_empty() && !id.name.is_empty()).map(|(id, object)| (id, *object))
+    }
+
     pub fn get(&self, id: &ObjectId) -> Option<&'a Value> {
         self.by_id.get(id).copied()
     }
@@ -46,8 +52,19 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
     let leftovers = before.iter().filter(|(id, _)| !latest.status.succeeded() && now.get(id).is_none());
     let was_in_cluster = from.is_some_and(|from| from.status.succeeded());
     let is_followed = |id: &ObjectId| id.target().is_some() && !id.name.is_empty();
+    let is_optional =
+        |id: &ObjectId| !(latest.status.succeeded() || (was_in_cluster && now.get(id).and(before.get(id)).is_some()));
+    let asked = |(id, object): (&ObjectId, &Value)| {
+        let touch = match (before.get(id), now.get(id)) {
+            (_, None) => Touch::Deleted,
+            (old, new) if old == new => Touch::Unchanged,
+            _ => Touch::Changed,
+        };
+        Asked { touch, is_optional: is_optional(id), ..Asked::of(id, object) }
+    };
+    let every = now.once().chain(before.once().filter(|(id, _)| now.get(id).is_none()));
     let listed = |(id, object): (&ObjectId, &Value)| Listed {
-        optional: !(latest.status.succeeded() || (was_in_cluster && now.get(id).and(before.get(id)).is_some())),
+        optional: is_optional(id),
         services: services_of(id, object, &now, &before),
         ..Listed::of(id)
     };
@@ -72,7 +89,8 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
         from: from.map(|from| from.revision),
         changes: from.map(|from| changes::between(from, latest)).unwrap_or_default(),
         members,
-        unchecked: parsed[0].iter().filter(|object| cannot_be_judged(object)).map(name_of).collect(),
+        objects: every.map(asked).collect(),
+        ..Record::default()
     }
 }
 
@@ -88,12 +106,6 @@ pub fn kind_of(object: &Value) -> Option<Kind> {
 pub(super) fn is_custom(object: &Value) -> bool {
     let group = object["apiVersion"].as_str().unwrap_or_default().split('/').next().unwrap_or_default();
     group.contains('.') && !group.ends_with(".k8s.io")
-}
-
-/// Whether it may run pods, or have a health of its own, and is of no kind that rolltop follows.
-pub fn cannot_be_judged(object: &Value) -> bool {
-    let has_pods = ["containers", "template", "jobTemplate"].iter().any(|field| object["spec"].get(field).is_some());
-    kind_of(object).is_none() && (is_custom(object) || has_pods)
 }
 
 /// The same object in another revision.

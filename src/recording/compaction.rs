@@ -42,10 +42,15 @@ struct TrackState {
     feeds: BTreeMap<Name, FeedState>,
     /// Events outlive their feeds.
     events: HashMap<Uid, usize>,
+    /// The latest answer to each lookup.
+    answers: HashMap<Uid, usize>,
 }
 
 impl TrackState {
     fn apply(&mut self, entry: Entry<Identified>, number: usize, line: &[u8]) {
+        if let (Op::Answer, Some(key)) = (entry.op, &entry.uid) {
+            self.answers.insert(key.clone(), number);
+        }
         let uid = entry.object.map(|object| object.metadata.uid).or(entry.uid).unwrap_or_default();
         match entry.op {
             Op::Follow | Op::Skew | Op::Caption | Op::OwnServices | Op::Release => {
@@ -121,7 +126,8 @@ pub fn compact(chunks: &[Chunk], out: &mut ChunkWriter) -> io::Result<Chunk> {
         out.push(line)?;
     }
     // Objects come before `listed`, or a replay would take half of them for the whole.
-    copy(feeds().flat_map(FeedState::lines).collect(), out)?;
+    let answers = tracks.values().flat_map(|track| track.answers.values().copied());
+    copy(feeds().flat_map(FeedState::lines).chain(answers).collect(), out)?;
     for feed in feeds() {
         let listing = feed.listing.iter().map(|(_, line)| line);
         feed.listed.iter().chain(&feed.failures).chain(listing).try_for_each(|line| out.push(line))?;

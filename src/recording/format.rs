@@ -6,10 +6,12 @@ use chrono::SubsecRound;
 use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::answers::Answered;
 use crate::rollout::model::Kind;
 use crate::rollout::model::LockKind;
 use crate::rollout::model::change::{Change, Feed, LogRef, Outage, Update};
 use crate::rollout::model::log_sample::SampleRef;
+use crate::rollout::model::release::Asked;
 use crate::rollout::model::release::{Listed, Record};
 use crate::rollout::model::shape::is_default;
 use crate::rollout::model::spec::{ConfigKind, ConfigRef};
@@ -78,6 +80,7 @@ pub enum Op {
     Printed,
     Tick,
     Release,
+    Answer,
     Leave,
     End,
     /// Added by a later rolltop.
@@ -110,6 +113,8 @@ pub struct Entry<O> {
     #[serde(default, skip_serializing_if = "is_default")]
     pub members: Vec<Listed>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub objects: Vec<Asked>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Stamp>,
@@ -136,6 +141,7 @@ impl<O> Entry<O> {
             name: Name::default(),
             names: Vec::new(),
             members: Vec::new(),
+            objects: Vec::new(),
             message: String::new(),
             since: None,
             retry_at: None,
@@ -170,12 +176,14 @@ impl<O> Entry<O> {
 pub enum UntaggedObject {
     Api(Object),
     Release(Arc<Record>),
+    Answer(Box<Answered>),
 }
 
 impl Serialize for UntaggedObject {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let object = match self {
             Self::Api(object) => object,
+            Self::Answer(answered) => return answered.serialize(serializer),
             Self::Release(record) => return record.serialize(serializer),
         };
         match object {

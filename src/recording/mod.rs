@@ -1,5 +1,6 @@
 //! Recordings: what a source delivered, written to a file and played back. The format is in docs/recording.md.
 
+mod answers;
 mod buffer;
 mod compaction;
 mod format;
@@ -18,6 +19,7 @@ mod tests;
 pub mod timeline;
 mod writer;
 
+pub use answers::{AnswerLog, AnswerRecorder};
 pub use format::Origin;
 pub use logs::KeptLogs;
 pub use reader::Recording;

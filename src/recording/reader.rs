@@ -12,6 +12,7 @@ use serde::Deserialize;
 
 use serde_json::value::RawValue;
 
+use super::AnswerLog;
 use super::format::{Entry, FORMAT, Header, MAX_BYTES, MAX_ENTRIES, MAX_LINE, Op, Track, VERSION};
 use super::release::ReleaseEntry;
 use super::timeline::{LONGEST, StepKind, Timeline};
@@ -36,6 +37,7 @@ pub struct Recording {
     pub timelines: Vec<Timeline>,
     /// Empty unless its workloads were followed as one release.
     pub releases: Vec<ReleaseEntry>,
+    pub answers: AnswerLog,
     /// Why it ends early, if it does.
     pub cut: Option<String>,
 }
@@ -99,11 +101,13 @@ impl Recording {
             _ => (!builder.ended).then(|| "it was cut short".into()),
         };
         let releases = std::mem::take(&mut builder.releases);
+        let mut answers = std::mem::take(&mut builder.answers);
+        answers.end = builder.latest;
         let timelines = builder.finish(cut.is_none())?;
-        match (timelines.is_empty(), &cut) {
+        match (timelines.is_empty() && releases.is_empty(), &cut) {
             (true, Some(cut)) => bail!("{cut} before its first entry, so there is nothing to show"),
             (true, None) => bail!("no workload was opened while it was recorded, so there is nothing to show"),
-            _ => Ok(Self { header, timelines, releases, cut }),
+            _ => Ok(Self { header, timelines, releases, answers, cut }),
         }
     }
 
@@ -231,6 +235,7 @@ struct Builder {
     targets: BTreeMap<Target, TargetSteps>,
     tracks: HashMap<Track, Target>,
     releases: Vec<ReleaseEntry>,
+    answers: AnswerLog,
     /// Each status update repeats its template, and each pod its containers. One copy serves them all.
     templates: HashMap<Uid, Arc<Template>>,
     builds: HashMap<Uid, Arc<AdmittedSpec>>,
@@ -260,8 +265,15 @@ impl Builder {
             Op::Release => {
                 let subject = Subject { namespace: entry.namespace.into(), name: entry.name.into() };
                 let record = entry.object.map(|record| serde_json::from_str(record.get())).transpose()?;
-                let membership = record.map_or_else(|| Membership::of(entry.members), Membership::of_record);
+                let membership = record.map_or_else(
+                    || Membership { objects: entry.objects.into(), ..Membership::of(entry.members) },
+                    Membership::of_record,
+                );
                 self.releases.push(ReleaseEntry { at, subject, membership });
+                None
+            }
+            Op::Answer => {
+                self.answers.push(at, serde_json::from_str(entry.object.map_or("", RawValue::get))?);
                 None
             }
             Op::Printed => Some(StepKind::Printed),

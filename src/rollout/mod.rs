@@ -8,9 +8,11 @@
 //! 4. [`kinds`]: how each kind's controller behaves.
 //! 5. [`diagnosis`]: causes, notes and the state.
 //! 6. [`revisions`]: the history, and the plan of an undo.
-//! 7. [`report`]: what every view shows.
+//! 7. [`health`]: the objects of a release that are not workloads.
+//! 8. [`report`]: what every view shows.
 
 pub mod diagnosis;
+pub mod health;
 pub mod kinds;
 pub mod model;
 pub mod report;

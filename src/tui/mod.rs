@@ -6,6 +6,7 @@ mod frame_limiter;
 mod helm;
 mod quit;
 mod release;
+mod routes;
 pub mod state;
 mod terminal;
 pub mod view;
@@ -28,7 +29,7 @@ use crate::rollout::report::Doubt;
 use crate::rollout::report::list::WorkloadRows;
 use crate::rollout::tracker::Health;
 use crate::watch::list::{Listing, watch_rows};
-use crate::watch::{Driver, Supervisor};
+use crate::watch::{Driver, Objects, Supervisor};
 use effects::EffectRunner;
 use frame_limiter::FrameLimiter;
 use state::list::List;
@@ -79,6 +80,8 @@ struct Dashboard {
     driver: Option<Driver>,
     /// While a member is open, `driver` is on loan from this.
     release: Option<Supervisor>,
+    /// The routes in the namespaces of the workloads that have been open since the list was.
+    routes: Option<Objects>,
     listing: Option<Listing>,
     workloads: Option<watch::Receiver<WorkloadRows>>,
     effect_runner: EffectRunner,
@@ -99,6 +102,7 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         app: App::new(setup.session.clone()),
         driver: None,
         release: None,
+        routes: None,
         listing: None,
         workloads: None,
         effect_runner,
@@ -200,6 +204,7 @@ impl Dashboard {
                 }
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
                 () = if_any(self.release.as_mut().filter(|_| release_runs).map(Supervisor::advance)) => behind = true,
+                () = if_any(self.routes.as_mut().map(Objects::advance)) => behind = true,
                 Ok(()) = if_any(self.workloads.as_mut().map(watch::Receiver::changed)) => behind = true,
             }
             // What the user has asked for does not wait its turn.
@@ -212,6 +217,7 @@ impl Dashboard {
             let Some(fresh) = frame else { continue };
             let began = Instant::now();
             let effects = self.refresh(fresh, view::has_extras(terminal.size()?));
+            self.refresh_routes();
             if let Some(interruption) = self.dead_end().map(Interruption::End).or(self.carry_out(effects, terminal)?) {
                 return Ok(interruption);
             }
@@ -301,6 +307,7 @@ impl Dashboard {
                 (Effect::Follow(Some(target)), Some(link), _) => self.follow(crate::watch::follow(link, &target)),
                 (Effect::Follow(_), ..) => {
                     self.driver = None;
+                    self.routes = None;
                     self.helm = Default::default();
                     self.watch_list();
                 }

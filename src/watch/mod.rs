@@ -3,11 +3,13 @@
 pub mod driver;
 pub mod gate;
 pub mod list;
+mod objects;
 pub mod owner;
 mod supervisor;
 
 pub use driver::Driver;
 pub use gate::{Exit, Gate, Written, follow_write};
+pub use objects::Objects;
 pub use owner::{Owner, WayBack};
 pub use supervisor::Supervisor;
 

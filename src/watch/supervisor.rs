@@ -13,12 +13,13 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::owner::Names;
-use super::{Driver, Owner, WayBack};
+use super::{Driver, Objects, Owner, WayBack};
 use crate::cluster::Link;
 use crate::recording::player::{Control, Playback};
 use crate::recording::{Recorder, Recording, ReleasePlayer, ReleaseRecorder};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::change::Outage;
+use crate::rollout::model::release::{Asked, Listed};
 use crate::rollout::report::release::{Member, Membership, ReleaseReport, Subject};
 use crate::rollout::tracker::{Freshness, Health};
 use crate::rollout::{Report, Target, Time};
@@ -27,6 +28,8 @@ use crate::rollout::{Report, Target, Time};
 pub(super) const REJUDGE: TimeDelta = TimeDelta::milliseconds(900);
 /// How long the first look waits for a server that throttles the owner's requests.
 const THROTTLE_PATIENCE: Duration = Duration::from_secs(5);
+/// How long the first look waits for the objects that are not workloads.
+const OBJECTS_PATIENCE: Duration = Duration::from_secs(15);
 
 struct Live {
     link: Link,
@@ -89,6 +92,9 @@ pub struct Supervisor {
     input: Input,
     membership: Membership,
     slots: BTreeMap<ObjectId, Slot>,
+    objects: Objects,
+    /// The workloads that are followed because a member owns them.
+    owned: Vec<Listed>,
 }
 
 impl Supervisor {
@@ -101,6 +107,7 @@ impl Supervisor {
     ) -> Self {
         let (subject, recorder) = (owner.subject(), recorder.cloned());
         let (sender, membership) = watch::channel(Membership::default());
+        let objects = Objects::live(link, recorder.as_ref());
         let live = Live {
             link: link.clone(),
             membership,
@@ -109,7 +116,14 @@ impl Supervisor {
             recording: recorder.as_ref().map(|recorder| ReleaseRecorder::new(recorder, subject.clone())),
             prepare: Box::new(move |driver| prepare(driver).recorded(recorder.as_ref())),
         };
-        Self { subject, input: Input::Live(live.into()), membership: Membership::default(), slots: BTreeMap::new() }
+        Self {
+            subject,
+            input: Input::Live(live.into()),
+            membership: Membership::default(),
+            slots: BTreeMap::new(),
+            objects,
+            owned: Vec::new(),
+        }
     }
 
     /// A release of one workload, whose driver has been following it already.
@@ -120,7 +134,8 @@ impl Supervisor {
 
     /// Takes the recording's timelines. Stopped at the start. None if it has no timeline.
     pub fn replay(recording: &mut Recording) -> Option<Self> {
-        let player = ReleasePlayer::new(std::mem::take(&mut recording.releases), &recording.timelines);
+        let player =
+            ReleasePlayer::new(std::mem::take(&mut recording.releases), &recording.timelines, &recording.answers);
         let drivers: Vec<_> = recording.timelines.drain(..).map(Driver::replay).collect();
         let playbacks = drivers.iter().filter_map(|driver| Some((&driver.tracker().target, driver.playback()?)));
         let player = player?.with_moments(playbacks);
@@ -129,6 +144,8 @@ impl Supervisor {
             input: Input::Replay(player.into()),
             membership: Membership::default(),
             slots: drivers.into_iter().map(Slot::of).collect(),
+            objects: Objects::Replay(std::mem::take(&mut recording.answers)),
+            owned: Vec::new(),
         })
     }
 
@@ -183,7 +200,7 @@ impl Supervisor {
         while self.membership.health == Health::Loading {
             self.advance().await;
         }
-        let [lone] = &*self.membership.listed else { return None };
+        let ([lone], []) = (&*self.membership.listed, &*self.membership.objects) else { return None };
         self.lend(&lone.id().target()?)
     }
 
@@ -215,7 +232,9 @@ impl Supervisor {
 
     /// Waits for changes and applies those that have come. Safe to cancel.
     pub async fn advance(&mut self) {
-        self.take_membership();
+        if self.take_membership() {
+            return;
+        }
         let membership = match &mut self.input {
             Input::Live(live) => &mut live.membership,
             Input::Replay(player) => return player.advance().await,
@@ -223,6 +242,7 @@ impl Supervisor {
         let mut members: FuturesUnordered<_> = self.slots.values_mut().map(Slot::advance).collect();
         tokio::select! {
             Ok(()) = membership.changed() => {}
+            () = self.objects.advance() => {}
             Some(()) = members.next() => while members.next().now_or_never().flatten().is_some() {},
             else => std::future::pending().await,
         }
@@ -256,21 +276,29 @@ impl Supervisor {
             return false;
         }
         self.membership = latest.clone();
-        let ids: BTreeSet<_> = self.membership.listed.iter().map(|listed| listed.id()).collect();
-        self.slots.retain(|id, _| ids.contains(id));
-        for listed in self.membership.listed.iter() {
-            let Some(target) = listed.id().target() else { continue };
-            let start = || Slot::of((live.prepare)(super::follow(&live.link, &target))).1;
-            self.slots.entry(listed.id()).or_insert_with(start).has_changed = true;
-        }
         if let Some(recording) = live.recording.as_mut().filter(|_| self.membership.health == Health::Live) {
             recording.record(live.link.clock.now(), &self.membership);
         }
         drop(latest);
+        self.objects
+            .want(&self.membership.objects.iter().filter(|it| it.is_judged_by_lookup()).map(Asked::lookup).collect());
+        self.fit_slots();
         if self.membership.lists_services {
             self.pass_on_services();
         }
         true
+    }
+
+    /// Starts and stops drivers to match the listed and the owned workloads.
+    fn fit_slots(&mut self) {
+        let Input::Live(live) = &self.input else { return };
+        let ids: BTreeSet<_> = self.membership.listed.iter().chain(&self.owned).map(Listed::id).collect();
+        self.slots.retain(|id, _| ids.contains(id));
+        for id in ids {
+            let Some(target) = id.target() else { continue };
+            let start = || Slot::of((live.prepare)(super::follow(&live.link, &target))).1;
+            self.slots.entry(id).or_insert_with(start).has_changed = true;
+        }
     }
 
     fn pass_on_services(&mut self) {
@@ -282,15 +310,28 @@ impl Supervisor {
     }
 
     pub fn report(&mut self) -> ReleaseReport {
+        let report = self.judge();
+        let is_listed = |id: &ObjectId| self.membership.listed.iter().any(|listed| listed.id() == *id);
+        let ids: BTreeSet<_> = report.objects.owned.iter().map(|owned| ObjectId::from(&owned.target)).collect();
+        let owned: Vec<_> = ids.iter().filter(|id| !is_listed(id)).map(Listed::of).collect();
+        if owned == self.owned {
+            return report;
+        }
+        self.owned = owned;
+        self.fit_slots();
+        self.judge()
+    }
+
+    fn judge(&mut self) -> ReleaseReport {
         self.take_membership();
         let now = self.now();
         let is_replay = self.playback().is_some();
         if let Input::Replay(player) = &self.input {
             self.membership = player.membership();
         }
-        let Membership { health, listed, record, .. } = &self.membership;
+        let Membership { health, listed, objects, record, .. } = &self.membership;
         let mut members = Vec::new();
-        for listed in listed.iter() {
+        for listed in listed.iter().chain(&self.owned) {
             let Some(slot) = self.slots.get_mut(&listed.id()) else { continue };
             let is_due = slot.report.as_ref().is_none_or(|report| now - report.now > REJUDGE);
             if let Some(driver) = slot.driver.as_mut().filter(|_| slot.has_changed || is_due || is_replay) {
@@ -310,7 +351,10 @@ impl Supervisor {
                 Freshness::Stale(Outage { since: now, why: why.clone(), retry_at: None, throttled: false })
             }
         };
-        ReleaseReport::new(self.subject.clone(), record.clone(), freshness, members, now)
+        let report = ReleaseReport::new(self.subject.clone(), record.clone(), freshness, members, now);
+        let report = report.with_objects(objects, self.objects.answers(now));
+        self.objects.want(&report.objects.lookups);
+        report
     }
 
     /// The first report whose feeds have all answered, for commands that look once. A replay's is that of its position.
@@ -326,13 +370,27 @@ impl Supervisor {
                 _ => {
                     let unsettled = watch::Sender::new(self.slots.len());
                     futures::future::join_all(self.slots.values_mut().map(|slot| slot.settle(&unsettled))).await;
-                    if !self.take_membership() {
+                    if !self.take_membership() && !self.settle_objects().await {
                         break;
                     }
                 }
             }
         }
         self.report()
+    }
+
+    /// Waits for the answers about the other objects. Tells whether they name workloads that have yet to be read.
+    async fn settle_objects(&mut self) -> bool {
+        let deadline = Instant::now() + OBJECTS_PATIENCE;
+        while !self.membership.objects.is_empty() {
+            let report = self.report();
+            if !report.objects.is_loading || timeout_at(deadline, self.advance()).await.is_err() {
+                let is_unread =
+                    |member: &Member| member.workload().is_some_and(|it| it.freshness == Freshness::Loading);
+                return report.members.iter().any(|member| member.owner.is_some() && is_unread(member));
+            }
+        }
+        false
     }
 
     /// A settled report, or an error if the owner could not say who is in the release.

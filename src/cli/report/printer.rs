@@ -24,6 +24,8 @@ pub struct Printer {
     /// Other printers write to the same log.
     is_shared: bool,
     members: BTreeMap<ObjectId, NewsPrinter>,
+    /// The last line about each object that is not a workload.
+    objects: BTreeMap<ObjectId, String>,
     last_line: Option<ReleaseLine>,
     last_verdict: Option<(State, Name, Option<CauseCode>)>,
 }
@@ -44,7 +46,9 @@ impl Printer {
 
     /// Ends the log of several members that were judged one by one with their table.
     pub fn finish(&self, report: &ReleaseReport) -> io::Result<()> {
-        if report.owner.is_none() && report.members.len() > 1 { self.table(report) } else { Ok(()) }
+        let is_due =
+            report.members.len() > 1 || (report.state_of_objects().is_some() && report.nothing_to_judge().is_none());
+        if report.owner.is_none() && is_due { self.table(report) } else { Ok(()) }
     }
 
     fn table(&self, report: &ReleaseReport) -> io::Result<()> {
@@ -60,7 +64,7 @@ impl Audience for Printer {
     fn member(&mut self, release: &ReleaseReport, member: &Member, is_last: bool) -> io::Result<bool> {
         let Some(report) = member.workload().filter(|_| member.is_present()) else { return Ok(false) };
         let is_new = !self.members.contains_key(&member.id);
-        let has_table = self.format == Format::Text && release.owner.is_some();
+        let has_table = self.format == Format::Text && (release.owner.is_some() || member.owner.is_some());
         match self.format {
             // A member that has been well all along is only a row of the table at the end.
             _ if has_table && (self.is_single_look || (is_new && report.state() == State::Complete)) => Ok(false),
@@ -93,6 +97,14 @@ impl Audience for Printer {
                     output::print(&text::stamped(report.now, &clean(&news)))?;
                 }
             }
+            (Format::Text, None) if !self.is_single_look => {
+                for object in report.objects.objects.iter().filter(|object| object.needs_attention()) {
+                    let news = format!("{} {}: {}", object.id.reference(), object.word(), object.headline);
+                    if self.objects.insert(object.id.clone(), news.clone()).as_ref() != Some(&news) {
+                        output::print(&text::stamped(report.now, &clean(&news)))?;
+                    }
+                }
+            }
             (Format::Text, _) => {}
         }
         Ok(())
@@ -108,7 +120,9 @@ impl Audience for Printer {
                 _ => None,
             };
             ending.map_or(Ok(()), |ending| output::print(&ending))?;
-        } else if member.is_none() && release.owner.is_some() {
+        } else if member.is_none()
+            && (release.owner.is_some() || (self.is_single_look && release.nothing_to_judge().is_none()))
+        {
             self.table(release)?;
         }
         match (member, exit) {

@@ -7,10 +7,11 @@ use super::text;
 use crate::rollout::diagnosis::causes::UndoHelps;
 use crate::rollout::diagnosis::notes::Note;
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::health::{Judged, Standing};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::Status;
 use crate::rollout::report::list::WorkloadRow;
-use crate::rollout::report::release::{Member, ReleaseReport, SharedCause};
+use crate::rollout::report::release::{ReleaseReport, SharedCause};
 use crate::rollout::{Name, Time};
 use crate::text::{age, clean, clip, shell_word, span};
 
@@ -24,6 +25,16 @@ pub fn table<'a>(
     now: Time,
     detail: fn(&WorkloadRow) -> String,
 ) -> String {
+    table_with(rows, &[], now, detail)
+}
+
+/// The same, with rows for other objects first.
+fn table_with<'a>(
+    rows: impl Iterator<Item = &'a WorkloadRow> + Clone,
+    objects: &[&Judged],
+    now: Time,
+    detail: fn(&WorkloadRow) -> String,
+) -> String {
     let first = rows.clone().next().map(|row| &row.target.namespace);
     let skipped = usize::from(rows.clone().all(|row| Some(&row.target.namespace) == first));
     let cells = |row: &WorkloadRow| {
@@ -31,7 +42,13 @@ pub fn table<'a>(
         [row.target.namespace.clone(), row.target.reference(), row.word(), since, row.counts(), detail(row)]
     };
     let head = ["NAMESPACE", "NAME", "STATE", "FOR", "AVAILABLE", ""].map(String::from);
-    let all = [head].into_iter().chain(rows.map(cells));
+    let object = |object: &&Judged| {
+        let since = object.since.map(|since| age(now - since)).unwrap_or_default();
+        let headline = || clip(&object.headline, HEADLINE_WIDTH).into();
+        let detail = object.cause.as_ref().map_or_else(headline, |cause| cause.code.to_string());
+        [object.id.namespace.to_string(), object.id.reference(), object.word(), since, String::new(), detail]
+    };
+    let all = [head].into_iter().chain(objects.iter().map(object)).chain(rows.map(cells));
     crate::text::table(&all.map(|cells| cells.into_iter().skip(skipped).collect()).collect::<Vec<_>>())
 }
 
@@ -51,8 +68,9 @@ pub fn ending(report: &ReleaseReport) -> String {
         head.extend([format!("  {} ({}){changes}", record.revisions(), record.status.word()), String::new()]);
     }
     let brief = |row: &WorkloadRow| row.cause.map_or_else(|| in_words(row), |code| code.to_string());
-    let table = table(report.members.iter().map(|member| &member.row), report.now, brief);
-    let mut lines = Vec::new();
+    let objects: Vec<_> = report.objects.objects.iter().filter(|object| object.needs_attention()).collect();
+    let table = table_with(report.members.iter().map(|member| &member.row), &objects, report.now, brief);
+    let mut lines = Vec::from_iter(report.quiet_objects().map(|quiet| format!("{quiet}.")));
     for SharedCause { cause, context, .. } in &report.causes {
         let mut body = text::explain(cause);
         body.splice(1..1, context.clone());
@@ -111,7 +129,10 @@ struct MemberLine {
     kind: Name,
     namespace: Name,
     name: Name,
-    state: State,
+    /// A state, or `exists` for one that has no say in the verdict.
+    state: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    owner: Option<String>,
 }
 
 impl ReleaseLine {
@@ -121,10 +142,13 @@ impl ReleaseLine {
             cause: CauseLine::from(&shared.cause.clone().noting(shared.context.clone())),
             members: shared.members.iter().map(ObjectId::reference).collect(),
         };
-        let member = |Member { id, row, .. }: &Member| {
+        let line = |id: &ObjectId, state, owner: Option<&ObjectId>| {
             let ObjectId { kind, namespace, name, .. } = id.clone();
-            MemberLine { kind, namespace, name, state: row.state }
+            MemberLine { kind, namespace, name, state, owner: owner.map(ObjectId::reference) }
         };
+        let workloads = report.members.iter().filter(|member| member.counts || member.owner.is_some());
+        let workloads = workloads.map(|member| line(&member.id, member.row.state.to_string(), member.owner.as_ref()));
+        let objects = report.objects.objects.iter().filter(|object| object.standing != Standing::Absent);
         Self {
             schema: 1,
             time: json::timestamp(report.now),
@@ -139,7 +163,7 @@ impl ReleaseLine {
             changes: record.iter().flat_map(|record| &record.changes).map(ToString::to_string).collect(),
             causes: report.causes.iter().map(cause).collect(),
             notes: report.notes.clone(),
-            members: report.members.iter().filter(|member| member.counts).map(member).collect(),
+            members: workloads.chain(objects.map(|object| line(&object.id, object.word(), None))).collect(),
         }
     }
 

@@ -13,7 +13,8 @@ use crate::rollout::model::CHANGE_CAUSE;
 use words::Words;
 
 /// Fields that hold a name, an enumeration or an amount.
-const KEPT: &str = "accessModes apiGroup apiVersion architecture claimName clusterIP conditionType containerName \
+const KEPT: &str = "answer facts group ownerKind \
+    accessModes apiGroup apiVersion architecture claimName clusterIP conditionType containerName \
     currentRevision devicePath \
     divisor dnsPolicy driver fieldPath finalizers fsType generateName hostIP hostname hostnames image imageID \
     imagePullPolicy ip key kind manager maxSurge maxUnavailable medium mountPath mountPropagation name nameservers \

@@ -1,5 +1,7 @@
 //! What Helm's records say of a release. No secret value is in here, so it can be shown and recorded.
 
+mod asked;
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -9,6 +11,7 @@ use super::meta::Stamp;
 use super::shape::api_shape;
 use super::spec::{ConfigKind, ConfigRef};
 use super::{Kind, Name, ObjectId};
+pub use asked::{Asked, Touch};
 
 api_shape! {
     /// The latest revision.
@@ -30,7 +33,9 @@ api_shape! {
         from: Option<u32>,
         changes: Vec<ObjectChange>,
         members: Vec<Listed>,
-        /// The objects that may run pods and that rolltop cannot judge.
+        /// Every object of the revision, and those that it takes out.
+        objects: Vec<Asked>,
+        /// Only in recordings before format 3: the objects that were not followed.
         unchecked: Vec<ObjectName>,
     }
     /// A member, as its owner lists it.

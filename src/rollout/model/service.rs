@@ -66,6 +66,15 @@ impl Service {
         self.balances_requests() && !self.selector.is_empty() && !self.sends_to(template)
     }
 
+    /// It has been edited, and sends to a port that this template does not declare though it declares others.
+    pub fn was_moved_off(&self, template: &Template) -> bool {
+        self.written > Some(self.created)
+            && !self.headless
+            && self.selects(template)
+            && declared_ports(template).next().is_some()
+            && self.ports.iter().any(|port| !port.is_declared_in(template))
+    }
+
     pub fn selects(&self, template: &Template) -> bool {
         !self.selector.is_empty() && self.unmatched(template).next().is_none()
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Rollout;
 use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::service::Service;
 use crate::rollout::model::{Kind, RevisionNumber, Workload};
@@ -22,6 +23,8 @@ pub struct WorkloadRow {
     pub cause: Option<CauseCode>,
     /// What is wrong, or else what it runs.
     pub headline: String,
+    /// The headline is a note that casts doubt on a rollout that has passed.
+    pub warns: bool,
     pub harm: Harm,
     /// A word that says more than the state, such as `unchanged`.
     pub label: Option<&'static str>,
@@ -86,7 +89,7 @@ pub fn may_have_left(service: &Service, workload: &Workload) -> bool {
         return true;
     }
     if service.selects(template) {
-        return service.ports.iter().any(|port| !port.resolves(template));
+        return service.was_moved_off(template) || service.ports.iter().any(|port| !port.resolves(template));
     }
     // A workload's selector never changes, so no revision had another value for one of its labels.
     let fixed = &workload.selector.match_labels;
@@ -107,6 +110,7 @@ impl WorkloadRow {
             replicas: 0,
             cause: None,
             headline: "Reading its pods…".into(),
+            warns: false,
             harm: Harm::None,
             label: None,
             is_settled: false,
@@ -171,6 +175,9 @@ impl WorkloadRow {
             return Self { state: State::Unknown, headline: report.summary(), is_settled: report.answered, ..self };
         };
         let cause = rollout.causes.first();
+        let is_moved = rollout.traffic.services.iter().any(|it| it.service.was_moved_off(&rollout.workload.template));
+        let is_doubted = is_moved && cause.is_none() && rollout.state == State::Complete;
+        let warning = rollout.notes.iter().find(|note| is_doubted && note.code == NoteCode::PortMismatch);
         Self {
             state: rollout.state,
             since: rollout.since,
@@ -179,8 +186,9 @@ impl WorkloadRow {
             cause: cause.map(|cause| cause.code),
             harm: harm(rollout),
             is_settled: report.answered,
-            headline: match cause {
-                Some(cause) => cause.summary.clone(),
+            warns: warning.is_some(),
+            headline: match cause.map(|cause| &cause.summary).or(warning.map(|note| &note.summary)) {
+                Some(summary) => summary.clone(),
                 None if rollout.state == State::Complete && rollout.workload.run.is_none() => {
                     rollout.workload.template.short_images()
                 }

@@ -4,6 +4,7 @@ pub use super::items::{Item, PaneState};
 
 use super::evidence::Evidence;
 use super::items::{items, total};
+use crate::rollout::health::routes::Path;
 use crate::rollout::report::Rollout;
 use crate::rollout::revisions::history::RevisionInfo;
 use crate::rollout::tracker::PodHistory;
@@ -43,6 +44,8 @@ pub struct Board {
     pub report: Report,
     pub pod_history: PodHistory,
     pub evidence: Evidence,
+    /// From the routes to its Services, the broken ones first.
+    pub paths: Vec<Path>,
     pub focus: Pane,
     pub zoomed: bool,
     /// The revision to compare another with.
@@ -63,6 +66,7 @@ impl Board {
             pod_history: PodHistory::default(),
             evidence: Evidence::default(),
             focus: if is_job { Pane::Pending } else { Pane::Revisions },
+            paths: Vec::new(),
             zoomed: is_job,
             mark: None,
             helm: Default::default(),

@@ -82,7 +82,11 @@ fn rows(list: &List, width: usize) -> Rows<'_> {
         let available = format!("{}/{}", row.available, row.replicas);
         let revision = row.revision.map(|number| number.to_string()).unwrap_or_default();
         let figures = [held.as_str(), available.as_str(), revision.as_str()];
-        let headline = line(if row.state == State::Complete { Ink::Faint } else { Ink::Plain }, &row.headline);
+        let headline = match row.state {
+            _ if row.warns => line(Ink::Warn, format!("! {}", row.headline)),
+            State::Complete => line(Ink::Faint, &row.headline),
+            _ => line(Ink::Plain, &row.headline),
+        };
         // Where a cause does not fit beside its row, its code stands there and the sentence goes below.
         match row.cause {
             Some(code) if used + headline.width() > width => vec![

@@ -10,6 +10,7 @@ use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::health::{Judged, Owned};
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::Freshness;
@@ -28,7 +29,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List, release: &R
     let (width, height) = (usize::from(padded(area).width), usize::from(area.height));
     let mut top = vec![headline(release, width)];
     top.extend(reasons(release, width, (height / 4).max(1)));
-    let rows = rows(list, width.saturating_sub(2));
+    let rows = rows(list, release, width.saturating_sub(2), (height / 4).max(2));
     let (below_top, for_members) = (height.saturating_sub(top.len()), rows.height(height) + 2);
     let details = details(release, width.saturating_sub(2));
     let spare = below_top.saturating_sub(for_members);
@@ -40,7 +41,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List, release: &R
     panel(
         buffer,
         members,
-        line(Ink::Strong, format!("Members ({})", release.members.len())).and(Ink::Warn, filter),
+        line(Ink::Strong, format!("Members ({})", release.members.len() + attention(release).count()))
+            .and(Ink::Faint, release.quiet_objects().map(|quiet| format!("  {quiet}")).unwrap_or_default())
+            .and(Ink::Warn, filter),
         false,
     );
     let drawn = rows.draw(buffer, members, list.cursor, true, app.drawn.list(None).map_or(0, DrawnList::first));
@@ -79,7 +82,7 @@ fn reasons(release: &ReleaseReport, width: usize, most: usize) -> Vec<Line> {
         None => vec![line(if is_live { Ink::Plain } else { Ink::Warn }, release.summary())],
     };
     sentences.extend(causes.map(|shared| line(Ink::Warn, "also: ").and(Ink::Plain, &shared.cause.summary)));
-    for note in release.notes.iter().filter(|_| is_live) {
+    for note in release.notes.iter().filter(|note| is_live && note.code != NoteCode::ResourceState) {
         sentences.push(
             line(if note.code == NoteCode::Outage { Ink::Bad } else { Ink::Warn }, "! ")
                 .hang()
@@ -110,8 +113,26 @@ fn dots(row: &WorkloadRow) -> Line {
         .and(if row.state.troubled() { Ink::Bad } else { Ink::Faint }, repeat("○", all - filled))
 }
 
-fn rows(list: &List, width: usize) -> Rows<'_> {
-    if list.rows.is_empty() {
+/// The objects that are not workloads, and are in trouble or at work.
+fn attention(release: &ReleaseReport) -> impl Iterator<Item = &Judged> {
+    release.objects.objects.iter().filter(|object| object.needs_attention())
+}
+
+/// Such a row opens nothing, so it stands above those that the cursor moves on.
+fn object_row(object: &Judged, width: usize) -> Row {
+    let state = object.state().unwrap_or(State::Unknown);
+    let last = match &object.cause {
+        Some(cause) => line(Ink::Bad, cause.code.to_string())
+            .and(Ink::Plain, if width > 110 { format!("  {}", object.headline) } else { String::new() }),
+        None => line(Ink::Plain, &object.headline),
+    };
+    let state = line(Ink::of(state), format!("{} {state}", theme::symbol(state)));
+    Row::Cells(vec![line(Ink::Plain, object.id.reference()), state, Line::default(), Line::default(), last])
+}
+
+fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objects: usize) -> Rows<'a> {
+    let objects: Vec<_> = attention(release).filter(|object| object.id.reference().contains(&list.filter)).collect();
+    if list.rows.is_empty() && objects.is_empty() {
         return Rows::remark(
             if list.filter.is_empty() { "" } else { "Nothing matches. Esc clears the filter." },
             width,
@@ -124,7 +145,12 @@ fn rows(list: &List, width: usize) -> Rows<'_> {
     };
     let widest = |text: &dyn Fn(&WorkloadRow) -> usize| list.rows.iter().map(|row| text(row)).max().unwrap_or(0);
     let widths = [
-        widest(&|row| row.target.reference().len()).min(width * 2 / 5) + 1,
+        objects
+            .iter()
+            .map(|it| it.id.reference().len())
+            .fold(widest(&|row| row.target.reference().len()), usize::max)
+            .min(width * 2 / 5)
+            + 1,
         13,
         widest(&|row| dots(row).width()),
         widest(&|row| available(row).len()) + 1,
@@ -139,10 +165,19 @@ fn rows(list: &List, width: usize) -> Rows<'_> {
                 &row.headline,
             ),
         };
+        let is_owned = |owned: &&Owned| owned.target == row.target;
+        let last = match release.objects.owned.iter().find(is_owned) {
+            Some(owned) => line(Ink::Faint, format!("of {}  ", owned.owner.reference())).then(last),
+            None => last,
+        };
         let counts = line(if row.harm == Harm::None { Ink::Faint } else { Ink::Bad }, available(row));
         let dots = if has_pods(row) { dots(row) } else { Line::default() };
         vec![Row::Cells(vec![line(Ink::Plain, row.target.reference()), list::state(row), dots, counts, last])]
     });
+    rows.head.extend(objects.iter().take(most_objects).map(|object| object_row(object, width)));
+    if objects.len() > most_objects {
+        rows.head.push(Row::Text(line(Ink::Faint, format!("and {} more; i lists them", objects.len() - most_objects))));
+    }
     rows.columns = widths.into_iter().map(length).chain([Fill(1)]).collect();
     rows
 }

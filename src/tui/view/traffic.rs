@@ -7,7 +7,7 @@ use crate::rollout::diagnosis::traffic::ServiceTraffic;
 /// The rest are on the page of `i`.
 const MOST_SERVICES: usize = 3;
 
-pub fn rows(View { rollout, width, height, .. }: View) -> Vec<Line> {
+pub fn rows(View { board, rollout, width, height, .. }: View) -> Vec<Line> {
     let services = &rollout.traffic.services;
     let shown = (height / 5).clamp(1, MOST_SERVICES);
     let row = |traffic: &ServiceTraffic| {
@@ -16,10 +16,16 @@ pub fn rows(View { rollout, width, height, .. }: View) -> Vec<Line> {
             (false, Some(_)) => Ink::Warn,
             (false, None) => Ink::Plain,
         };
-        let name = line(Ink::Plain, format!("svc/{}", traffic.service.name)).clip(width / 2);
-        name.and(Ink::Plain, "  ").hang().and(ink, traffic.describe()).wrap_to(width, 2)
+        let path = board.paths.iter().find(|path| !path.is_broken() && path.service.name == traffic.service.name);
+        let name = match path.map(|path| line(Ink::Plain, format!("{} → ", path.start()))) {
+            Some(path) if path.width() < width => path,
+            _ => line(Ink::Plain, format!("svc/{}", traffic.service.name)).clip(width / 2).and(Ink::Plain, "  ").hang(),
+        };
+        name.and(ink, traffic.describe()).wrap_to(width, 2)
     };
-    let mut rows: Vec<_> = services.iter().take(shown).flat_map(row).collect();
+    let broken = board.paths.iter().filter(|path| path.is_broken()).take(shown);
+    let broken = broken.flat_map(|path| line(Ink::Bad, path.to_string()).wrap_to(width, 2));
+    let mut rows: Vec<_> = broken.chain(services.iter().take(shown).flat_map(row)).collect();
     if services.len() > shown {
         rows.push(line(Ink::Faint, format!("and {} more; i lists the Services", services.len() - shown)));
     }

@@ -1,7 +1,8 @@
 //! When following a release ends, and with which status. The verdict is a pure function of the reports seen.
 //!
 //! A release whose owner has revisions is judged as one part: its members come and go and change their templates, so
-//! only the owner's next revision can replace it. In any other release, each member is a part.
+//! only the owner's next revision can replace it. In any other release, each workload is a part, and the
+//! other objects together are one more.
 
 mod part;
 mod run;
@@ -123,8 +124,9 @@ impl Gate {
 
     /// The verdicts on the parts that have not ended, in the owner's order. A single look has no patience.
     fn judge(&mut self, report: &ReleaseReport, is_single_look: bool) -> Vec<Verdict> {
-        let mut members: Vec<_> = report.members.iter().map(Some).collect();
+        let mut members: Vec<_> = report.members.iter().filter(|member| member.owner.is_none()).map(Some).collect();
         members.sort_by_key(|member| member.map(|member| member.place));
+        members.extend(report.state_of_objects().map(|_| None));
         let parts = if report.owner.is_some() { vec![None] } else { members };
         let judge = |member: Option<&Member>| {
             let part = self.parts.entry(member.map(|member| member.id.clone())).or_default();

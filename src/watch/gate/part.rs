@@ -86,7 +86,7 @@ impl Part {
         let reading = match (member, &report.owner) {
             (Some(member), _) => self.read_member(terms, member),
             (None, Some(owner)) => self.read_whole(terms, report, owner),
-            (None, None) => Reading::NoData(report.summary()),
+            (None, None) => read_objects(terms, report),
         };
         let outcome = match reading {
             Reading::Final(outcome) => Some(outcome),
@@ -150,7 +150,7 @@ impl Part {
             Ordering::Less => return Reading::Early,
             Ordering::Equal => {}
         }
-        let mut workloads = report.members.iter().filter_map(Member::workload);
+        let mut workloads = report.members.iter().filter(|member| member.owner.is_none()).filter_map(Member::workload);
         let unread = workloads.find(|it| matches!(it.doubt, Some(Doubt::Forbidden { .. } | Doubt::Unreadable)));
         match (&owner.gone, unread) {
             (Some(why), _) => Reading::Final(Outcome::new(Exit::Error, why)),
@@ -168,7 +168,7 @@ impl Part {
     }
 
     fn read_member<'a>(&mut self, terms: &Terms, member: &'a Member) -> Reading<'a> {
-        let state = member.row.state;
+        let mut state = member.row.state;
         let mut failure = "it has failed";
         if let Some(report) = member.workload() {
             let is_job = !report.target.kind.rolls_out();
@@ -186,6 +186,8 @@ impl Part {
                 }
                 _ => return Reading::Final(Outcome::new(Exit::Error, report.summary())),
             };
+            // What its template lacks is judged with the other objects.
+            state = if member.is_judged_as_object { rollout.state } else { state };
             let written = terms.written.as_ref().and_then(|written| written.get(&rollout.workload.uid));
             if written.is_some_and(|generation| rollout.workload.generation < *generation) {
                 return Reading::BeforeTheWrite;
@@ -237,6 +239,18 @@ impl Part {
         let by = number.map(|number| format!("revision {number}")).or(held_back.then(|| "another template".into()))?;
         Some(format!("{was} has been replaced by {by}"))
     }
+}
+
+/// The objects that are not workloads, in a release whose workloads are judged one by one.
+fn read_objects<'a>(terms: &Terms, report: &'a ReleaseReport) -> Reading<'a> {
+    let Some(state) = report.state_of_objects().filter(|_| report.freshness == Freshness::Live) else {
+        return Reading::NoData(report.summary());
+    };
+    if let Some(why) = report.nothing_to_judge() {
+        return Reading::Final(Outcome::new(Exit::Error, why));
+    }
+    let causes = report.causes.iter().map(|shared| &shared.cause).collect();
+    Reading::State(state, causes, (state == State::Failed).then(|| format!("it has failed{}", not_undone(terms))))
 }
 
 fn lasted(since: Time, now: Time, limit: Duration) -> bool {

@@ -137,7 +137,10 @@ impl Gate {
             }
             // An owner that has not answered yet lists no part.
             let is_over = verdicts.iter().all(|verdict| verdict.outcome.is_some())
-                && (is_cut || report.owner.is_some() || !report.members.is_empty());
+                && (is_cut
+                    || report.owner.is_some()
+                    || !report.members.is_empty()
+                    || report.state_of_objects().is_some());
             tell(supervisor, audience, &report, &verdicts, is_over)?;
             if is_over {
                 return self.finish(supervisor, audience, report, verdicts).await;
@@ -208,7 +211,9 @@ fn tell(
     for verdict in verdicts.iter().filter(|verdict| verdict.is_informed) {
         let is_last = is_over || verdict.exit().is_some_and(|exit| exit != Exit::Done);
         let members = verdict.member.as_ref().map_or(report.members.as_slice(), std::slice::from_ref);
-        for member in members {
+        let has_own_part =
+            |member: &Member| verdict.member.is_none() && report.owner.is_none() && member.owner.is_none();
+        for member in members.iter().filter(|member| !has_own_part(member)) {
             if audience.member(report, member, is_last)? {
                 supervisor.printed(member);
             }

@@ -10,6 +10,7 @@ use tokio::sync::watch::Sender;
 use super::Owner;
 use crate::cluster::Link;
 use crate::helm::members::{self, Objects};
+use crate::rollout::model::release::Asked;
 use crate::rollout::model::release::Listed;
 use crate::rollout::report::release::{Membership, Subject};
 
@@ -40,6 +41,13 @@ impl Manifest {
         }
         listed
     }
+
+    /// Every object, unless all are workloads, which their own rules cover.
+    pub fn asked(&self) -> Vec<Asked> {
+        let objects = Objects::new(&self.objects, &self.subject.namespace);
+        let asked: Vec<_> = objects.once().map(|(id, object)| Asked::of(id, object)).collect();
+        if asked.iter().all(|asked| asked.id.target().is_some()) { Vec::new() } else { asked }
+    }
 }
 
 impl Owner for Manifest {
@@ -48,7 +56,7 @@ impl Owner for Manifest {
     }
 
     fn follow(self: Arc<Self>, _: Link, membership: Sender<Membership>) -> BoxFuture<'static, ()> {
-        membership.send_replace(Membership::of(self.listed()));
+        membership.send_replace(Membership { objects: self.asked().into(), ..Membership::of(self.listed()) });
         Box::pin(async {})
     }
 }

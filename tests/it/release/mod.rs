@@ -1,6 +1,7 @@
 //! A whole release, against the real cluster and real Helm.
 
 mod care;
+mod members;
 mod several;
 mod troubles;
 

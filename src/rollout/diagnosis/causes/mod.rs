@@ -105,6 +105,7 @@ codes! {
         WaitingForNode = "waiting-for-node",
         NoTraffic = "no-traffic",
         CheckFailed = "check-failed",
+        ResourceNotReady = "resource-not-ready",
         MissingMember = "missing-member",
         ReleaseFailed = "release-failed",
         ReleasePending = "release-pending",

@@ -9,6 +9,9 @@ use crate::rollout::model::difference::Difference;
 use crate::rollout::scheduling::fit::Placement;
 use crate::text::some_of;
 
+/// A DaemonSet has no replicas to set to 0, so Flagger gives it this selector, which no node matches.
+const PARKED_BY_FLAGGER: &str = "flagger.app/scale-to-zero";
+
 pub struct MatchesNoNode;
 
 fn moves_pods(change: &Difference) -> bool {
@@ -16,7 +19,8 @@ fn moves_pods(change: &Difference) -> bool {
 }
 
 fn is_suspect(context: &Context) -> bool {
-    context.progress.matches_no_node && context.changes.iter().any(moves_pods)
+    let is_parked = context.workload.template.spec.node_selector.contains_key(PARKED_BY_FLAGGER);
+    context.progress.matches_no_node && !is_parked && context.changes.iter().any(moves_pods)
 }
 
 impl WorkloadRule for MatchesNoNode {

@@ -7,6 +7,7 @@ use super::{Member, OwnerStatus};
 use crate::rollout::Name;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::config;
+use crate::rollout::health::OLDER;
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::Record;
 use crate::text::some_of;
@@ -21,7 +22,12 @@ pub struct SharedCause {
 }
 
 /// The root first.
-pub fn find(record: Option<&Record>, owner: Option<&OwnerStatus>, members: &[Member]) -> Vec<SharedCause> {
+pub fn find(
+    record: Option<&Record>,
+    owner: Option<&OwnerStatus>,
+    members: &[Member],
+    of_objects: Vec<SharedCause>,
+) -> Vec<SharedCause> {
     let mut alike: Vec<(Reason, Cause, Vec<&Member>)> = Vec::new();
     for member in members.iter().filter(|member| member.counts) {
         for cause in member.causes.iter().cloned() {
@@ -44,6 +50,7 @@ pub fn find(record: Option<&Record>, owner: Option<&OwnerStatus>, members: &[Mem
         }
     }
     let mut causes: Vec<_> = alike.into_iter().map(|(_, cause, members)| share(record, cause, &members)).collect();
+    causes.extend(of_objects);
     let of_owner = owner.into_iter().flat_map(|owner| owner.causes.iter().cloned());
     causes.extend(of_owner.map(|cause| SharedCause { cause, members: Vec::new(), context: None }));
     causes.iter_mut().for_each(|shared| shared.cause.is_of_helm = record.is_some());
@@ -107,9 +114,20 @@ fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> Shar
         } else if members.iter().any(|member| member.hook.is_some()) {
             context = Some(what_was_applied(record));
             cause.undo_helps = if record.from.is_some() { UndoHelps::Maybe } else { UndoHelps::No };
+        } else if is_older(record, &cause, members) {
+            context = Some(OLDER.into());
+            cause.undo_helps = UndoHelps::No;
+            cause.is_old = true;
         }
     }
     SharedCause { cause, members: targets, context }
+}
+
+/// Whether it began before the latest revision, which changed none of these members.
+fn is_older(record: &Record, cause: &Cause, members: &[&Member]) -> bool {
+    let is_changed = |member: &&Member| record.change_of(member.owner.as_ref().unwrap_or(&member.id)).is_some();
+    let is_earlier = record.creation_timestamp.is_some_and(|began| cause.since < began.0);
+    is_earlier && !(record.applied && members.iter().any(is_changed))
 }
 
 fn reads_config(code: CauseCode) -> bool {

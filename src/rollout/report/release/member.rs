@@ -22,6 +22,10 @@ pub struct Member {
     /// The root first.
     pub causes: Vec<Cause>,
     pub hook: Option<Hook>,
+    /// The object of the release that owns it, or that keeps it at 0.
+    pub owner: Option<ObjectId>,
+    /// Its row tells of an object that its template lacks, and not of its own rollout.
+    pub is_judged_as_object: bool,
     /// False for one that has no say in the verdict, such as a hook's Job from an earlier revision.
     pub counts: bool,
     /// It is not in the cluster, or is a hook's Job from an earlier revision.
@@ -38,6 +42,8 @@ impl Member {
             place: 0,
             causes: report.sure().map(|rollout| rollout.causes.clone()).unwrap_or_default(),
             hook: listed.hook.clone(),
+            owner: None,
+            is_judged_as_object: false,
             counts: true,
             is_absent: false,
             is_optional: listed.optional,

@@ -3,6 +3,7 @@
 mod causes;
 mod helm;
 mod member;
+mod objects;
 mod owner;
 
 use std::sync::Arc;
@@ -15,8 +16,9 @@ use super::{Doubt, Rollout};
 use crate::rollout::diagnosis::causes::{CauseCode, Severity};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::model::difference;
+use crate::rollout::health::{Asked, Findings, Judged};
 use crate::rollout::model::release::{self, Listed, Record};
+use crate::rollout::model::{ObjectId, difference};
 use crate::rollout::tracker::{Freshness, Health};
 use crate::rollout::{Target, Time};
 use crate::text::{count, some_of};
@@ -33,6 +35,8 @@ pub struct Subject {
 pub struct Membership {
     pub health: Health,
     pub listed: Arc<[Listed]>,
+    /// Every object that the owner asks for, of any kind. Empty where only workloads were named.
+    pub objects: Arc<[Asked]>,
     /// The owner knows which Services come with each workload. Otherwise that is guessed from the live objects.
     pub lists_services: bool,
     pub record: Option<Arc<Record>>,
@@ -40,7 +44,7 @@ pub struct Membership {
 
 impl Membership {
     pub fn of(listed: Vec<Listed>) -> Self {
-        Self { health: Health::Live, listed: listed.into(), lists_services: true, record: None }
+        Self { health: Health::Live, listed: listed.into(), lists_services: true, ..Self::default() }
     }
 
     pub fn of_targets<'a>(targets: impl IntoIterator<Item = &'a Target>) -> Self {
@@ -49,7 +53,11 @@ impl Membership {
     }
 
     pub fn of_record(record: Arc<Record>) -> Self {
-        Self { record: Some(record.clone()), ..Self::of(record.members.clone()) }
+        Self {
+            objects: record.objects.as_slice().into(),
+            record: Some(record.clone()),
+            ..Self::of(record.members.clone())
+        }
     }
 }
 
@@ -67,6 +75,8 @@ pub struct ReleaseReport {
     pub since: Option<Time>,
     /// Those in most trouble first.
     pub members: Vec<Member>,
+    /// The verdicts on the objects that are not workloads.
+    pub objects: Arc<Findings>,
     /// The root first.
     pub causes: Vec<SharedCause>,
     pub notes: Vec<Note>,
@@ -95,6 +105,7 @@ impl ReleaseReport {
             state: State::Unknown,
             since: None,
             members: Vec::new(),
+            objects: Arc::default(),
             causes: Vec::new(),
             notes: Vec::new(),
         };
@@ -104,22 +115,26 @@ impl ReleaseReport {
     /// The verdict with these members, which have been judged already.
     pub fn with_members(self, mut members: Vec<Member>) -> Self {
         members.sort_by_cached_key(|member| (member.row.urgency(), member.row.target.clone()));
-        let of_members = members.iter().filter_map(Member::workload).map(|report| &report.freshness);
+        let of_members = members
+            .iter()
+            .filter(|it| it.counts || it.owner.is_none())
+            .filter_map(Member::workload)
+            .map(|report| &report.freshness);
         let all = || std::iter::once(&self.freshness).chain(of_members.clone());
         let stale = all().find(|freshness| matches!(freshness, Freshness::Stale(_)));
         let freshness = stale.or(all().find(|it| **it == Freshness::Loading)).cloned().unwrap_or(Freshness::Live);
-        let causes = causes::find(self.record.as_deref(), self.owner.as_ref(), &members);
+        let causes = causes::find(self.record.as_deref(), self.owner.as_ref(), &members, self.object_causes());
         let (state, since) = match freshness {
-            Freshness::Live => judge(self.owner.as_ref(), &members),
+            Freshness::Live => judge(self.owner.as_ref(), &members, self.object_states()),
             _ => (State::Unknown, None),
         };
-        let notes = notes(self.record.as_deref(), &members);
+        let notes = notes(self.record.as_deref(), &members, &self.objects);
         Self { freshness, state, since, members, causes, notes, ..self }
     }
 
     /// Whether everything that the rules have asked for has answered.
     pub fn is_answered(&self) -> bool {
-        self.freshness != Freshness::Loading && self.members.iter().all(Member::is_answered)
+        self.freshness != Freshness::Loading && !self.objects.is_loading && self.members.iter().all(Member::is_answered)
     }
 
     /// The members that roll out, and whose verdict can be relied on.
@@ -155,7 +170,8 @@ impl ReleaseReport {
     pub fn summary(&self) -> String {
         let names = |is_meant: fn(State) -> bool| {
             let meant = self.members.iter().filter(|member| member.counts && is_meant(member.row.state));
-            some_of(meant.map(|member| member.id.reference()))
+            let objects = self.objects.objects.iter().filter(|object| object.state().is_some_and(is_meant));
+            some_of(meant.map(|member| &member.id).chain(objects.map(|object| &object.id)).map(ObjectId::reference))
         };
         match (&self.freshness, self.causes.first()) {
             (Freshness::Loading, _) => return "Loading.".into(),
@@ -167,8 +183,20 @@ impl ReleaseReport {
         let moving = names(|state| state <= State::Paused);
         match (unknown, self.owner.as_ref().and_then(|owner| owner.waiting_for.as_ref())) {
             (Some(member), _) => format!("{}: {}", member.id.reference(), member.row.headline),
+            // A workload's row says what it waits for, and an object's words are worth quoting.
+            _ if let Some(Judged { id, headline, .. }) =
+                self.objects.objects.first().filter(|it| it.needs_attention()) =>
+            {
+                let name = if moving == id.reference() { String::new() } else { format!(". {}", id.reference()) };
+                format!("Waiting for {moving}{name}: {headline}")
+            }
             _ if !moving.is_empty() => format!("Waiting for {moving}."),
             (_, Some(waiting_for)) => waiting_for.clone(),
+            _ if !self.members.iter().any(|member| member.counts)
+                && let Some(quiet) = self.quiet_objects() =>
+            {
+                format!("{quiet}, and none is failing.")
+            }
             _ if self.members.is_empty() => "There is no workload in it.".into(),
             _ => {
                 let members = self.members.iter().filter(|member| member.counts).count();
@@ -179,17 +207,21 @@ impl ReleaseReport {
 }
 
 /// The worst of the members' states and the owner's own, and since when it has held.
-fn judge(owner: Option<&OwnerStatus>, members: &[Member]) -> (State, Option<Time>) {
+fn judge(
+    owner: Option<&OwnerStatus>,
+    members: &[Member],
+    objects: impl Iterator<Item = (State, Option<Time>)>,
+) -> (State, Option<Time>) {
     let counted = members.iter().filter(|member| member.counts).map(|member| (member.row.state, member.row.since));
-    let all: Vec<_> = counted.chain(owner.map(|owner| (owner.state, owner.since))).collect();
+    let all: Vec<_> = counted.chain(objects).chain(owner.map(|owner| (owner.state, owner.since))).collect();
     let state = all.iter().map(|(state, _)| *state).min().unwrap_or(State::Unknown);
     let times = all.iter().filter(|(other, _)| *other == state).filter_map(|(_, since)| *since);
     (state, if state > State::Progressing { times.max() } else { times.min() })
 }
 
 /// The members' pressing notes, and what was not checked.
-fn notes(record: Option<&Record>, members: &[Member]) -> Vec<Note> {
-    let mut notes = Vec::new();
+fn notes(record: Option<&Record>, members: &[Member], objects: &Findings) -> Vec<Note> {
+    let mut notes = objects.notes.clone();
     for report in members.iter().filter_map(Member::workload) {
         let pressing = report.sure().into_iter().flat_map(|rollout| &rollout.notes);
         let pressing = pressing.filter(|note| {

@@ -17,6 +17,16 @@ pub fn why(release: &ReleaseReport) -> Vec<Line> {
         vec![line(Ink::of(release.state), release.state.to_string()).and(Ink::Plain, helm.unwrap_or_default())];
     lines.extend(release.causes.is_empty().then(|| line(Ink::Plain, release.summary())));
     lines.extend(release.causes.iter().flat_map(cause));
+    let mut at_work = release.objects.objects.iter().filter(|it| it.needs_attention() && it.cause.is_none()).peekable();
+    if at_work.peek().is_some() {
+        lines.extend(heading("Waiting for"));
+        lines.extend(at_work.map(|object| line(Ink::Plain, format!("{}: {}", object.id.reference(), object.headline))));
+    }
+    if !release.objects.paths.is_empty() {
+        lines.extend(heading("Routes"));
+        let ink = |is_broken| if is_broken { Ink::Bad } else { Ink::Plain };
+        lines.extend(release.objects.paths.iter().map(|path| line(ink(path.is_broken()), path.to_string())));
+    }
     if !release.notes.is_empty() {
         lines.extend(heading("Notes"));
         lines.extend(release.notes.iter().map(|note| line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary)));
