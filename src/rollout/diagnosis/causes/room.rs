@@ -133,7 +133,9 @@ fn more_room(context: &Context) -> &'static str {
 fn advice(context: &Context, short: &[&str]) -> String {
     let containers = || context.workload.template.spec.all_containers().map(|(_, container)| container);
     let more_room = more_room(context);
-    let adjustable: Vec<_> = short.iter().filter(|resource| **resource != SLOTS && !resource.contains('/')).collect();
+    // A lower request of cpu or memory brings no device, such as a GPU.
+    let lacks_a_device = short.iter().any(|resource| resource.contains('/'));
+    let adjustable: Vec<_> = short.iter().filter(|resource| **resource != SLOTS && !lacks_a_device).collect();
     let defaulted = adjustable.iter().find_map(|&&resource| {
         let limited = containers().filter(|container| container.resources.limits.0.contains_key(resource));
         let mut unrequested = limited.filter(|container| !container.resources.requests.0.contains_key(resource));

@@ -126,3 +126,28 @@ fn time_is_put_down_to_pulling_only_where_an_image_was_pulled() {
     };
     assert_eq!([has_pulled("Pulling"), has_pulled("Pulled")], [true, false]);
 }
+
+#[test]
+fn a_liveness_kill_has_healed_only_once_the_next_run_is_longer() {
+    let codes = |reason: &str, seconds: i64| {
+        let mut release = Release::with(json!({"readinessProbe": {}}));
+        let status = json!({"restartCount": 1, "state": running(21), "lastState": exit(0, 0, 20)});
+        release.pod("api-new", 0, pod_status(status, true, 23));
+        let event = json!({"metadata": {"uid": "e"}, "reason": reason, "message": "failed liveness probe", "lastTimestamp": at(20),
+            "involvedObject": {"uid": "api-new-0", "name": "api-new-abcde", "fieldPath": "spec.containers{app}"}});
+        release.put(Feed::Events, Object::Event(parse(event)));
+        release.codes(seconds)
+    };
+    assert_eq!(codes("Killing", 30), [CauseCode::LivenessProbe]);
+    assert_eq!([codes("Killing", 52), codes("Other", 30)], [[], []]);
+}
+
+#[test]
+fn a_missing_device_is_not_cured_by_a_lower_request() {
+    let fix = |lacking: &str| {
+        let release = Release::with(json!({"resources": {"limits": {"cpu": "3", "example.com/gpu": "1"}}}));
+        release.unschedulable(&format!("0/1 nodes are available: {lacking}.")).cause(5).fix
+    };
+    assert!(fix("1 Insufficient cpu").contains("lower request"));
+    assert!(!fix("1 Insufficient cpu, 1 Insufficient example.com/gpu").contains("lower request"));
+}
