@@ -22,6 +22,7 @@ use crate::cluster::{Client, helm_program};
 use crate::command::Command;
 use crate::helm::{ReleaseId, Status};
 use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::causes::clear_the_release;
 use crate::rollout::model::Workload;
 use crate::rollout::model::pod::Phase;
 use crate::rollout::model::release::Record;
@@ -120,6 +121,10 @@ pub(super) async fn offer(
     let read =
         |stored: Stored| async move { records::read(client, &stored).await.map_err(|error| format!("{error}.")) };
     let Walk { choices, choosing } = history::walk(&stored, read, report, wanted).await;
+    if wanted.is_none() && clear_the_release(report.causes.iter().map(|shared| &shared.cause)) {
+        let why = "This is not the release, so no revision is chosen. Pick one yourself to roll back all the same.";
+        return Offer { choices, ..Offer::of_none(why) };
+    }
     let chosen = choosing.as_ref().map_or(wanted, |choosing| Some(choosing.target.number)).map(Pick::Release);
     let change = match choosing {
         Ok(choosing) => {

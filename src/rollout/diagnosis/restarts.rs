@@ -53,7 +53,8 @@ pub fn has_healed(context: &Context, pod: &Pod, status: &ContainerStatus) -> boo
     let during_rollout = !context.progress.finished || exit.finished <= context.progress.finished_at;
     let stumbled_once = status.restarts <= 1 && is_probed(context, status) && during_rollout;
     // A pod can be Ready while its liveness probe fails, so only a longer run shows that this probe passes now.
-    let mut events = context.tracker.events.of(&pod.uid).iter().filter(|event| event.container.as_ref() == Some(&status.name));
+    let mut events =
+        context.tracker.events.of(&pod.uid).iter().filter(|event| event.container.as_ref() == Some(&status.name));
     let was_killed = events.any(|event| event.reason == "Killing" && event.message.contains("failed liveness probe"));
     let stumbled_once = stumbled_once && (!was_killed || run > exit.lasted().unwrap_or_default() + BRIEF);
     outlived || was_ready || (status.ready && (stumbled_once || is_promising(context, status)))

@@ -1,5 +1,6 @@
 //! A whole release, against the real cluster and real Helm.
 
+mod blame;
 mod care;
 mod members;
 mod several;

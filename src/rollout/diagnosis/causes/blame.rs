@@ -23,9 +23,10 @@ const JUST_BEFORE: TimeDelta = TimeDelta::minutes(5);
 const RUNS_WELL: TimeDelta = TimeDelta::seconds(30);
 const CLEARED: &str = "This is not the release. ";
 const DOUBTED: &str = "This may not be the release. ";
-const HOOKS_UNKNOWN: &str = "not checked: whether its release ran a hook, which only the whole release shows";
+const HOOKS_UNKNOWN: &str = "only the whole release shows whether it ran a hook";
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// Declared from the least to the most in the release's favour.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Blame {
     /// Nothing rules the release out.
     Open,
@@ -37,11 +38,25 @@ pub enum Blame {
 impl Cause {
     /// Says that the release is not at fault.
     pub fn clear_release(&mut self) {
-        self.summary = format!("{CLEARED}{}", self.summary.replacen(DOUBTED, "", 1));
-        self.evidence.retain(|line| line != HOOKS_UNKNOWN && !line.starts_with(super::CHANGED_SINCE));
+        self.lead_with(CLEARED);
+        self.evidence.retain(|line| !line.starts_with(super::CHANGED_SINCE));
         self.fix = "Read the log, and look at what the pods depend on, such as a database or another service.".into();
         self.undo_helps = UndoHelps::No;
         self.blame = Blame::Cleared;
+    }
+
+    /// Says that the evidence would clear the release, but for something else that it did.
+    pub fn doubt_release(&mut self, side_effect: &str) {
+        self.lead_with(DOUBTED);
+        self.evidence.push(format!("but {side_effect}"));
+        self.undo_helps = UndoHelps::Maybe;
+        self.blame = Blame::Open;
+    }
+
+    /// Replaces what was said of the release before.
+    fn lead_with(&mut self, verdict: &str) {
+        self.summary = format!("{verdict}{}", self.summary.trim_start_matches(CLEARED).trim_start_matches(DOUBTED));
+        self.evidence.retain(|line| !line.ends_with(HOOKS_UNKNOWN));
     }
 }
 
@@ -98,16 +113,15 @@ pub fn weigh(context: &Context, group: &Group, cause: Cause) -> Cause {
     if !alibis.iter().any(|alibi| alibi.is_strong) || !context.tracker.feeds.answered(&Feed::OtherPods) {
         return cause;
     }
-    let side_effect = side_effects::find(context, at);
-    if side_effect.is_none() && !side_effects::may_have_run_hook(context, at) {
-        cause.clear_release();
-        return cause;
+    match side_effects::find(context, at) {
+        Some(effect) => cause.doubt_release(&effect),
+        None if side_effects::may_have_run_hook(context, at) => {
+            cause.doubt_release(HOOKS_UNKNOWN);
+            cause.blame = Blame::UpToOwner;
+        }
+        None => cause.clear_release(),
     }
-    cause.summary.insert_str(0, DOUBTED);
-    match side_effect {
-        Some(effect) => cause.noting([format!("but {effect}")]),
-        None => Cause { blame: Blame::UpToOwner, ..cause }.noting([HOOKS_UNKNOWN.into()]),
-    }
+    cause
 }
 
 /// The exit code of a group's container, if it has crashed.

@@ -48,6 +48,7 @@ mod volumes;
 
 pub use blame::{Blame, clear_the_release};
 pub use rules::find;
+pub use side_effects::SUSPECT_FOR;
 
 use crate::command::Command;
 use crate::rollout::diagnosis::pending::Group;

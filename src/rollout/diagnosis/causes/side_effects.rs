@@ -8,7 +8,7 @@ use crate::rollout::model::difference::Difference;
 use crate::rollout::model::{Area, helm_release, last_writer};
 
 /// A release's config and hooks are not suspected of a failure that begins this long after it.
-const SUSPECT_FOR: TimeDelta = TimeDelta::hours(1);
+pub const SUSPECT_FOR: TimeDelta = TimeDelta::hours(1);
 /// Config is written, and hooks run, within this time of the template's change.
 const SAME_RELEASE: TimeDelta = TimeDelta::minutes(10);
 

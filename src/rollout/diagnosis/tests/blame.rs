@@ -136,7 +136,7 @@ fn a_recent_release_with_side_effects_is_doubted_and_not_cleared() {
     for (release, blame, why) in [
         (edited(served()), Blame::Open, "but ConfigMap settings changed"),
         (served().other_pod("migrate", "Job", -20, -10), Blame::Open, "but Job migrate ran"),
-        (by_helm(), Blame::UpToOwner, "whether its release ran a hook"),
+        (by_helm(), Blame::UpToOwner, "whether it ran a hook"),
     ] {
         let cause = release.dropping(&[300; 3]).cause(320);
         assert_eq!((cause.blame, cause.undo_helps), (blame, UndoHelps::Maybe), "{why}");

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::helm::what_was_applied;
 use super::{Member, OwnerStatus};
 use crate::rollout::Name;
-use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
+use crate::rollout::diagnosis::causes::{Blame, Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::config;
 use crate::rollout::health::OLDER;
 use crate::rollout::model::ObjectId;
@@ -38,6 +38,7 @@ pub fn find(
                     first.since = first.since.min(cause.since);
                     first.undo_helps = first.undo_helps.min(cause.undo_helps);
                     first.is_old &= cause.is_old;
+                    first.blame = first.blame.min(cause.blame);
                     first.early_exit = first.early_exit.zip(cause.early_exit).map(|(a, b)| a.max(b));
                     first.pods.extend(cause.pods);
                     if cause.summary.len() < first.summary.len() {
@@ -48,6 +49,9 @@ pub fn find(
                 None => alike.push((reason, cause, vec![member])),
             }
         }
+    }
+    for (_, cause, failing) in &mut alike {
+        super::blame::settle(cause, failing, members, record, owner);
     }
     let mut causes: Vec<_> = alike.into_iter().map(|(_, cause, members)| share(record, cause, &members)).collect();
     causes.extend(of_objects);
@@ -102,7 +106,8 @@ fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> Shar
             };
             member.broken_services().any(|service| record.change_of(&id(&service.name)).is_some())
         };
-        if let Some(config) = changed_config(record, members).filter(|_| reads_config(cause.code)) {
+        let may_be_config = reads_config(cause.code) && cause.blame != Blame::Cleared;
+        if let Some(config) = changed_config(record, members).filter(|_| may_be_config) {
             let who = if targets.len() > 1 { "They all read" } else { "It reads" };
             context = Some(format!("{who} {config}, which this release changed."));
             cause.fix =

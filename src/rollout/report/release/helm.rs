@@ -6,6 +6,7 @@ use super::{Member, OwnerStatus};
 use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
+use crate::rollout::diagnosis::message;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::meta;
 use crate::rollout::model::release::{Record, Status};
@@ -54,6 +55,7 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
     let cause = match record.status {
         Status::Failed => {
             let why = record.message.split_once(" failed: ").map_or(record.message.as_str(), |(_, why)| why);
+            let why = message::of_refusal(why);
             let summary =
                 format!("Helm says that revision {revision} has failed: {}.", why.trim_end_matches(['.', '\n']));
             Cause::new(CauseCode::ReleaseFailed, began, summary, "Fix what failed and upgrade again, or roll back.")

@@ -1,5 +1,6 @@
 //! Several workloads as one thing, with one verdict: a Helm release, a manifest, or what a selector matches.
 
+mod blame;
 mod causes;
 mod helm;
 mod member;
