@@ -13,6 +13,7 @@ mod outcome;
 mod patch;
 pub mod policy;
 pub mod preview;
+mod promotion;
 mod rules;
 mod workload;
 
@@ -121,8 +122,9 @@ impl Change {
 
     /// Whether it starts a rollout, which is then worth following.
     pub fn replaces_pods(&self) -> bool {
-        let keeps_pods =
-            |step: &Step| matches!(step, Step::Write(Write::Pause(_) | Write::Resume(_) | Write::Settings(_)));
+        let keeps_pods = |step: &Step| {
+            matches!(step, Step::Write(Write::Pause(_) | Write::Resume(_) | Write::Settings(_) | Write::Advance(..)))
+        };
         !self.steps.iter().all(keeps_pods)
     }
 
@@ -134,6 +136,7 @@ impl Change {
             match write {
                 Write::Pause(_) => None,
                 _ if has_landed => Some(patch::TEMPLATE_CHANGED.into()),
+                _ if promotion::has_moved(write, now) => Some(promotion::MOVED_ON.into()),
                 Write::Settings(change) if change.is_overtaken(now) => Some(settings::OVERTAKEN.into()),
                 _ => None,
             }

@@ -7,7 +7,7 @@ use chrono::{SecondsFormat, TimeDelta};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
-use super::{Outcome, checks, delete};
+use super::{Outcome, checks, delete, promotion};
 use crate::cluster::write::{Mode, Patch};
 use crate::cluster::{ApiError, Client, Failure, Resource};
 use crate::rollout::model::budget::Strategy;
@@ -39,6 +39,7 @@ pub(super) enum Untaken {
 pub(super) fn template_after(write: &Write) -> Option<Value> {
     match write {
         Write::Undo(plan) => Some(plan.target.template.without_hash()),
+        Write::Restart(workload, _) if workload.promotion.is_some() => None,
         Write::Restart(workload, at) => {
             let mut template = workload.template.json();
             let metadata = template.as_object_mut()?.entry("metadata").or_insert(json!({})).as_object_mut()?;
@@ -50,12 +51,18 @@ pub(super) fn template_after(write: &Write) -> Option<Value> {
             annotations.insert(RESTARTED_AT.into(), stamp);
             Some(template)
         }
-        Write::Pause(_) | Write::Resume(_) | Write::DeletePods(..) | Write::DeleteStuck(_) | Write::Settings(_) => None,
+        Write::Pause(_)
+        | Write::Resume(_)
+        | Write::DeletePods(..)
+        | Write::DeleteStuck(_)
+        | Write::Settings(_)
+        | Write::Advance(..) => None,
     }
 }
 
 pub(super) fn paused_after(write: &Write) -> bool {
-    matches!(write, Write::Pause(_)) || (matches!(write, Write::Settings(_)) && write.workload().paused)
+    matches!(write, Write::Pause(_))
+        || (matches!(write, Write::Settings(_) | Write::Advance(..)) && write.workload().paused)
 }
 
 /// Tests fields, not the resource version, which every status update changes.
@@ -160,6 +167,9 @@ pub(super) async fn dry_run(client: &Client, write: &Write) -> Result<(), Untake
 
 /// Gives the workload as the write leaves it.
 async fn send(client: &Client, write: &Write, mode: Mode<'_>) -> Result<Arc<Workload>, ApiError> {
+    if let Some(sent) = promotion::send(client, write, mode).await {
+        return sent;
+    }
     let Target { namespace, name, kind } = &write.workload().target;
     let (workloads, patch) = (Resource::of(*kind).within(Some(namespace)), Patch::Json(operations(write).into()));
     let object = with_workload_type!(kind, |wrap| wrap(client.patch(workloads, name, patch, mode).await?));
@@ -188,6 +198,9 @@ pub async fn read(client: &Client, target: &Target) -> Result<Arc<Workload>, Api
 }
 
 pub(super) fn shows(write: &Write, now: &Workload) -> bool {
+    if let Some(shows) = promotion::shows(write, now) {
+        return shows;
+    }
     let template = template_after(write).is_none_or(|template| Template::new(template).same_as(&now.template));
     let settings = if let Write::Settings(change) = write { change.shows_in(now) } else { true };
     now.uid == write.workload().uid && now.paused == paused_after(write) && template && settings
@@ -208,6 +221,7 @@ async fn explain(client: &Client, write: &Write, error: ApiError) -> String {
         Failure::Refused(422) => match read(client, &before.target).await {
             Ok(now) if now.uid != before.uid => DELETED.into(),
             Ok(now) if now.template.json() != before.template.json() => TEMPLATE_CHANGED.into(),
+            Ok(now) if promotion::has_moved(write, &now) => promotion::MOVED_ON.into(),
             Ok(now) if now.paused != before.paused => PAUSE_CHANGED.into(),
             Ok(now) if matches!(write, Write::Settings(change) if change.is_overtaken(&now)) => {
                 settings::OVERTAKEN.into()

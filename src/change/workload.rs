@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::{Change, Effect, Finding, FindingCode, Standing, Step, Subject, Words, delete, patch};
+use super::{Change, Effect, Finding, FindingCode, Standing, Step, Subject, Words, delete, patch, promotion};
 use crate::command::Command;
 use crate::rollout::kinds::strategies;
 use crate::rollout::model::budget::Strategy;
@@ -44,9 +44,9 @@ impl Change {
             words: words(&write, rollout),
             command: with_kubectl(&write),
             instead: None,
-            steps: vec![Step::Write(write)],
+            steps: vec![Step::Write(write.clone())],
         };
-        Ok(change.judged())
+        Ok(promotion::adapt(change.judged(), &write, rollout))
     }
 
     /// Undoes each of these workloads of a release, one after another. None if there is none.
@@ -174,6 +174,7 @@ fn words(write: &Write, rollout: Option<&Rollout>) -> Words {
             let headline = format!("A new revision replaces {replaced} with the same template. {fewest}.");
             plain("restart", "Restart", headline, "Restarted.")
         }
+        Write::Advance(workload, advance) => promotion::words(workload, advance, rollout),
         Write::DeletePods(..) => {
             let headline = "The template is already back. One step is left.";
             plain("delete", "Delete the outdated pod", headline.into(), "Deleted.")
@@ -204,6 +205,7 @@ fn with_kubectl(write: &Write) -> Option<Command> {
             let command = Command::kubectl(&["patch", &target.reference()]).in_namespace(&target.namespace);
             return Some(command.with(["--type", "merge", "-p", &change.merge_patch().to_string()]));
         }
+        Write::Advance(..) => return None,
         Write::Pause(_) => rollout("pause"),
         Write::Resume(_) => rollout("resume"),
         Write::Restart(..) => rollout("restart"),

@@ -68,12 +68,13 @@ enum Command {
     Replay(replay::Args),
     Export(export::Args),
     Undo(undo::Args),
-    /// Pause a Deployment, so that changes to its pod template do not roll out
+    /// Pause a Deployment or a Rollout, so that changes to its pod template do not roll out
     Pause(writing::Args),
-    /// Let a paused Deployment roll out again
+    /// Let a paused workload roll out again
     Resume(writing::Args),
     /// Replace every pod, following the workload's update strategy
     Restart(writing::Args),
+    Promote(writes::PromoteArgs),
     Completions(completions::Args),
     /// Print the man page
     Man,
@@ -150,7 +151,9 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Replay(args) => replay::run(args, cli.looks).await,
         Command::Export(args) => export::run(&args, cli.looks),
         Command::Diff(args) => diff::run(args, connection).await,
-        Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) if cli.readonly => {
+        Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) | Command::Promote(_)
+            if cli.readonly =>
+        {
             anyhow::bail!(READ_ONLY)
         }
         Command::Completions(args) => completions::run(&args),
@@ -158,6 +161,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Undo(args) => undo::run(args, connection).await,
         Command::Pause(args) => writes::run(Verb::Pause, args, connection).await,
         Command::Resume(args) => writes::run(Verb::Resume, args, connection).await,
+        Command::Promote(args) => writes::run(Verb::Promote(args.full), args.write, connection).await,
         Command::Restart(args) => writes::run(Verb::Restart, args, connection).await,
     }
 }

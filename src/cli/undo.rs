@@ -15,12 +15,15 @@ use crate::watch::{self, Supervisor};
 /// Go back to an earlier revision, after checking that it will work
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A revision's number, or last-good [default: for one workload the previous revision; otherwise last-good]
+    /// A revision's number, or last-good [default: for one workload the previous revision; for several, or a Rollout, last-good]
     #[arg(long, value_name = "N")]
     to_revision: Option<Pick>,
     /// If the Deployment is paused, resume it in the same write
     #[arg(long)]
     resume: bool,
+    /// For an Argo Rollout, skip the steps that an older revision would go through again
+    #[arg(long)]
+    full: bool,
     /// Follow the undo to its end, and fail if it gets stuck or is reverted
     #[arg(short, long)]
     watch: bool,
@@ -41,8 +44,10 @@ async fn workloads(args: &Args, writer: &Writer, connection: &ConnectOptions) ->
     let (link, targets) = args.write.open(connection).await?;
     let is_one_of_many = targets.len() > 1;
     // The previous revision of each would take a healthy database back along with the workload that failed.
-    let pick = args.to_revision.unwrap_or(if is_one_of_many { Pick::LastGood } else { Pick::Previous });
-    let request = Request { pick, resume: args.resume, is_one_of_many };
+    // And the one before a canary need not be the stable one.
+    let is_careful = is_one_of_many || targets.iter().any(|target| target.kind.controller().has_steps());
+    let pick = args.to_revision.unwrap_or(if is_careful { Pick::LastGood } else { Pick::Previous });
+    let request = Request { pick, resume: args.resume, skips_steps: args.full, is_one_of_many };
     let (mut exits, mut to_follow) = (Vec::new(), Vec::new());
     for target in &targets {
         let undo = async {

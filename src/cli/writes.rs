@@ -1,22 +1,34 @@
-//! `rolltop pause`, `resume` and `restart`.
+//! `rolltop pause`, `resume`, `restart` and `promote`.
 
 use anyhow::{Result, bail};
 use serde::Serialize;
 
 use super::Exit;
 use super::output::{self, Format};
+use super::revision;
 use super::writing::{self, Args, Showing, Writer};
 use crate::change::{self, Change, Finding, Outcome};
 use crate::cluster::{self, ConnectOptions, Failure, Link};
 use crate::rollout::Target;
 use crate::rollout::revisions::undo::Write;
 
-#[derive(Clone, Copy, Debug, Serialize)]
-#[serde(rename_all = "lowercase")]
+/// Let an Argo Rollout go on from its pause
+#[derive(clap::Args)]
+pub struct PromoteArgs {
+    /// Skip every remaining step and analysis
+    #[arg(long)]
+    pub full: bool,
+    #[command(flatten)]
+    pub write: Args,
+}
+
+#[derive(Clone, Copy, Debug)]
 pub enum Verb {
     Pause,
     Resume,
     Restart,
+    /// With whether it skips every step.
+    Promote(bool),
 }
 
 #[derive(Serialize)]
@@ -24,7 +36,7 @@ struct WriteLine<'a> {
     schema: u8,
     namespace: &'a str,
     name: &'a str,
-    action: Verb,
+    action: &'static str,
     applied: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     outcome: Option<&'a Outcome>,
@@ -55,28 +67,23 @@ async fn change(verb: Verb, writer: &Writer, link: &Link, target: &Target) -> Re
         }
         Err(error) => return Err(error.into()),
     };
-    let (write, done) = match verb {
-        Verb::Pause => (Write::Pause(workload), "paused"),
-        Verb::Resume => (Write::Resume(workload), "resumed"),
-        Verb::Restart => (Write::Restart(workload, link.clock.now()), "restarted"),
+    let (change, action, done) = match verb {
+        Verb::Pause => (Change::of_write(Write::Pause(workload), None), "pause", "paused"),
+        Verb::Resume => (Change::of_write(Write::Resume(workload), None), "resume", "resumed"),
+        Verb::Restart => (Change::of_write(Write::Restart(workload, link.clock.now()), None), "restart", "restarted"),
+        Verb::Promote(is_full) => {
+            let (_, rollout) = revision::look(link, target, &[revision::Pick::LastGood]).await?;
+            (Change::of_promotion(&rollout, is_full), "promote", if is_full { "fully promoted" } else { "promoted" })
+        }
     };
-    let change = Change::of_write(write, None).map_err(anyhow::Error::msg)?;
-    let carried = writer.carry_out(link, change, Showing::Findings).await?;
+    let showing = if matches!(verb, Verb::Promote(_)) { Showing::PreviewIfAsked } else { Showing::Findings };
+    let carried = writer.carry_out(link, change.map_err(anyhow::Error::msg)?, showing).await?;
     match writer.format {
         Format::Json => {
             let (blockers, warnings) = carried.checked.findings.iter().partition(|it| it.blocks(writer.consent.reader));
             let (applied, outcome) = (carried.has_written(), carried.outcome());
             let Target { namespace, name, .. } = target;
-            output::json(&WriteLine {
-                schema: 1,
-                namespace,
-                name,
-                action: verb,
-                applied,
-                outcome,
-                blockers,
-                warnings,
-            })?;
+            output::json(&WriteLine { schema: 1, namespace, name, action, applied, outcome, blockers, warnings })?;
         }
         Format::Text if carried.has_gone_through() => output::print(&writer.done(target, done))?,
         Format::Text => {}

@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use super::watch::{Field, Query, Subscription, Updates};
 use super::{ApiError, Failure, Link, Resource, logs};
 use crate::rollout::Target;
-use crate::rollout::kinds::registry::with_revision_variant;
+use crate::rollout::kinds::registry::{ANALYSIS_LABEL, with_revision_variant};
 use crate::rollout::model::LockKind;
 use crate::rollout::model::change::{Change, Feed, Update};
 use crate::rollout::model::spec::{ConfigKind, Selector};
@@ -20,6 +20,7 @@ const LEASES: Resource = Resource("/apis/coordination.k8s.io/v1", "leases");
 const CLAIMS: Resource = Resource("/api/v1", "persistentvolumeclaims");
 pub(super) const AUTOSCALERS: Resource = Resource("/apis/autoscaling/v2", "horizontalpodautoscalers");
 pub(super) const SERVICES: Resource = Resource("/api/v1", "services");
+const ANALYSIS_RUNS: Resource = Resource("/apis/argoproj.io/v1alpha1", "analysisruns");
 const ENDPOINT_SLICES: Resource = Resource("/apis/discovery.k8s.io/v1", "endpointslices");
 /// The pods that take room on a node.
 const TAKING_ROOM: &str = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
@@ -87,6 +88,11 @@ impl FeedTask {
             Feed::Quotas => self.watch(here(QUOTAS).long_lived(), Object::Quota).await,
             Feed::Claims => self.watch(here(CLAIMS).long_lived(), Object::Claim).await,
             Feed::Autoscalers => self.watch(here(AUTOSCALERS).long_lived(), Object::Autoscaler).await,
+            Feed::Analyses(hash) => {
+                let match_labels = [(ANALYSIS_LABEL.into(), hash.clone())].into();
+                let runs = here(ANALYSIS_RUNS).selected_by(&Selector { match_labels, ..Selector::default() });
+                self.watch(runs, Object::Analysis).await;
+            }
             Feed::Services => self.watch(here(SERVICES), Object::Service).await,
             Feed::Endpoints(service) => {
                 let match_labels = [("kubernetes.io/service-name".into(), service.clone())].into();

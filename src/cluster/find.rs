@@ -10,6 +10,16 @@ use crate::rollout::Target;
 use crate::rollout::model::Kind;
 use crate::text::{count, near_misses};
 
+impl Client {
+    /// Whether these are workloads of a kind that the cluster does not have. A list of them would not tell: the server
+    /// refuses it to most users before it looks for the kind.
+    pub(super) async fn lacks(&self, resource: Resource) -> bool {
+        let kind = Kind::KNOWN.into_iter().find(|kind| !kind.is_built_in() && Resource::of(*kind) == resource);
+        let Some(kind) = kind else { return false };
+        matches!(self.discover(kind.api_version(), kind.name()).await, Ok(None))
+    }
+}
+
 /// Each with its namespace.
 async fn names(
     client: &Client,
@@ -39,6 +49,9 @@ pub async fn workloads(
     namespace: Option<&str>,
     labels: &str,
 ) -> Result<Vec<Target>, ApiError> {
+    if client.lacks(Resource::of(kind)).await {
+        return Ok(Vec::new());
+    }
     let found = names(client, Resource::of(kind), namespace, labels).await?;
     Ok(found.into_iter().map(|(namespace, name)| Target { namespace, name, kind }).collect())
 }
@@ -57,6 +70,9 @@ pub async fn hint(client: &Client, wanted: &Target) -> String {
     }
     if helm::revisions(client, &ReleaseId::new(namespace, name)).await.is_ok() {
         return format!("{name} is a Helm release: write helm/{name}.");
+    }
+    if client.lacks(Resource::of(*kind)).await {
+        return format!("This cluster does not have the kind {kind} of {}. Check the context.", kind.api_version());
     }
     let here = workloads(client, *kind, Some(namespace), "").await.unwrap_or_default();
     let near = near_misses(name, here.iter().map(|target| target.name.as_str()));

@@ -58,6 +58,18 @@ impl Client {
         patch: Patch,
         mode: Mode<'_>,
     ) -> Result<T, ApiError> {
+        self.patch_part(of, name, None, patch, mode).await
+    }
+
+    /// The same, through a subresource such as `status`.
+    pub async fn patch_part<T: DeserializeOwned>(
+        &self,
+        of: Request,
+        name: &str,
+        subresource: Option<&str>,
+        patch: Patch,
+        mode: Mode<'_>,
+    ) -> Result<T, ApiError> {
         let force = matches!(patch, Patch::Apply { force: true, .. });
         let field_manager = (!mode.manager.is_empty()).then(|| mode.manager.into());
         let params = PatchParams { dry_run: mode.dry_run, field_manager, force, ..PatchParams::default() };
@@ -68,7 +80,11 @@ impl Client {
             Patch::Apply { object, .. } => kube::api::Patch::Apply(object),
         };
         let encoded = |body: Vec<u8>| as_go_writes_it(&String::from_utf8_lossy(&body)).into_bytes();
-        let send = || self.json(of.patch(&escaped(name), &params, &patch).map(|request| request.map(encoded)));
+        let request = || match subresource {
+            Some(subresource) => of.patch_subresource(subresource, &escaped(name), &params, &patch),
+            None => of.patch(&escaped(name), &params, &patch),
+        };
+        let send = || self.json(request().map(|request| request.map(encoded)));
         if mode.dry_run { self.patiently(send).await } else { send().await }
     }
 

@@ -5,18 +5,25 @@ use serde_json::Value;
 use super::Simulation;
 use super::scenario::MOST_PODS;
 use crate::rollout::Time;
+use crate::rollout::kinds::edit::Advance;
 use crate::rollout::revisions::finding::{Checked, Finding, FindingCode};
 use crate::rollout::revisions::undo::{UndoPlan, Write};
-use crate::source::ObjectRef;
+use crate::source::{Object, ObjectRef};
 use crate::text::span;
 
 impl Simulation {
     pub(super) fn refusal(&self, write: &Write) -> Option<String> {
         let (previewed, now) = (write.workload(), &self.cluster.deployment);
+        let published = Object::decode_workload(now.settings.kind, now.manifest("")).ok()?.workload()?;
         let changed = match write {
+            // It follows an undo, which has just changed the template.
+            Write::Advance(_, Advance::SkipSteps(_)) => return None,
+            Write::Restart(..) if previewed.promotion.is_some() => {
+                return Some(format!("The demo does not simulate the restart of a {}.", now.settings.kind));
+            }
             Write::Pause(_) => return None,
-            _ if !previewed.template.same_as(&now.app.template) => "The template has changed",
-            _ if previewed.paused != now.paused => "The Deployment has been paused or resumed",
+            _ if !previewed.template.same_as(&published.template) => "The template has changed",
+            _ if previewed.paused != now.paused => "The workload has been paused or resumed",
             Write::Settings(change) if change.replicas > Some(MOST_PODS.into()) => {
                 return Some(format!("A demo is limited to {MOST_PODS} replicas."));
             }

@@ -10,7 +10,7 @@ use super::api::stamp;
 use super::scenario::{Fault, Label, Release, Size, Span};
 use crate::rollout::model::quantity::Resources;
 use crate::rollout::model::template::{RESTARTED_AT, Template};
-use crate::rollout::{Time, seconds};
+use crate::rollout::{Count, Time, seconds};
 
 #[derive(Clone, Debug)]
 pub struct App {
@@ -28,6 +28,8 @@ pub struct App {
     pub startup: TimeDelta,
     pub shutdown: TimeDelta,
     pub fault: Option<Fault>,
+    /// In percent, as an analysis measures it.
+    pub error_rate: Count,
     pub log: Vec<String>,
     restarted: Option<Time>,
     pub template: Arc<Template>,
@@ -50,6 +52,7 @@ impl App {
             startup: seconds(3),
             shutdown: seconds(2),
             fault: None,
+            error_rate: 1,
             log: Vec::new(),
             restarted: None,
             template: Arc::default(),
@@ -58,7 +61,7 @@ impl App {
         defaults.then(release)
     }
 
-    /// Everything carries over but the fault and its log.
+    /// Everything carries over but the fault, its log and the error rate.
     pub fn then(&self, release: &Release) -> Self {
         let (old, new) = (self.clone(), release.clone());
         let span = |new: Option<Span>, old| new.map_or(old, |span| span.0);
@@ -89,6 +92,7 @@ impl App {
             startup: span(new.startup, old.startup),
             shutdown: span(new.shutdown, old.shutdown),
             fault: new.fault,
+            error_rate: new.error_rate.map_or(1, |rate| rate.0),
             log: new.log,
             ..old
         }

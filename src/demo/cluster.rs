@@ -141,6 +141,8 @@ impl Cluster {
             Moment::RolledOut => self.deployment.complete(),
             Moment::Drained => self.deployment.complete() && self.pods().all(|pod| pod.fact.active()),
             Moment::Deadline => self.deployment.timed_out(),
+            Moment::Held => self.deployment.canary.is_held(),
+            Moment::Aborted => self.deployment.canary.is_aborted(),
             Moment::Reverted => self.heals_at.is_none(),
         }
     }
@@ -148,7 +150,12 @@ impl Cluster {
     /// When something next happens by itself.
     pub fn wakes(&self) -> Option<Time> {
         let pods = self.sets.iter().filter_map(|set| set.wakes(self.api.now));
-        pods.chain(self.deployment.deadline()).chain(self.heals_at).min()
+        pods.chain(self.controller_wakes()).min()
+    }
+
+    fn controller_wakes(&self) -> impl Iterator<Item = Time> {
+        let step = self.deployment.canary.wakes.filter(|at| *at > self.api.now);
+        [self.deployment.deadline(), step, self.heals_at].into_iter().flatten()
     }
 
     /// How many containers start again at an instant.
@@ -160,7 +167,7 @@ impl Cluster {
     pub fn skip_repeats(&mut self, end: Time) {
         let pods = self.pods().filter(|pod| pod.period().is_none()).filter_map(|pod| pod.due);
         let available = self.sets.iter().filter_map(|set| set.next_available(self.api.now));
-        let until = pods.chain(available).chain(self.deployment.deadline()).chain(self.heals_at).fold(end, Time::min);
+        let until = pods.chain(available).chain(self.controller_wakes()).fold(end, Time::min);
         for pod in self.sets.iter_mut().flat_map(|set| &mut set.pods) {
             pod.skip_repeats(&mut self.api, until);
         }

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Identity, decode, stamp};
 use super::app::App;
+use super::kinds::Canary;
 use super::scenario::Settings;
 use crate::rollout::kinds::replica_set::REVISION;
 use crate::rollout::kinds::strategies;
@@ -37,6 +38,8 @@ pub struct Deployment {
     pub replicas: Count,
     pub strategy: Strategy,
     pub paused: bool,
+    /// Unused by a kind that has no steps.
+    pub canary: Canary,
     generation: i64,
     /// Each field manager's last write, and the fields of the spec that it has written.
     managers: BTreeMap<&'static str, (Time, BTreeSet<&'static str>)>,
@@ -57,6 +60,7 @@ impl Deployment {
             replicas: settings.replicas.map_or(4, |replicas| replicas.0),
             strategy: settings.strategy(),
             paused: false,
+            canary: Canary::default(),
             generation: 0,
             managers: BTreeMap::new(),
             status: Status::default(),
@@ -80,7 +84,7 @@ impl Deployment {
 
     pub fn complete(&self) -> bool {
         let Counts { replicas, updated, available, .. } = self.status.counts;
-        [replicas, updated, available] == [self.replicas; 3]
+        [replicas, updated, available] == [self.replicas; 3] && self.canary.is_promoted()
     }
 
     pub fn timed_out(&self) -> bool {
@@ -89,9 +93,7 @@ impl Deployment {
 
     /// The first second at which the controller would call it late.
     pub fn deadline(&self) -> Option<Time> {
-        let running = self.settings.kind.controller().can_pause()
-            && !self.paused
-            && ![COMPLETE, TIMED_OUT].contains(&self.reason());
+        let running = self.settings.has_deadline() && !self.paused && ![COMPLETE, TIMED_OUT].contains(&self.reason());
         Some(self.status.progressing.as_ref().filter(|_| running)?.updated + self.settings.deadline() + seconds(1))
     }
 
@@ -145,7 +147,7 @@ impl Deployment {
         }
     }
 
-    fn publish(&self, api: &mut Api) {
+    pub fn publish(&self, api: &mut Api) {
         let manifest = self.manifest(&api.namespace);
         let object = with_workload_type!(self.settings.kind, |wrap| wrap(decode(&manifest)));
         api.put(Feed::Workload, &self.id.uid, object);
@@ -153,7 +155,10 @@ impl Deployment {
 
     pub fn manifest(&self, namespace: &str) -> Value {
         let (name, status) = (&self.id.name, &self.status);
-        let tracking = self.settings.self_heal.map(|_| format!("{name}:apps/{}:{namespace}/{name}", self.id.kind));
+        let tracking = self
+            .settings
+            .self_heal
+            .map(|_| format!("{name}:{}/{}:{namespace}/{name}", self.settings.kind.group(), self.id.kind));
         let annotations = [
             (REVISION, Some(status.revision.to_string())),
             (CHANGE_CAUSE, self.app.cause.clone()),
@@ -173,7 +178,7 @@ impl Deployment {
             }))
         });
         let manifest = json!({
-            "apiVersion": "apps/v1",
+            "apiVersion": self.settings.kind.api_version(),
             "kind": self.id.kind,
             "metadata": {
                 "name": name, "namespace": namespace, "uid": self.id.uid, "labels": {"app": name},
@@ -194,6 +199,6 @@ impl Deployment {
                 "availableReplicas": status.counts.available, "conditions": Value::from_iter(conditions),
             },
         });
-        self.settings.simulated().reshape(manifest)
+        self.settings.simulated().reshape(self, manifest)
     }
 }

@@ -40,7 +40,9 @@ pub const SCENARIOS: &[(&str, &str)] = &scenarios![
     "config",
     "self-heal",
     "stateful-set",
-    "daemon-set"
+    "daemon-set",
+    "canary",
+    "canary-aborted"
 ];
 
 /// A simulation stepped by hand, with the Tracker that it feeds. Nothing in it depends on real time.

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{Api, Identity, stamp};
 use super::app::App;
+use super::kinds::Simulated;
 use super::pod::Pod;
 use super::scenario::Settings;
 use crate::rollout::kinds::replica_set::{
@@ -24,6 +25,7 @@ pub type Crowding = HashMap<Option<Name>, Count>;
 pub struct ReplicaSet {
     pub id: Identity,
     pub app: Arc<App>,
+    pub hash: String,
     pub revision: RevisionNumber,
     pub formerly: Vec<RevisionNumber>,
     pub sizing: ReplicaSetState,
@@ -32,6 +34,7 @@ pub struct ReplicaSet {
     owner: Identity,
     /// The owner's.
     kind: Kind,
+    controller: &'static dyn Simulated,
     labels: Value,
     min_ready: TimeDelta,
     made: Count,
@@ -45,6 +48,7 @@ impl ReplicaSet {
         Self {
             id: api.create(settings.kind.revision_kind(), format!("{}-{hash}", owner.name)),
             app: app.clone(),
+            hash,
             revision: 0,
             formerly: Vec::new(),
             sizing: ReplicaSetState::default(),
@@ -53,6 +57,7 @@ impl ReplicaSet {
             owner: owner.clone(),
             labels,
             kind: settings.kind,
+            controller: settings.simulated(),
             min_ready: settings.min_ready.0,
             made: 0,
         }
@@ -143,7 +148,7 @@ impl ReplicaSet {
         ];
         let mut template = self.app.template.json();
         template["metadata"]["labels"] = self.labels.clone();
-        json!({
+        self.controller.reshape_revision(json!({
             "apiVersion": "apps/v1",
             "kind": "ReplicaSet",
             "metadata": {
@@ -159,6 +164,6 @@ impl ReplicaSet {
                 "replicas": self.counts.replicas, "readyReplicas": self.counts.ready,
                 "availableReplicas": self.counts.available,
             },
-        })
+        }))
     }
 }

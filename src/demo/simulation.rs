@@ -7,6 +7,7 @@ use chrono::TimeDelta;
 
 use super::cluster::Cluster;
 use super::scenario::{Act, Scenario, Step};
+use crate::rollout::kinds::edit::Advance;
 use crate::rollout::model::change::Feed;
 use crate::rollout::revisions::undo::Write;
 use crate::rollout::{Target, Time};
@@ -152,6 +153,14 @@ impl Simulation {
                 self.cluster.change_settings(change, VIEWER);
                 self.end_story();
             }
+            Write::Advance(_, advance) => {
+                let (canary, now) = (&mut self.cluster.deployment.canary, self.cluster.api.now);
+                match advance {
+                    Advance::Abort => canary.abort(now, None),
+                    _ => canary.promote(*advance != Advance::Promote),
+                }
+                if *advance == Advance::Promote { self.follow_viewer(Act::Promote) } else { self.end_story() }
+            }
             Write::Restart(..) => {
                 self.cluster.restart(VIEWER);
                 self.follow_viewer(Act::Restart);
@@ -236,6 +245,7 @@ fn act(cluster: &mut Cluster, step: &Step) {
             }
         }
         Step::Restart | Step::Invite(Act::Restart) => cluster.restart(by),
+        Step::Promote | Step::Invite(Act::Promote) => cluster.deployment.canary.promote(false),
         Step::Pause | Step::Resume => cluster.set_paused(matches!(step, Step::Pause), by),
         Step::Say(_) | Step::Wait(_) | Step::Until(_) => {}
     }

@@ -200,6 +200,7 @@ impl Serialize for UntaggedObject {
             Object::Claim(object) => object.serialize(serializer),
             Object::Namespace(object) => object.serialize(serializer),
             Object::Autoscaler(object) => object.serialize(serializer),
+            Object::Analysis(object) => object.serialize(serializer),
             Object::Service(object) => object.serialize(serializer),
             Object::EndpointSlice(object) => object.serialize(serializer),
             Object::Check(run) => run.serialize(serializer),
@@ -297,6 +298,7 @@ fn decode(feed: &Feed, kind: Kind, json: &str) -> serde_json::Result<Object> {
         Feed::Claims => Object::Claim(from_str(json)?),
         Feed::Namespace => Object::Namespace(from_str(json)?),
         Feed::Autoscalers => Object::Autoscaler(from_str(json)?),
+        Feed::Analyses(_) => Object::Analysis(from_str(json)?),
         Feed::Services => Object::Service(from_str(json)?),
         Feed::Endpoints(_) => Object::EndpointSlice(from_str(json)?),
         Feed::Check => Object::Check(from_str(json)?),
@@ -325,6 +327,7 @@ fn feed_name(feed: &Feed) -> Name {
         Feed::Claims => "claims".into(),
         Feed::Namespace => "namespace".into(),
         Feed::Autoscalers => "autoscalers".into(),
+        Feed::Analyses(hash) => format!("analyses/{hash}").into(),
         Feed::Services => "services".into(),
         Feed::Check => "check".into(),
         Feed::LogSample(SampleRef { revision, pod, container, since, until }) => {
@@ -361,6 +364,7 @@ pub fn feed_named(name: &str) -> Option<Feed> {
         ["claims"] => Feed::Claims,
         ["namespace"] => Feed::Namespace,
         ["autoscalers"] => Feed::Autoscalers,
+        ["analyses", hash] => Feed::Analyses(hash.into()),
         ["services"] => Feed::Services,
         ["check"] => Feed::Check,
         ["log-sample", revision, pod, container, since, until] => {

@@ -140,7 +140,7 @@ fn ignores(rules: &[Ignore], write: &Write) -> bool {
         // A rule that is not evaluated must not lift a blocker.
         rule.target.label_selector.is_empty()
             && rule.target.annotation_selector.is_empty()
-            && ["", "apps"].contains(&rule.target.group.as_str())
+            && ["", target.kind.group()].contains(&rule.target.group.as_str())
             && ["", target.kind.name()].contains(&rule.target.kind.as_str())
             && ["", &target.name].contains(&rule.target.name.as_str())
             && ["", &target.namespace].contains(&rule.target.namespace.as_str())

@@ -216,7 +216,7 @@ impl<'a> Judge<'a> {
             let rollout = self.rollouts().find(|rollout| id_of(rollout) == *id);
             rollout.is_some_and(|rollout| revision_of(revision, rollout).is_some_and(|own| ran_well(own, rollout)))
         };
-        let rolls_out = |id: &&ObjectId| id.target().is_some_and(|target| !target.kind.is_done_once());
+        let rolls_out = |id: &&ObjectId| id.target().is_some_and(|target| target.kind.rolls_out());
         match revision.objects.keys().filter(rolls_out).all(has_run_well) {
             true => Proof::TemplatesRanWell,
             false if self.deployed == Some(revision.number) => Proof::WasDeployed,

@@ -11,6 +11,7 @@ use super::output::{self, Format, Output};
 use super::target::{Named, Target, Targets, Wanted};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::rollout::kinds::plan::{Basis, Cluster, Fit, MOST_REPLICAS, Plan, PlanInput, Play};
+use crate::rollout::model::Kind;
 use crate::rollout::model::budget::{Amount, Invalid, Strategy};
 use crate::rollout::model::quantity::Quantity;
 use crate::rollout::report::Rollout;
@@ -87,7 +88,12 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
             wanted => args.of_workloads(&wanted, connection).await?,
         }
     } else {
-        let objects = args.targets.manifests()?;
+        let mut objects = args.targets.manifests()?;
+        let refusal = |kind: &Kind| kind.controller().forecaster().err();
+        let skipped: Vec<_> = objects.extract_if(.., |(kind, _)| refusal(kind).is_some()).collect();
+        if let Some(why) = skipped.first().and_then(|(kind, _)| refusal(kind)).filter(|_| objects.is_empty()) {
+            bail!(Usage(why.into()));
+        }
         let manifests =
             objects.iter().map(|(kind, object)| Manifest::read(*kind, object)).collect::<Result<Vec<_>>>()?;
         if args.live { args.of_releases(manifests, connection).await? } else { args.of_manifests(manifests)? }
@@ -160,9 +166,7 @@ impl Args {
 
     /// With the flags in place of what the input says.
     fn answer(&self, subject: Subject, mut input: PlanInput, cluster: Option<Cluster>) -> Result<Answer> {
-        if input.kind.is_done_once() {
-            bail!(Usage(format!("a {} runs once, so it has no rollout to plan", input.kind)));
-        }
+        input.kind.controller().forecaster().map_err(|why| Usage(why.into()))?;
         if self.play != Play::Release && cluster.is_none() {
             bail!(Usage("--play needs a live workload; name one, or add --live to -f".into()));
         }

@@ -4,6 +4,7 @@ use chrono::SecondsFormat;
 use serde::Serialize;
 
 use super::serving::{self, CheckLine, ComparisonLine, ServiceLine};
+use super::steps::StepsLine;
 use crate::command::Command;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
@@ -45,6 +46,8 @@ pub struct StatusLine {
     services: Option<Vec<ServiceLine>>,
     check: Option<CheckLine>,
     comparison: Option<ComparisonLine>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    steps: Option<StepsLine>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -124,6 +127,7 @@ impl StatusLine {
             revisions: all().flat_map(|rollout| rollout.history.revisions()).map(RevisionLine::from).collect(),
             services: rollout.and_then(serving::services),
             check: rollout.and_then(serving::check),
+            steps: rollout.and_then(|rollout| rollout.steps.as_ref()).map(StepsLine::from),
             comparison: rollout.and_then(serving::comparison),
         }
     }

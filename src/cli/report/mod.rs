@@ -5,6 +5,7 @@ mod pace;
 mod printer;
 pub mod release;
 mod serving;
+mod steps;
 pub mod text;
 
 use super::output::{self, Format};

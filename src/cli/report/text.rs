@@ -18,7 +18,7 @@ const MOST: usize = 10;
 pub fn news(report: &Report) -> String {
     let name = report.target.to_string();
     let Some(rollout) = report.sure() else { return clean(&format!("{name} unknown: {}", report.summary())).into() };
-    if rollout.workload.run.is_some() {
+    if !report.target.kind.rolls_out() {
         return clean(&format!("{name} {}: {}", rollout.state, report.summary())).into();
     }
     let updated = rollout.current().map_or(0, |revision| revision.counts.available);
@@ -40,7 +40,7 @@ pub fn full(report: &Report) -> String {
     let target = &report.target;
     let held = rollout.since.map(|since| format!(" for {}", span(rollout.now - since))).unwrap_or_default();
     let mut lines = vec![format!("{} is {}{held}", target, rollout.state)];
-    let rolls_out = rollout.workload.run.is_none();
+    let rolls_out = target.kind.rolls_out();
     lines.extend(rolls_out.then(|| format!("  {}", rollout.title())));
     lines.push(format!("  {}", rollout.waiting_for));
     match rollout.deadline {
@@ -55,7 +55,11 @@ pub fn full(report: &Report) -> String {
     let services = rollout.traffic.services.iter().map(|it| format!("{}: {}", it.service.name, it.describe()));
     section(&mut lines, "Services", services.collect());
     section(&mut lines, "Old and new", rollout.comparison.iter().flat_map(Comparison::describe).collect());
-    section(&mut lines, "Budgets", if rolls_out { budgets(rollout) } else { Vec::new() });
+    match &rollout.steps {
+        Some(steps) => section(&mut lines, &steps.title(), steps.lines()),
+        None if rolls_out => section(&mut lines, "Budgets", budgets(rollout)),
+        None => {}
+    }
     section(&mut lines, "Pending", pending(rollout));
     section(&mut lines, "Terminating", terminating(rollout));
     section(&mut lines, "Undo", undo_advice(rollout));

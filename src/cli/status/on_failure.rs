@@ -99,7 +99,13 @@ async fn undo_member(writer: &Writer, link: &Link, driver: &mut Driver, exit: Ex
     let report = revision::with_evidence(driver).await;
     let rollout = report.sure().ok_or_else(|| anyhow!(report.summary()))?;
     check_workload(rollout)?;
-    back::workload(writer, link, rollout, Request { pick: Pick::LastGood, resume: false, is_one_of_many: false }).await
+    back::workload(
+        writer,
+        link,
+        rollout,
+        Request { pick: Pick::LastGood, resume: false, skips_steps: true, is_one_of_many: false },
+    )
+    .await
 }
 
 async fn undo_release(

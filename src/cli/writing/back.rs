@@ -13,6 +13,7 @@ use crate::cli::output::{self, Format};
 use crate::cli::revision::Pick;
 use crate::cluster::Link;
 use crate::command::Command;
+use crate::document::Document;
 use crate::rollout::model::{ObjectId, RevisionNumber};
 use crate::rollout::report::Rollout;
 use crate::rollout::report::release::ReleaseReport;
@@ -130,6 +131,8 @@ pub struct Request {
     pub pick: Pick,
     /// A paused workload is resumed in the same write.
     pub resume: bool,
+    /// The steps that an older revision would go through again are skipped.
+    pub skips_steps: bool,
     pub is_one_of_many: bool,
 }
 
@@ -158,7 +161,16 @@ pub async fn workload(writer: &Writer, link: &Link, rollout: &Rollout, request: 
     };
     let deletion = write.deletion();
     let change = Change::of_write(write, Some(rollout)).map_err(anyhow::Error::msg)?;
+    let change = change.skipping_steps().filter(|_| request.skips_steps).cloned().unwrap_or(change);
     let carried = writer.carry_out(link, change, Showing::PreviewIfAsked).await?;
+    let (numbers, done) = match carried.change.is_abort() {
+        true => ((current, current), writer.done(target, "aborted")),
+        false => (numbers, done),
+    };
+    if carried.has_written() && carried.change.skipping_steps().is_some() {
+        let skip = Command::rolltop(&["promote", &target.reference(), "--full"]).in_namespace(&target.namespace);
+        output::note_document(Document::from_iter(["Every step now runs again. To skip them:"]).command(&skip));
+    }
     match writer.format {
         Format::Json => output::json(&UndoLine::new(writer, &carried, numbers))?,
         Format::Text if carried.has_gone_through() => output::print(&clean(&done))?,
@@ -171,7 +183,7 @@ pub async fn workload(writer: &Writer, link: &Link, rollout: &Rollout, request: 
 }
 
 /// The write, or else why none is needed.
-fn plan(rollout: &Rollout, Request { pick, resume, is_one_of_many }: Request) -> Result<Result<Write, String>> {
+fn plan(rollout: &Rollout, Request { pick, resume, is_one_of_many, .. }: Request) -> Result<Result<Write, String>> {
     let undone = rollout.history.last_good.as_ref().err().filter(|why| matches!(why, NoChoice::AlreadyUndone(_)));
     let undone = undone.filter(|_| pick == Pick::LastGood);
     let is_there = rollout.revision().is_some_and(|number| pick == Pick::Number(number));

@@ -193,11 +193,11 @@ impl Carried {
             (_, None) => return Exit::Done,
         };
         output::note(&format!("rolltop: {name}: {why}"));
-        let instead = self.change.instead.as_ref().and_then(|instead| instead.command.as_ref());
-        if let Some(command) = instead.filter(|_| matches!(self.ending, Ending::Blocked)) {
-            output::note_document(
-                Document::from_iter(["To undo only the workloads that are failing, run:"]).command(command),
-            );
+        if let (Ending::Blocked, Some(instead)) = (&self.ending, &self.change.instead)
+            && let Some(command) = &instead.command
+        {
+            let aim = if instead.is_abort() { "abort it instead" } else { "undo only the workloads that are failing" };
+            output::note_document(Document::from_iter([format!("To {aim}, run:")]).command(command));
         }
         exit
     }
@@ -342,13 +342,16 @@ async fn ask(change: &Change, is_blocked: bool) -> Result<Answer> {
     let question = match (is_blocked, &change.instead) {
         (true, Some(instead)) => format!("Type o to {}. To {verb} anyway, type {name}:", instead.words.verb),
         (true, None) => format!("To {verb} anyway, type {name}:"),
+        (false, _) if change.skipping_steps().is_some() => {
+            format!("{}? Type o to skip the steps. [y/N]", change.words.title)
+        }
         (false, _) => format!("{}? [y/N]", change.words.title),
     };
     write!(io::stderr(), "{} ", clean(&question))?;
     let typed = tokio::task::spawn_blocking(|| io::stdin().lines().next()).await?.transpose()?.unwrap_or_default();
     Ok(match (is_blocked, typed.trim()) {
         (true, typed) if typed == name => Answer::Yes,
-        (true, "o") => Answer::Instead,
+        (_, "o") if is_blocked || change.skipping_steps().is_some() => Answer::Instead,
         (false, typed) if ["y", "yes"].contains(&typed.to_lowercase().as_str()) => Answer::Yes,
         _ => Answer::No,
     })

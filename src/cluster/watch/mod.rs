@@ -127,6 +127,11 @@ impl Watch {
             sleep_until(next_try).await;
             self.next_try = None;
         }
+        if self.watcher.is_none() && self.state == State::Loading && self.link.client.lacks(self.query.resource).await {
+            self.ready.extend([Update::Listing, Update::Listed]);
+            self.next_try = Some(Instant::now() + RETRY_DENIED);
+            return;
+        }
         if self.watcher.is_none() && self.state == State::Stale {
             self.link.until_in_contact().await;
         }

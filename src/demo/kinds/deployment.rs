@@ -12,7 +12,7 @@ pub struct Deployments;
 
 impl Simulated for Deployments {
     fn unused_keys(&self) -> &'static [&'static str] {
-        &[]
+        &["steps"]
     }
 
     fn hash_label(&self) -> &'static str {

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::Simulated;
 use crate::demo::api::decode;
 use crate::demo::cluster::Cluster;
+use crate::demo::deployment::Deployment;
 use crate::demo::replica_set::ReplicaSet;
 use crate::demo::scenario::Settings;
 use crate::rollout::kinds::controller_revision::ControllerRevision;
@@ -20,7 +21,7 @@ pub struct StatefulSets;
 
 impl Simulated for StatefulSets {
     fn unused_keys(&self) -> &'static [&'static str] {
-        &["strategy", "maxSurge", "maxUnavailable", "progressDeadline"]
+        &["strategy", "maxSurge", "maxUnavailable", "progressDeadline", "steps"]
     }
 
     fn hash_label(&self) -> &'static str {
@@ -35,7 +36,7 @@ impl Simulated for StatefulSets {
         sync(cluster, new, |set, cluster, current| by_ordinal(set, &cluster.sets, current, cluster.api.now))
     }
 
-    fn reshape(&self, manifest: Value) -> Value {
+    fn reshape(&self, _: &Deployment, manifest: Value) -> Value {
         let replicas = manifest["spec"]["replicas"].clone();
         let mut manifest = reshape(manifest, COUNTS);
         manifest["spec"]["replicas"] = replicas;
@@ -51,7 +52,7 @@ pub struct DaemonSets;
 
 impl Simulated for DaemonSets {
     fn unused_keys(&self) -> &'static [&'static str] {
-        &["strategy", "maxSurge", "replicas", "progressDeadline"]
+        &["strategy", "maxSurge", "replicas", "progressDeadline", "steps"]
     }
 
     fn hash_label(&self) -> &'static str {
@@ -69,7 +70,7 @@ impl Simulated for DaemonSets {
         })
     }
 
-    fn reshape(&self, manifest: Value) -> Value {
+    fn reshape(&self, _: &Deployment, manifest: Value) -> Value {
         let replicas = manifest["spec"]["replicas"].clone();
         let counts = ["currentNumberScheduled", "updatedNumberScheduled", "numberReady", "numberAvailable"];
         let mut manifest = reshape(manifest, counts);

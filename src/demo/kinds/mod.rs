@@ -1,14 +1,18 @@
 //! The simulated controller of each kind of workload.
 
+mod argo_rollout;
 mod deployment;
 mod in_place;
 
 use serde_json::Value;
 
 use super::cluster::Cluster;
+use super::deployment::Deployment;
 use super::scenario::Settings;
 use crate::rollout::model::Kind;
 use crate::rollout::model::budget::Strategy;
+
+pub use argo_rollout::Canary;
 
 pub trait Simulated: Sync {
     /// The keys of a scenario's `deployment` that mean nothing for this kind.
@@ -20,7 +24,12 @@ pub trait Simulated: Sync {
     fn sync(&self, cluster: &mut Cluster, new: Option<usize>) -> bool;
 
     /// Turns a Deployment's manifest into this kind's.
-    fn reshape(&self, manifest: Value) -> Value {
+    fn reshape(&self, _workload: &Deployment, manifest: Value) -> Value {
+        manifest
+    }
+
+    /// The same for a Deployment's ReplicaSet.
+    fn reshape_revision(&self, manifest: Value) -> Value {
         manifest
     }
 
@@ -39,6 +48,7 @@ pub fn simulated(kind: Kind) -> Option<&'static dyn Simulated> {
         Kind::Deployment => Some(&deployment::Deployments),
         Kind::StatefulSet => Some(&in_place::StatefulSets),
         Kind::DaemonSet => Some(&in_place::DaemonSets),
+        Kind::Rollout => Some(&argo_rollout::Rollouts),
         _ => None,
     }
 }

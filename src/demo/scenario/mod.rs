@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-pub use values::{Allowance, Label, MOST_PODS, Number, Size, Span};
+pub use values::{Allowance, Label, MOST_PODS, Number, Percent, Size, Span};
 
 use crate::rollout::model::Kind;
 use crate::rollout::model::budget::Strategy;
@@ -59,6 +59,16 @@ pub struct Settings {
     pub min_ready: Span,
     pub progress_deadline: Option<Span>,
     pub self_heal: Option<Span>,
+    pub steps: Vec<CanaryStep>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CanaryStep {
+    SetWeight(Percent),
+    Pause(Span),
+    WaitForPromotion,
+    Analysis,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -101,6 +111,7 @@ pub struct Release {
     pub startup: Option<Span>,
     pub shutdown: Option<Span>,
     pub fault: Option<Fault>,
+    pub error_rate: Option<Percent>,
     pub log: Vec<String>,
 }
 
@@ -128,6 +139,7 @@ pub enum Step {
     Restart,
     Pause,
     Resume,
+    Promote,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -137,6 +149,8 @@ pub enum Moment {
     Drained,
     Deadline,
     Reverted,
+    Held,
+    Aborted,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -144,6 +158,7 @@ pub enum Moment {
 pub enum Act {
     Undo,
     Restart,
+    Promote,
 }
 
 impl Step {
@@ -188,6 +203,10 @@ impl Settings {
             return Some(("strategy", "Recreate takes no maxSurge or maxUnavailable".into()));
         }
         Some(("maxUnavailable", self.strategy().validate().err()?.to_string()))
+    }
+
+    pub fn has_deadline(&self) -> bool {
+        !self.simulated().unused_keys().contains(&"progressDeadline")
     }
 
     pub fn deadline(&self) -> TimeDelta {

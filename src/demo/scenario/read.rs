@@ -119,6 +119,14 @@ impl Scenario {
                 {
                     format!("a {} has no pause and no deadline", self.deployment.kind)
                 }
+                Step::Until(Moment::Deadline) if !self.deployment.has_deadline() => {
+                    format!("a simulated {} has no deadline", self.deployment.kind)
+                }
+                Step::Promote | Step::Invite(Act::Promote) | Step::Until(Moment::Held | Moment::Aborted)
+                    if self.deployment.steps.is_empty() =>
+                {
+                    "only a Rollout with `steps` is held, promoted or aborted".into()
+                }
                 Step::Scale(_) if self.deployment.kind.controller().is_per_node() => {
                     format!("a {} has a pod for each node, and no replicas", self.deployment.kind)
                 }

@@ -21,6 +21,8 @@ pub struct Span(pub TimeDelta);
 pub struct Number(pub Count);
 #[derive(Clone, Copy, Debug)]
 pub struct Allowance(pub Amount);
+#[derive(Clone, Copy, Debug)]
+pub struct Percent(pub Count);
 /// A name that Kubernetes would take.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Label(pub String);
@@ -45,6 +47,15 @@ impl FromStr for Number {
     fn from_str(text: &str) -> Result<Self, String> {
         let number = text.parse::<u32>().ok().filter(|n| *n <= MOST_PODS);
         number.map(|n| Self(n.into())).ok_or_else(|| format!("`{text}` is not a whole number from 0 to {MOST_PODS}"))
+    }
+}
+
+impl FromStr for Percent {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let number = text.strip_suffix('%').unwrap_or(text).parse::<u8>().ok().filter(|n| *n <= 100);
+        number.map(|n| Self(n.into())).ok_or_else(|| format!("`{text}` is not a whole percentage from 0 to 100"))
     }
 }
 
@@ -105,4 +116,4 @@ macro_rules! written {
     )*};
 }
 
-written!(Span, Number, Allowance, Label, Size);
+written!(Percent, Span, Number, Allowance, Label, Size);

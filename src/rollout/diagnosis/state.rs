@@ -51,8 +51,9 @@ pub fn judge(context: &Context, causes: &[Cause]) -> (State, Option<Time>) {
         return (State::Paused, paused.map(|cause| cause.since));
     }
     if !context.progress.finished {
+        let paused_at = workload.promotion.as_ref().and_then(|promotion| Some(promotion.pause?.since));
         if context.progress.held.is_some() && earliest(Severity::Failing).is_none() {
-            return unproven(context).unwrap_or((State::Held, context.began()));
+            return unproven(context).unwrap_or((State::Held, paused_at.or(context.began())));
         }
         // Recreate has no new revision to date the rollout by until the old pods are gone.
         let began = context.began().or(workload.template_written());

@@ -170,6 +170,8 @@ fn recent(snapshot: &Snapshot) -> Vec<&RevisionPods> {
 fn related(tracker: &Tracker, snapshot: &Snapshot) -> Vec<ServiceTraffic> {
     let recent = recent(snapshot);
     let relate = |service: &Arc<Service>| {
+        let written = snapshot.workload.promotion.as_ref().map(|promotion| Arc::new(promotion.as_written(service)));
+        let service = written.as_ref().unwrap_or(service);
         let ran_beside = |old: &&&RevisionPods| {
             old.counts.active() > 0 || old.resized.is_none_or(|emptied| service.created <= emptied)
         };

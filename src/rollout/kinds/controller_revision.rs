@@ -46,6 +46,7 @@ impl ControllerRevision {
             created: meta::time(metadata.creation_timestamp).unwrap_or_default(),
             number: self.revision.clamp(0, u32::MAX.into()),
             formerly: Vec::new(),
+            hash: Default::default(),
             annotations: metadata.annotations.clone(),
             sized_for: None,
             sized_within: None,

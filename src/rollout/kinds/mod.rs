@@ -1,8 +1,10 @@
 //! How each kind's controller behaves. All that is particular to a kind is in its folder, behind [`Controller`].
 
+pub mod argo_rollout;
 pub mod controller_revision;
 pub mod daemon_set;
 pub mod deployment;
+pub mod edit;
 pub mod job;
 pub mod objects;
 pub mod places;
@@ -10,6 +12,7 @@ pub mod plan;
 pub mod registry;
 pub mod replica_set;
 pub mod stateful_set;
+pub mod steps;
 pub mod strategies;
 
 use std::sync::Arc;
@@ -18,9 +21,11 @@ use super::model::budget::{Amount, Budget, Invalid, Strategy};
 use super::model::pod::Pod;
 use super::model::{Condition, Count, Event, Name, Revision, Time, Workload};
 use super::tracker::{Snapshot, Tracker};
+use edit::{Edit, GuardedPatch};
 use places::Places;
 use plan::{Forecast, PlanInput};
 pub use registry::{RevisionObject, WorkloadObject};
+use steps::Steps;
 use strategies::Strategies;
 
 /// What the layers below need to know of a kind.
@@ -28,6 +33,10 @@ pub trait Controller: Sync {
     /// How far the rollout has come, and what the controller does next. It also adds to the snapshot the pods that
     /// the controller wants and has not made, where the revisions do not say.
     fn progress(&self, snapshot: &mut Snapshot, tracker: &Tracker) -> Progress;
+
+    fn program(&self) -> Program {
+        Program { name: "kube-controller-manager", namespace: "kube-system" }
+    }
 
     /// Whether it has `spec.paused` and a progress deadline.
     fn can_pause(&self) -> bool {
@@ -54,9 +63,19 @@ pub trait Controller: Sync {
         Ok(strategies.rolling_with(Some(surge), unavailable, from.partition()))
     }
 
-    /// None for a kind that never replaces its pods.
+    /// None for a kind that has no RollingUpdate.
     fn strategies(&self) -> Option<&'static Strategies> {
         None
+    }
+
+    /// Whether a new revision takes over step by step, so that its workloads have a `promotion`.
+    fn has_steps(&self) -> bool {
+        false
+    }
+
+    /// What makes a write to a workload that has steps.
+    fn patches(&self, _workload: &Workload, _edit: &Edit) -> Vec<GuardedPatch> {
+        Vec::new()
     }
 
     /// Whether it has `spec.replicas`.
@@ -81,8 +100,16 @@ pub trait Controller: Sync {
         Vec::new()
     }
 
-    /// Plays a rollout out by the controller's rule.
-    fn forecast(&self, input: &PlanInput) -> Forecast;
+    /// What plays a rollout out by the controller's rule, or why nothing does.
+    fn forecaster(&self) -> Result<Forecaster, &'static str>;
+}
+
+pub type Forecaster = fn(&PlanInput) -> Forecast;
+
+/// What runs a controller, and where it usually is.
+pub struct Program {
+    pub name: &'static str,
+    pub namespace: &'static str,
 }
 
 #[derive(Clone, Debug)]
@@ -124,6 +151,7 @@ pub struct Progress {
     pub may_have_lost_node: bool,
     /// Empty where pods have no fixed places.
     pub places: Places,
+    pub steps: Option<Steps>,
 }
 
 impl Progress {
@@ -150,6 +178,7 @@ impl Progress {
             skipped_nodes: Vec::new(),
             may_have_lost_node: false,
             places: Places::new(),
+            steps: None,
         }
     }
 

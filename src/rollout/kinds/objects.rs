@@ -116,6 +116,7 @@ impl Metadata {
             ordinals: Default::default(),
             misscheduled: 0,
             run: None,
+            promotion: None,
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::{Controller, controller_revision, daemon_set, deployment, job, stateful_set};
+use super::{Controller, argo_rollout, controller_revision, daemon_set, deployment, job, stateful_set};
 use crate::rollout::model::{Kind, Revision, Workload};
 
 impl Kind {
@@ -11,6 +11,7 @@ impl Kind {
             Self::Deployment => &deployment::DeploymentController,
             Self::StatefulSet => &stateful_set::StatefulSetController,
             Self::DaemonSet => &daemon_set::DaemonSetController,
+            Self::Rollout => &argo_rollout::RolloutController,
             Self::Job => &job::JobController,
         }
     }
@@ -23,6 +24,7 @@ pub enum WorkloadObject {
     Deployment(Box<deployment::objects::Deployment>),
     StatefulSet(Box<stateful_set::objects::StatefulSet>),
     DaemonSet(Box<daemon_set::objects::DaemonSet>),
+    Rollout(Box<argo_rollout::objects::Rollout>),
     Job(Box<job::objects::Job>),
 }
 
@@ -31,14 +33,18 @@ pub enum WorkloadObject {
 #[serde(untagged)]
 pub enum RevisionObject {
     ReplicaSet(Box<deployment::objects::ReplicaSet>),
+    RolloutReplicaSet(Box<argo_rollout::objects::ReplicaSet>),
     ControllerRevision(Box<controller_revision::ControllerRevision>),
     Job(Box<job::objects::Job>),
 }
 
+pub use argo_rollout::HASH_LABEL as ANALYSIS_LABEL;
+pub use argo_rollout::analysis_run::AnalysisRun;
+
 /// Runs `$body` with `$wrap` as the variant of [`WorkloadObject`] for a kind, which tells the type to decode.
 macro_rules! with_workload_variant {
     ($kind:expr, |$wrap:ident| $body:expr) => {
-        $crate::rollout::kinds::registry::with_workload_variant!($kind, $wrap, $body, Deployment StatefulSet DaemonSet Job)
+        $crate::rollout::kinds::registry::with_workload_variant!($kind, $wrap, $body, Deployment StatefulSet DaemonSet Rollout Job)
     };
     ($kind:expr, $wrap:ident, $body:expr, $($variant:ident)*) => {
         match $kind {$(
@@ -55,7 +61,7 @@ macro_rules! with_revision_variant {
     ($kind:expr, |$wrap:ident| $body:expr) => {
         $crate::rollout::kinds::registry::with_revision_variant!(
             $kind, $wrap, $body,
-            Deployment => ReplicaSet, StatefulSet | DaemonSet => ControllerRevision, Job => Job
+            Deployment => ReplicaSet, StatefulSet | DaemonSet => ControllerRevision, Rollout => RolloutReplicaSet, Job => Job
         )
     };
     ($kind:expr, $wrap:ident, $body:expr, $($($owner:ident)|* => $variant:ident),*) => {
@@ -80,6 +86,7 @@ impl WorkloadObject {
             Self::Deployment(object) => object.fact(),
             Self::StatefulSet(object) => object.fact(),
             Self::DaemonSet(object) => object.fact(),
+            Self::Rollout(object) => object.fact(),
             Self::Job(object) => object.fact(),
         }
     }
@@ -93,6 +100,7 @@ impl RevisionObject {
     pub fn fact(&self) -> Revision {
         match self {
             Self::ReplicaSet(object) => object.fact(),
+            Self::RolloutReplicaSet(object) => object.fact(),
             Self::ControllerRevision(object) => object.fact(),
             Self::Job(object) => object.revision(),
         }

@@ -74,6 +74,15 @@ pub enum Strategy {
         unavailable: Amount,
     },
     OnDelete,
+    /// Step by step, within these amounts.
+    Canary {
+        surge: Amount,
+        unavailable: Amount,
+    },
+    /// A whole set of new pods runs beside the old one.
+    BlueGreen {
+        unavailable: Amount,
+    },
     /// A Job's: its pods end by themselves, and none is replaced by a newer one.
     RunToCompletion,
     /// A type from a later Kubernetes, which promises nothing that rolltop knows of.
@@ -86,6 +95,8 @@ impl fmt::Display for Strategy {
             Self::Rolling { surge, unavailable } | Self::ByNode { surge, unavailable } => {
                 write!(f, "surge {surge}, unavailable {unavailable}")
             }
+            Self::Canary { surge, unavailable } => write!(f, "canary, surge {surge}, unavailable {unavailable}"),
+            Self::BlueGreen { .. } => f.write_str("blue-green"),
             Self::ByOrdinal { partition: 0, .. } => write!(f, "unavailable {}", self.amounts().1),
             Self::ByOrdinal { partition, .. } => write!(f, "unavailable {}, partition {partition}", self.amounts().1),
             Self::Recreate | Self::OnDelete | Self::RunToCompletion | Self::Unknown => f.write_str(self.type_name()),
@@ -140,6 +151,8 @@ impl Strategy {
     pub fn amounts(self) -> (Amount, Amount) {
         match self {
             Self::Rolling { surge, unavailable } | Self::ByNode { surge, unavailable } => (surge, unavailable),
+            Self::Canary { surge, unavailable } => (surge, unavailable),
+            Self::BlueGreen { unavailable } => (Amount::Percent(100), unavailable),
             Self::Recreate => (Amount::DEFAULT, Amount::DEFAULT),
             Self::ByOrdinal { unavailable, .. } => (Amount::Pods(0), unavailable.unwrap_or(Amount::Pods(1))),
             Self::OnDelete | Self::RunToCompletion | Self::Unknown => (Amount::Pods(0), Amount::Pods(1)),
@@ -163,6 +176,7 @@ impl Strategy {
         let unavailable = Amount::Pods(u32::try_from(self.resolve(replicas).max_unavailable + 1).unwrap_or(u32::MAX));
         match self {
             Self::Rolling { surge, .. } => Self::Rolling { surge, unavailable },
+            Self::Canary { surge, .. } => Self::Canary { surge, unavailable },
             Self::ByNode { .. } => Self::ByNode { surge: Amount::Pods(0), unavailable },
             other => other,
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::rollout::model::analysis::Analysis;
 use crate::rollout::model::check::CheckRun;
 use crate::rollout::model::log_sample::{LogSample, SampleRef};
 use crate::rollout::model::pod::Pod;
@@ -37,6 +38,8 @@ pub enum Feed {
     /// The workload's own, read once.
     Namespace,
     Autoscalers,
+    /// Those of the revision with this hash.
+    Analyses(Name),
     /// All of the namespace's, since the API cannot select Services by what they select.
     Services,
     /// The EndpointSlices of the Service with this name.
@@ -79,6 +82,7 @@ impl Feed {
             Self::Claims => "PersistentVolumeClaims",
             Self::Namespace => "the namespace",
             Self::Autoscalers => "HorizontalPodAutoscalers",
+            Self::Analyses(_) => "AnalysisRuns",
             Self::Services => "Services",
             Self::Endpoints(_) => "EndpointSlices",
             Self::Check => "results of the check",
@@ -159,6 +163,7 @@ pub enum Fact {
     Claim(Claim),
     Namespace(Namespace),
     Autoscaler(Autoscaler),
+    Analysis(Analysis),
     Service(Service),
     EndpointSlice(EndpointSlice),
     Check(CheckRun),

@@ -11,6 +11,8 @@ pub enum Kind {
     Deployment,
     StatefulSet,
     DaemonSet,
+    /// Of Argo Rollouts.
+    Rollout,
     Job,
 }
 
@@ -32,9 +34,9 @@ struct Api {
 }
 
 impl Kind {
-    pub const KNOWN: [Self; 4] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet, Self::Job];
+    pub const KNOWN: [Self; 5] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet, Self::Rollout, Self::Job];
     /// The kinds that roll out. A Job does not, so it is followed only where it is named, or is part of a release.
-    pub const ALL: [Self; 3] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet];
+    pub const ALL: [Self; 4] = [Self::Deployment, Self::StatefulSet, Self::DaemonSet, Self::Rollout];
 
     fn api(self) -> Api {
         use RevisionStore::{ControllerRevisions, Itself, ReplicaSets};
@@ -42,6 +44,7 @@ impl Kind {
             Self::Deployment => ("Deployment", "deploy", "deployments", "/apis/apps/v1", ReplicaSets),
             Self::StatefulSet => ("StatefulSet", "sts", "statefulsets", "/apis/apps/v1", ControllerRevisions),
             Self::DaemonSet => ("DaemonSet", "ds", "daemonsets", "/apis/apps/v1", ControllerRevisions),
+            Self::Rollout => ("Rollout", "ro", "rollouts", "/apis/argoproj.io/v1alpha1", ReplicaSets),
             Self::Job => ("Job", "job", "jobs", "/apis/batch/v1", Itself),
         };
         Api { name, short, plural, path, revisions }

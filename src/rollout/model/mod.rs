@@ -1,5 +1,6 @@
 //! Typed facts: a workload, its revisions and pods, and what surrounds them.
 
+pub mod analysis;
 pub mod application;
 pub mod budget;
 pub mod change;
@@ -11,6 +12,7 @@ pub mod log_sample;
 pub mod meta;
 mod object_id;
 pub mod pod;
+pub mod promotion;
 pub mod quantity;
 pub mod relapse;
 pub mod release;

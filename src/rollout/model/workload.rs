@@ -7,6 +7,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::pod::PodKey;
+use super::promotion::Promotion;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::spec::{Labels, Selector};
 use crate::rollout::model::template::Template;
@@ -109,6 +110,8 @@ pub struct Workload {
     pub misscheduled: Count,
     /// There if its pods run to an end, as a Job's do.
     pub run: Option<Run>,
+    /// There if a new revision takes over step by step.
+    pub promotion: Option<Arc<Promotion>>,
 }
 
 /// How far work that is done once has come.
@@ -188,6 +191,13 @@ impl Workload {
 
     /// The controller has called this revision's rollout complete.
     pub fn has_completed(&self, revision: &Revision) -> bool {
+        // All of its pods may be new and available at a step that is not the last.
+        if let Some(promotion) = &self.promotion {
+            return self.observed()
+                && promotion.has_completed
+                && !promotion.is_stale
+                && revision.hash == promotion.current;
+        }
         let announced = self.completed_revision.as_ref() == Some(&revision.name);
         let counted = self.counts_complete() && self.is_numbered(revision);
         self.observed() && (announced || counted)
@@ -211,6 +221,8 @@ pub struct Revision {
     /// 0 until the controller has numbered it.
     pub number: RevisionNumber,
     pub formerly: Vec<RevisionNumber>,
+    /// The name that its workload's status knows it by, where that has one.
+    pub hash: Name,
     pub annotations: Annotations,
     /// The Deployment's replicas, and those plus the surge, when the controller last sized it.
     pub sized_for: Option<Count>,

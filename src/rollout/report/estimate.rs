@@ -5,7 +5,7 @@ use crate::rollout::diagnosis::Context;
 
 /// Assumes that the remaining pods become available at the rate of those so far.
 pub fn estimate(context: &Context) -> Option<Time> {
-    let is_rolling_out = !context.progress.finished && context.workload.run.is_none();
+    let is_rolling_out = !context.progress.finished && context.kind().rolls_out() && context.progress.steps.is_none();
     let (revision, began) = (context.current().filter(|_| is_rolling_out)?, context.began()?);
     let min_ready = revision.min_ready;
     let (mut done, mut last) = (0, began);

@@ -15,6 +15,7 @@ use crate::rollout::diagnosis::traffic::Traffic;
 use crate::rollout::diagnosis::{Context, Diagnosis};
 use crate::rollout::kinds::places::Places;
 use crate::rollout::kinds::plan::Cluster;
+use crate::rollout::kinds::steps::Steps;
 use crate::rollout::kinds::{Deadline, Failure};
 use crate::rollout::model::budget::Budget;
 use crate::rollout::model::change::Feed;
@@ -54,6 +55,7 @@ pub struct Rollout {
     /// What terminating pods still take from their nodes.
     pub held: Resources,
     pub places: Places,
+    pub steps: Option<Steps>,
     pub next_to_stop: Vec<Arc<Pod>>,
     pub traffic: Traffic,
     pub check: Option<Check>,
@@ -116,6 +118,7 @@ impl Rollout {
             held: terminating::held(&terminating),
             terminating,
             places: progress.places,
+            steps: progress.steps,
             next_to_stop: progress.next_to_stop,
             traffic,
             check,

@@ -14,6 +14,7 @@ use crate::text::age;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Why {
+    Stable,
     RanLast,
     Serving,
     SeenComplete,
@@ -23,6 +24,7 @@ pub enum Why {
 impl fmt::Display for Why {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
+            Self::Stable => "it is the stable revision",
             Self::RanLast => "it ran last, and the new template has not started",
             Self::Serving => "of the old ones, it has the most available pods",
             Self::SeenComplete => "it is the newest that was seen to complete",
@@ -117,7 +119,12 @@ pub(super) fn choose(context: &Context, revisions: &[RevisionInfo], causes: &[Ca
         let serving = revisions.iter().filter(|revision| !context.progress.finished && revision.steady > 0);
         serving.filter(is_good).max_by_key(|revision| (revision.steady, revision.number))
     };
+    let stable = || {
+        let promotion = context.workload.promotion.as_ref()?;
+        revisions.iter().find(|revision| promotion.is_stable(revision)).filter(is_good)
+    };
     let (chosen, why) = None
+        .or_else(|| Some((stable()?, Why::Stable)))
         .or_else(|| Some((ran_last()?, Why::RanLast)))
         .or_else(|| Some((serving()?, Why::Serving)))
         .or_else(|| Some((with(Some(RolloutResult::Completed))?, Why::SeenComplete)))

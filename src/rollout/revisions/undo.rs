@@ -7,6 +7,7 @@ use super::finding::{Finding, FindingCode};
 use super::settings::SettingsChange;
 use super::stuck_pod::PodDeletion;
 use crate::rollout::diagnosis::config;
+use crate::rollout::kinds::edit::Advance;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::difference::{self, Difference, short_image};
 use crate::rollout::model::pod::Pod;
@@ -28,6 +29,7 @@ pub enum Write {
     /// A pod that the user has chosen.
     DeleteStuck(Box<PodDeletion>),
     Settings(Box<SettingsChange>),
+    Advance(Arc<Workload>, Advance),
 }
 
 impl Write {
@@ -40,6 +42,7 @@ impl Write {
             Self::Pause(workload)
             | Self::Resume(workload)
             | Self::Restart(workload, _)
+            | Self::Advance(workload, _)
             | Self::DeletePods(workload, _) => workload,
         }
     }
@@ -87,17 +90,21 @@ impl Write {
     /// Why it makes no sense for the workload as it is.
     pub fn objection(&self) -> Option<&'static str> {
         match (self, self.workload().paused) {
-            _ if self.workload().run.is_some() => Some("A Job does not roll out, so rolltop does not change it."),
+            _ if !self.workload().target.kind.rolls_out() => {
+                Some("A Job does not roll out, so rolltop does not change it.")
+            }
             (Self::Pause(workload) | Self::Resume(workload), _) if !workload.target.kind.controller().can_pause() => {
                 Some(
                     "Only a Deployment can be paused. A StatefulSet is held by its partition, and a DaemonSet by OnDelete.",
                 )
             }
-            (Self::Pause(_), true) => Some("The Deployment is already paused."),
-            (Self::Resume(_), false) => Some("The Deployment is not paused."),
-            (Self::Restart(..), true) => {
-                Some("The Deployment is paused, so a restart would not roll out. Resume it first.")
+            (Self::Advance(workload, advance), _) => advance.objection(workload.promotion.as_ref()?),
+            (Self::Pause(_), true) => Some("It is already paused."),
+            (Self::Resume(workload), false) if workload.promotion.as_ref().is_some_and(|it| it.pause.is_some()) => {
+                Some("It is not paused by hand. To end the controller's pause, use promote, or A in the dashboard.")
             }
+            (Self::Resume(_), false) => Some("It is not paused."),
+            (Self::Restart(..), true) => Some("It is paused, so a restart would not roll out. Resume it first."),
             _ => None,
         }
     }
@@ -136,7 +143,7 @@ pub enum Refusal {
     Gone,
     #[error("The template already equals revision {0}'s, so there is nothing to undo.")]
     Identical(RevisionNumber),
-    #[error("The Deployment is paused, so an undo alone would not roll out.")]
+    #[error("It is paused, so an undo alone would not roll out.")]
     Paused,
 }
 

@@ -94,7 +94,11 @@ impl Tracker {
             Fact::Revision(set) => {
                 // One that left the selector may come back.
                 self.pruned.remove(&set.uid);
-                keep(&mut self.revisions, set.uid.clone(), set)
+                let uid = keep(&mut self.revisions, set.uid.clone(), set);
+                if let Some(workload) = self.workload.clone().filter(|workload| workload.promotion.is_some()) {
+                    self.put_workload(workload, now);
+                }
+                uid
             }
             Fact::Pod(pod) => self.put_pod(pod),
             Fact::Node(node) => keep(&mut self.nodes, node.uid.clone(), node),
@@ -106,6 +110,7 @@ impl Tracker {
             Fact::Claim(claim) => keep(&mut self.claims, claim.uid.clone(), claim),
             Fact::Namespace(namespace) => self.namespace.insert(namespace).uid.clone(),
             Fact::Autoscaler(scaler) => keep(&mut self.autoscalers, scaler.uid.clone(), scaler),
+            Fact::Analysis(analysis) => keep(&mut self.analyses, analysis.uid.clone(), analysis),
             Fact::Service(service) => keep(&mut self.services, service.uid.clone(), service),
             Fact::EndpointSlice(slice) => keep(&mut self.endpoint_slices, slice.uid.clone(), slice),
             Fact::Config(config) => {
@@ -154,9 +159,10 @@ impl Tracker {
     }
 
     fn put_workload(&mut self, workload: Arc<Workload>, now: Time) -> Uid {
+        let workload = self.with_referenced_template(workload);
         match self.workload.clone().filter(|before| before.uid == workload.uid) {
             Some(before) => {
-                if !before.template.same_as(&workload.template) {
+                if !before.template.same_as(&workload.template) && !before.template.spec.containers.is_empty() {
                     let end = self.end_of_turn(&before, now);
                     let returning = self.has_had(&workload.template);
                     self.log_samples = LogSamples::default();
@@ -247,6 +253,9 @@ impl Tracker {
             Feed::Claims => self.claims.keys().cloned().collect(),
             Feed::Namespace => self.namespace.iter().map(|namespace| namespace.uid.clone()).collect(),
             Feed::Autoscalers => self.autoscalers.keys().cloned().collect(),
+            Feed::Analyses(hash) => {
+                self.analyses.values().filter(|it| it.hash == hash).map(|it| it.uid.clone()).collect()
+            }
             Feed::Services => self.services.keys().cloned().collect(),
             Feed::Endpoints(service) => {
                 let slices = self.endpoint_slices.values().filter(|slice| slice.service == service);
@@ -299,6 +308,7 @@ impl Tracker {
             Feed::Claims => drop(self.claims.remove(uid)),
             Feed::Namespace => self.namespace = None,
             Feed::Autoscalers => drop(self.autoscalers.remove(uid)),
+            Feed::Analyses(_) => drop(self.analyses.remove(uid)),
             Feed::Services => drop(self.services.remove(uid)),
             Feed::Endpoints(_) => drop(self.endpoint_slices.remove(uid)),
             Feed::Config(_) => self.configs.retain(|_, config| config.uid != *uid),

@@ -8,6 +8,7 @@ mod feeds;
 mod journal;
 mod life;
 mod pod_history;
+mod promoted;
 mod runs;
 mod samples;
 mod snapshot;
@@ -29,6 +30,7 @@ pub use samples::{LogSamples, PodStarts};
 pub use snapshot::{PodCounts, RevisionPods, Snapshot};
 pub use sorted_pods::{PodState, SortedPods};
 
+use crate::rollout::model::analysis::Analysis;
 use crate::rollout::model::change::LogRef;
 use crate::rollout::model::pod::{AdmittedSpec, Pod, PodKey};
 use crate::rollout::model::service::{EndpointSlice, Service};
@@ -65,6 +67,7 @@ pub struct Tracker {
     pub claims: Store<Claim>,
     pub namespace: Option<Namespace>,
     pub autoscalers: Store<Autoscaler>,
+    pub analyses: Store<Analysis>,
     pub services: Store<Service>,
     pub endpoint_slices: Store<EndpointSlice>,
     pub configs: BTreeMap<ConfigRef, Config>,
@@ -107,6 +110,7 @@ impl Tracker {
             claims: Store::new(),
             namespace: None,
             autoscalers: Store::new(),
+            analyses: Store::new(),
             services: Store::new(),
             endpoint_slices: Store::new(),
             configs: BTreeMap::new(),
@@ -142,6 +146,9 @@ impl Tracker {
 
     /// The revision with the workload's template. There may be none yet.
     pub fn current_revision(&self) -> Option<&Arc<Revision>> {
+        if let Some(named) = self.named_revision() {
+            return named;
+        }
         let template = &self.workload.as_ref()?.template;
         let alike = self
             .own_revisions()

@@ -163,6 +163,12 @@ impl Snapshot {
         self.old().max_by_key(|revision| (revision.counts.available, revision.number))
     }
 
+    /// False while a template that is written in another object has yet to show in a revision.
+    pub fn knows_template(&self) -> bool {
+        let referring = self.workload.promotion.as_ref().filter(|promotion| promotion.has_reference());
+        referring.is_none_or(|promotion| self.workload.observed() && !promotion.is_stale && self.current().is_some())
+    }
+
     /// When the current revision's turn began.
     pub fn began(&self) -> Option<Time> {
         self.turn.as_ref()?.began

@@ -14,6 +14,7 @@ use std::sync::Arc;
 
 use serde::Deserializer;
 
+use crate::rollout::kinds::registry::AnalysisRun;
 use crate::rollout::kinds::{RevisionObject, WorkloadObject};
 use crate::rollout::model::LockKind;
 use crate::rollout::model::change::Fact;
@@ -37,6 +38,7 @@ pub enum Object {
     Claim(Box<others::Claim>),
     Namespace(Box<others::Namespace>),
     Autoscaler(Box<others::Autoscaler>),
+    Analysis(Box<AnalysisRun>),
     Service(Box<service::Service>),
     EndpointSlice(Box<service::EndpointSlice>),
     ConfigMap(Box<others::Config>),
@@ -89,6 +91,7 @@ impl Object {
             Self::Claim(object) => Fact::Claim(object.fact()),
             Self::Namespace(object) => Fact::Namespace(object.fact()),
             Self::Autoscaler(object) => Fact::Autoscaler(object.fact()),
+            Self::Analysis(object) => Fact::Analysis(object.fact()),
             Self::Service(object) => Fact::Service(object.fact()),
             Self::EndpointSlice(object) => Fact::EndpointSlice(object.fact()),
             Self::ConfigMap(object) => Fact::Config(object.fact(ConfigKind::ConfigMap)),

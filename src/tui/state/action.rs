@@ -41,6 +41,8 @@ pub enum Action {
     Undo,
     Pause,
     Restart,
+    Promote,
+    PromoteFully,
     DeletePod,
     Apply,
     Confirm,
@@ -87,7 +89,15 @@ impl Action {
     pub fn writes(self) -> bool {
         matches!(
             self,
-            Self::Undo | Self::Pause | Self::Restart | Self::DeletePod | Self::Apply | Self::Confirm | Self::SkipChecks
+            Self::Undo
+                | Self::Pause
+                | Self::Restart
+                | Self::Promote
+                | Self::PromoteFully
+                | Self::DeletePod
+                | Self::Apply
+                | Self::Confirm
+                | Self::SkipChecks
         )
     }
 
@@ -128,13 +138,15 @@ const fn bind(
 pub const SECTIONS: &[(&str, &[Binding])] = &[
     ("Change the rollout", &[
         bind(Action::Undo, &["u"], WORKLOAD, ("undo", &[Scope::List, Scope::Release, Scope::Board, Scope::Page]), "preview an undo to the chosen or the last good revision"),
+        bind(Action::Promote, &["A"], ROLLOUT, ("promote", BOARD), "preview promoting an Argo Rollout past its pause"),
+        bind(Action::PromoteFully, &["F"], ROLLOUT, NO_HINT, "preview promoting it fully, which skips every step"),
         bind(Action::Pause, &["P"], ROLLOUT, NO_HINT, "preview a pause or a resume"),
         bind(Action::Restart, &["r"], ROLLOUT, NO_HINT, "preview a restart of every pod"),
         bind(Action::DeletePod, &["x"], ROLLOUT, NO_HINT, "preview deleting a pod that is not Ready"),
         bind(Action::Apply, &["enter"], WHAT_IF, ("apply", WHAT_IF), "in the what-if, preview the changed replicas and strategy"),
         bind(Action::Confirm, &["enter"], PREVIEW, NO_HINT, "confirm a preview"),
         bind(Action::SkipChecks, &["s"], PREVIEW, NO_HINT, "in a preview, do not wait for slow checks"),
-        bind(Action::Instead, &["o", "tab"], PREVIEW, NO_HINT, "where a rollback is blocked, undo only the failing workloads"),
+        bind(Action::Instead, &["o", "tab"], PREVIEW, NO_HINT, "in a preview, take the other way that it offers"),
     ]),
     ("Rewind and replay", &[
         bind(Action::Replay(Control::PlayOrPause), &["space"], OVERVIEWS_AND_PAGES, ("play", BOARD), "play or stop"),

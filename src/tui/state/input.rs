@@ -44,13 +44,13 @@ impl App {
                 self.say(Ink::Warn, "This is the past. Press > to return to the present first.")
             }
             Some(action) if self.offers(action) => self.act(action),
-            Some(action) if let Some(kind) = self.kind_without(action) => {
+            Some(action) if let Some(why) = self.lacks(action) => {
                 let back = if self.release().is_some() && self.pages.is_empty() {
                     " Esc goes back to the release."
                 } else {
                     ""
                 };
-                self.say(Ink::Warn, format!("A {kind} runs once, so it has no rollout to change.{back}"))
+                self.say(Ink::Warn, format!("{why}{back}"))
             }
             Some(action) if action.writes() && self.session.mode == Mode::Replay => {
                 self.say(Ink::Warn, "A replay cannot change anything.")

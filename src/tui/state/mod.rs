@@ -31,7 +31,6 @@ use crate::document::line::{Ink, Line, line};
 use crate::recording::Saved;
 use crate::recording::player::{Control, Playback};
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::model::Kind;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::Doubt;
 use crate::rollout::report::release::ReleaseReport;
@@ -269,18 +268,26 @@ impl App {
         }
     }
 
-    /// The kind on screen, if the action is about rolling out and that kind never replaces its pods.
-    fn kind_without(&self, action: Action) -> Option<Kind> {
+    /// Why the kind on screen does not have this action, if it does not.
+    fn lacks(&self, action: Action) -> Option<String> {
         let kind = self.board.as_ref()?.report.target.kind;
-        let rolls_out = matches!(action, Action::Undo | Action::Pause | Action::Restart | Action::WhatIf);
-        (rolls_out && kind.is_done_once()).then_some(kind)
+        match action {
+            Action::Undo | Action::Pause | Action::Restart | Action::WhatIf if !kind.rolls_out() => {
+                Some(format!("A {kind} runs once, so it has no rollout to change."))
+            }
+            Action::WhatIf => kind.controller().forecaster().err().map(|why| format!("There is no what-if: {why}.")),
+            Action::Promote | Action::PromoteFully if !kind.controller().has_steps() => {
+                Some(format!("A {kind} has no steps, so there is nothing to promote."))
+            }
+            _ => None,
+        }
     }
 
     /// Whether an action exists here at all.
     pub fn offers(&self, action: Action) -> bool {
         let replaying = self.session.mode == Mode::Replay;
         match action {
-            _ if self.kind_without(action).is_some() => false,
+            _ if self.lacks(action).is_some() => false,
             Action::Save => !replaying,
             _ => !(action.writes() && (self.session.readonly || replaying || self.is_rewound())),
         }

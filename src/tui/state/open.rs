@@ -25,6 +25,7 @@ impl App {
                 self.preview_undo(viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone())));
             }
             Action::Pause | Action::Restart => self.preview_pause_or_restart(action),
+            Action::Promote | Action::PromoteFully => self.preview_promotion(action),
             Action::DeletePod => self.preview_deletion(),
             Action::Apply => self.preview_settings(),
             Action::Open => self.details(),

@@ -20,7 +20,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
-use super::{budgets, pending, pods, revisions, terminating, theme, verdict};
+use super::{budgets, pending, pods, revisions, steps, terminating, theme, verdict};
 use crate::document::line::{Ink, line};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::tui::state::App;
@@ -66,8 +66,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
         width: usize::from(area.width).saturating_sub(4),
         height: usize::from(area.height).saturating_sub(FRAME),
     };
-    let calm =
-        rollout.finished && rollout.pending.is_empty() && rollout.terminating.is_empty() && rollout.causes.is_empty();
+    // Steps wait for long, and need the width.
+    let is_at_rest = rollout.steps.is_some() || (rollout.finished && rollout.causes.is_empty());
+    let calm = is_at_rest && rollout.pending.is_empty() && rollout.terminating.is_empty();
     let places = match app.lone_pane(extras).or(cramped.then_some(board.focus)) {
         Some(pane) => vec![(pane, area)],
         None => {
@@ -149,6 +150,9 @@ fn arrange(area: Rect, extras: bool, calm: bool, wants: impl Fn(Pane, Rect) -> u
 }
 
 fn title(pane: Pane, rollout: &Rollout) -> String {
+    if let Some(steps) = rollout.steps.as_ref().filter(|_| pane == Pane::Budgets) {
+        return steps.title();
+    }
     let count = match pane {
         Pane::Pending => rollout.pending.iter().map(|group| group.count).sum(),
         Pane::Terminating => rollout.terminating.len() as i64,
@@ -168,7 +172,7 @@ fn rows_of(pane: Pane, view: View) -> Rows {
         _ if state.items.is_empty() && !state.filter.is_empty() => {
             Rows::remark("Nothing matches. Esc clears the filter.", view.width)
         }
-        Pane::Budgets => budgets::rows(view),
+        Pane::Budgets => view.rollout.steps.as_ref().map_or_else(|| budgets::rows(view), |it| steps::rows(view, it)),
         Pane::Pending => pending::rows(view),
         Pane::Terminating => terminating::rows(view),
         Pane::Revisions => revisions::rows(view),

@@ -18,15 +18,10 @@ const TALLEST_CHART: usize = 16;
 pub fn rows(view: View) -> Rows {
     let View { rollout, width, height, .. } = view;
     let revisions = rollout.active_revisions();
-    let history = &view.board.pod_history;
-    // A check can fail long after the pods have settled.
-    let up_to_date = |window: Window| Window { end: window.end.max(rollout.now), ..window };
-    let window =
-        Window::latest(history, rollout.now).map(|it| if rollout.check.is_some() { up_to_date(it) } else { it });
-    let chart = window.map(|window| Chart::new(history, rollout, window));
+    let chart = chart(view);
     // The check's row comes under the chart.
     let height = height.saturating_sub(rollout.check.iter().len());
-    let wanted = chart.as_ref().map_or(0, |chart| chart.full_height().min(TALLEST_CHART));
+    let wanted = chart.as_ref().map_or(0, |(chart, _)| chart.full_height().min(TALLEST_CHART));
     let wrapped = if height >= revisions.len() * 2 + 4 + wanted.min(SMALLEST_CHART) { 3 } else { 1 };
     let most =
         revisions.iter().map(|revision| slots(revision).iter().map(|(count, ..)| count).sum()).max().unwrap_or(0);
@@ -69,6 +64,24 @@ pub fn rows(view: View) -> Rows {
     if fits(&rows, 1, TALLEST_CHART) {
         rows.head.push(Line::default().into());
     }
+    add_chart(view, rows, chart)
+}
+
+pub fn chart<'a>(view: View<'a>) -> Option<(Chart<'a>, Window)> {
+    let rollout = view.rollout;
+    let history = &view.board.pod_history;
+    // A check can fail long after the pods have settled.
+    let up_to_date = |window: Window| Window { end: window.end.max(rollout.now), ..window };
+    let window =
+        Window::latest(history, rollout.now).map(|it| if rollout.check.is_some() { up_to_date(it) } else { it });
+    window.map(|window| (Chart::new(history, rollout, window), window))
+}
+
+/// Adds the chart in the room that is left, and the check's row under it.
+pub fn add_chart<'a>(view: View, mut rows: Rows<'a>, chart: Option<(Chart, Window)>) -> Rows<'a> {
+    let (View { rollout, width, .. }, (chart, window)) = (view, chart.unzip());
+    let height = view.height.saturating_sub(rollout.check.iter().len());
+    let wanted = chart.as_ref().map_or(0, |chart| chart.full_height().min(TALLEST_CHART));
     let room = (height - rows.height(height)).min(wanted);
     let mut margin = "check ✓ ".chars().count();
     if let Some(chart) = chart.filter(|_| room > 0) {
@@ -145,7 +158,7 @@ fn slots(revision: &RevisionPods) -> [(Count, &'static str, Ink); 5] {
 }
 
 /// A symbol for each pod while they fit, and past that, for each share of the `most` in any revision.
-fn pods(revision: &RevisionPods, most: Count, room: usize) -> Line {
+pub fn pods(revision: &RevisionPods, most: Count, room: usize) -> Line {
     let gap = if most * 2 <= room as Count { " " } else { "" };
     let scale = (room as f64 / most.max(1) as f64).min(1.0);
     let cells = |count: Count| if count == 0 { 0 } else { ((count as f64 * scale).round() as usize).max(1) };

@@ -1,6 +1,7 @@
 //! The bottom line: the keys that matter here, a remark, or the filter being typed.
 
 use crate::document::line::{Ink, Line, line};
+use crate::rollout::diagnosis::state::State;
 use crate::tui::state::App;
 use crate::tui::state::action::{self, Action, Binding, Scope};
 use crate::tui::state::board::Board;
@@ -22,6 +23,8 @@ fn hints(app: &App, width: usize) -> Line {
     let scope = app.scope();
     let here = action::bindings().filter(|binding| binding.hint.1.contains(&scope) && app.offers(binding.action));
     let mut hints: Vec<_> = here.map(|binding| (binding.action, hint(app, binding))).collect();
+    let is_held = app.board.as_ref().is_some_and(|board| board.report.state() == State::Held);
+    hints.retain(|(action, _)| *action != Action::Promote || is_held);
     if app.playback.is_none() {
         hints.retain(|(action, _)| !matches!(action, Action::Replay(control) if !control.goes_back()));
         hints.sort_by_key(|(action, _)| match action {

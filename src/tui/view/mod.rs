@@ -14,6 +14,7 @@ mod pods;
 mod release;
 mod revisions;
 mod scrubber;
+mod steps;
 mod terminating;
 #[cfg(test)]
 mod tests;

@@ -9,6 +9,7 @@ use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::diagnosis::rule::WorkloadRule;
 use crate::rollout::diagnosis::{Context, commands};
+use crate::rollout::kinds::Program;
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::{Area, difference, last_writer};
 use crate::text::count;
@@ -85,15 +86,18 @@ impl WorkloadRule for Silent {
             (journal.generation_seen?, summary)
         };
         // A controller that has seen the latest change runs, or did a moment ago.
+        let Program { name, namespace } = context.kind().controller().program();
         let fix = match workload.observed() {
-            true => "The reason does not show from here. The events or kube-controller-manager's log may give it.",
-            false => "kube-controller-manager is probably down or overloaded. It would have to carry out an undo too.",
+            true => {
+                "The reason does not show from here. The events or kube-controller-manager's log may give it.".into()
+            }
+            false => format!("{name} is probably down or overloaded. It would have to carry out an undo too."),
         };
         let cause = Cause::new(CauseCode::ControllerSilent, since + SILENCE, summary, fix);
         let cause = if workload.observed() {
             cause.with_command(commands::events(context)).undo_may_help(context)
         } else {
-            cause.with_command(Command::kubectl(&["get", "pods", "-n", "kube-system"]))
+            cause.with_command(Command::kubectl(&["get", "pods", "-n", namespace]))
         };
         (context.now - since > SILENCE).then_some(cause)
     }

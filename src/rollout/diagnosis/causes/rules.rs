@@ -65,7 +65,7 @@ const POD_RULES: &[&dyn PodRule] = &[
 /// The root first. Adds to `needs` the feeds of each rule that ran.
 pub fn find(context: &Context, needs: &mut BTreeSet<Feed>) -> Vec<Cause> {
     let mut causes = Vec::new();
-    for rules in if context.workload.run.is_some() { JOB_RULES } else { WORKLOAD_RULES } {
+    for rules in if context.kind().rolls_out() { WORKLOAD_RULES } else { JOB_RULES } {
         causes.extend(rules.iter().find_map(|rule| settle(context, rule.find(context), rule.needs(context), needs)));
     }
     let matters = |cause: &Cause| context.workload.run.is_none() || job::holds_up(context, cause);

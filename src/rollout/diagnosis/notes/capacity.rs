@@ -61,6 +61,10 @@ pub struct MixedVersions;
 
 impl NoteRule for MixedVersions {
     fn find(&self, context: &Context, _: &[Cause]) -> Option<Note> {
+        // The steps say which revisions serve, and that is as planned.
+        if context.progress.steps.is_some() {
+            return None;
+        }
         let serving = |revision: &RevisionPods| revision.counts.available + revision.counts.in_min_ready;
         let new = context
             .current()

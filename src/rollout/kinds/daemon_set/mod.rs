@@ -6,9 +6,8 @@ pub mod objects;
 mod progress;
 
 use super::plan::batches::{self, Order};
-use super::plan::{Forecast, PlanInput};
 use super::strategies::{SURGE, Strategies, UNAVAILABLE};
-use super::{Controller, Progress, controller_revision};
+use super::{Controller, Forecaster, Progress, controller_revision};
 use crate::rollout::Time;
 use crate::rollout::model::budget::{Amount, Strategy};
 use crate::rollout::model::pod::Pod;
@@ -60,11 +59,13 @@ impl Controller for DaemonSetController {
         controller_revision::pod_suffix(revision, event).is_some_and(|suffix| suffix.len() == RANDOM_LETTERS)
     }
 
-    fn forecast(&self, input: &PlanInput) -> Forecast {
-        let limits = input.strategy.resolve(input.replicas);
-        match limits.max_surge {
-            0 => batches::forecast(input, limits.max_unavailable, Order::StopFirst),
-            surge => batches::forecast(input, surge, Order::StartFirst),
-        }
+    fn forecaster(&self) -> Result<Forecaster, &'static str> {
+        Ok(|input| {
+            let limits = input.strategy.resolve(input.replicas);
+            match limits.max_surge {
+                0 => batches::forecast(input, limits.max_unavailable, Order::StopFirst),
+                surge => batches::forecast(input, surge, Order::StartFirst),
+            }
+        })
     }
 }

@@ -5,9 +5,8 @@ mod forecast;
 pub mod objects;
 mod progress;
 
-use super::plan::{Forecast, PlanInput};
 use super::strategies::{SURGE, Strategies, UNAVAILABLE};
-use super::{Controller, Progress, replica_set};
+use super::{Controller, Forecaster, Progress, replica_set};
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::pod::{Pod, RECOVERY};
 use crate::rollout::model::{CHANGE_CAUSE, Condition, Event, Revision, Workload};
@@ -88,8 +87,8 @@ impl Controller for DeploymentController {
         restored.map(|(key, value)| (key.clone(), Some(value.clone()))).chain(dropped).collect()
     }
 
-    fn forecast(&self, input: &PlanInput) -> Forecast {
-        forecast::of(input)
+    fn forecaster(&self) -> Result<Forecaster, &'static str> {
+        Ok(forecast::of)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::rollout::kinds::objects::{Metadata, Status, StrategySpec, count, unless_off};
-use crate::rollout::kinds::replica_set::{DESIRED_REPLICAS, MAX_REPLICAS, REVISION, REVISION_HISTORY};
+use crate::rollout::kinds::replica_set::{DESIRED_REPLICAS, MAX_REPLICAS, PREFIX, REVISION, REVISION_HISTORY};
 use crate::rollout::model::Kind;
 use crate::rollout::model::meta::{self, ManagedFields};
 use crate::rollout::model::pod::PodKey;
@@ -32,7 +32,7 @@ fn number(text: &str) -> Option<Count> {
 }
 
 impl Metadata {
-    fn number(&self, annotation: &str) -> Option<Count> {
+    pub fn number(&self, annotation: &str) -> Option<Count> {
         number(self.annotations.get(annotation)?)
     }
 }
@@ -62,18 +62,26 @@ impl Deployment {
 
 impl ReplicaSet {
     pub fn fact(&self) -> model::Revision {
+        self.revision(PREFIX)
+    }
+
+    /// `prefix` is that of its controller's annotations.
+    pub fn revision(&self, prefix: &str) -> model::Revision {
         let Self { metadata, spec, status } = self;
-        let formerly = metadata.annotations.get(REVISION_HISTORY).into_iter().flat_map(|list| list.split(','));
+        let key = |annotation: &str| annotation.replace(PREFIX, prefix);
+        let formerly =
+            metadata.annotations.get(key(REVISION_HISTORY).as_str()).into_iter().flat_map(|list| list.split(','));
         model::Revision {
             uid: metadata.uid.clone(),
             name: metadata.name.clone(),
             owner: meta::controller(&metadata.owner_references),
             created: meta::time(metadata.creation_timestamp).unwrap_or_default(),
-            number: metadata.number(REVISION).unwrap_or(0),
+            number: metadata.number(&key(REVISION)).unwrap_or(0),
+            hash: Name::default(),
             formerly: formerly.filter_map(number).collect(),
             annotations: metadata.annotations.clone(),
-            sized_for: metadata.number(DESIRED_REPLICAS),
-            sized_within: metadata.number(MAX_REPLICAS),
+            sized_for: metadata.number(&key(DESIRED_REPLICAS)),
+            sized_within: metadata.number(&key(MAX_REPLICAS)),
             size: count(spec.replicas.unwrap_or(1)),
             resized: metadata.managed_fields.iter().filter_map(ManagedFields::sized_at).max(),
             min_ready: seconds(spec.min_ready_seconds.into()),

@@ -2,9 +2,7 @@
 
 pub mod objects;
 
-use super::plan::batches::{self, Order};
-use super::plan::{Forecast, PlanInput};
-use super::{Controller, Failure, Progress, controller_revision};
+use super::{Controller, Failure, Forecaster, Progress, controller_revision};
 use crate::rollout::Time;
 use crate::rollout::model::budget::Budget;
 use crate::rollout::model::{Event, Revision, Workload};
@@ -46,8 +44,7 @@ impl Controller for JobController {
         event.kind == "Pod" && generated_from(&event.name, &revision.name)
     }
 
-    /// No pod is ever replaced.
-    fn forecast(&self, input: &PlanInput) -> Forecast {
-        batches::forecast(input, 1, Order::StopFirst)
+    fn forecaster(&self) -> Result<Forecaster, &'static str> {
+        Err("a Job runs once, so it has no rollout to plan")
     }
 }

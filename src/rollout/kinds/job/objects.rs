@@ -52,6 +52,7 @@ impl Job {
             created: meta::time(*creation_timestamp).unwrap_or_default(),
             number: 1,
             formerly: Vec::new(),
+            hash: Default::default(),
             annotations: Default::default(),
             sized_for: None,
             sized_within: None,

@@ -195,12 +195,13 @@ impl PlanInput {
 
     /// With a cluster, it also says whether the pods fit.
     pub fn answer(self, cluster: Option<Cluster>) -> Result<Plan, InvalidPlan> {
+        let forecaster = self.kind.controller().forecaster().map_err(InvalidPlan::Kind)?;
         self.strategy.validate()?;
         let wanted_now: Count = self.revisions.iter().map(|revision| revision.pods).sum();
         if self.replicas.max(wanted_now) > MOST_REPLICAS {
             return Err(InvalidPlan::TooMany);
         }
-        let forecast = self.kind.controller().forecast(&self);
+        let forecast = forecaster(&self);
         let fit = cluster.map(|cluster| Fit::new(&self, &forecast, cluster));
         Ok(Plan { input: self, forecast, fit })
     }
@@ -212,6 +213,8 @@ pub enum InvalidPlan {
     Strategy(#[from] crate::rollout::model::budget::Invalid),
     #[error("a plan is limited to {MOST_REPLICAS} replicas")]
     TooMany,
+    #[error("{0}")]
+    Kind(&'static str),
 }
 
 #[derive(Clone, Debug)]

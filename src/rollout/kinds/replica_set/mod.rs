@@ -7,6 +7,7 @@ use crate::rollout::model::pod::Pod;
 use crate::rollout::model::{Event, Revision};
 use crate::rollout::tracker::{Snapshot, generated_from};
 
+pub const PREFIX: &str = "deployment.kubernetes.io/";
 pub const REVISION: &str = "deployment.kubernetes.io/revision";
 pub const REVISION_HISTORY: &str = "deployment.kubernetes.io/revision-history";
 pub const DESIRED_REPLICAS: &str = "deployment.kubernetes.io/desired-replicas";

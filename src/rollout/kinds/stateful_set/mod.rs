@@ -7,9 +7,8 @@ mod progress;
 use std::sync::Arc;
 
 use super::plan::batches::{self, Order};
-use super::plan::{Forecast, PlanInput};
 use super::strategies::{PARTITION, Strategies, UNAVAILABLE};
-use super::{Controller, Progress, controller_revision};
+use super::{Controller, Forecaster, Progress, controller_revision};
 use crate::rollout::Time;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::pod::Pod;
@@ -57,10 +56,13 @@ impl Controller for StatefulSetController {
         event.kind == "Pod" && ordinal.is_some()
     }
 
-    fn forecast(&self, input: &PlanInput) -> Forecast {
-        let order = if input.parallel { Order::StopFirst } else { Order::StopFirstThenOneByOne };
-        let all_at_once = input.strategy == Strategy::Recreate;
-        let batch = if all_at_once { input.replicas } else { input.strategy.resolve(input.replicas).max_unavailable };
-        batches::forecast(input, batch, order)
+    fn forecaster(&self) -> Result<Forecaster, &'static str> {
+        Ok(|input| {
+            let order = if input.parallel { Order::StopFirst } else { Order::StopFirstThenOneByOne };
+            let all_at_once = input.strategy == Strategy::Recreate;
+            let batch =
+                if all_at_once { input.replicas } else { input.strategy.resolve(input.replicas).max_unavailable };
+            batches::forecast(input, batch, order)
+        })
     }
 }

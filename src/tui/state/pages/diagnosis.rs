@@ -36,7 +36,11 @@ pub fn page(report: &Report, rollout: &Rollout, drift: Option<Note>) -> (String,
         lines.extend(heading("Old and new"));
         lines.extend(comparison.describe().iter().map(|row| line(Ink::Plain, row)));
     }
-    if rollout.workload.run.is_some() {
+    if let Some(steps) = &rollout.steps {
+        lines.extend(heading(&steps.title()));
+        lines.extend(steps.lines().iter().map(|row| line(Ink::Plain, row)));
+    }
+    if rollout.steps.is_some() || !rollout.workload.target.kind.rolls_out() {
         return ("Why".into(), lines);
     }
     let (budget, limits) = (rollout.budget, rollout.budget.limits);

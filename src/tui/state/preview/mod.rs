@@ -170,9 +170,10 @@ impl Preview {
         self.change().filter(|_| is_blocked).map(|change| change.subject.name.as_str())
     }
 
-    /// The smaller change that is on offer while a blocker stands.
+    /// The smaller change that is on offer while a blocker stands, or the same undo without its steps.
     fn instead(&self) -> Option<&Change> {
-        self.name_to_type().and(self.change()?.instead.as_deref())
+        let change = self.change()?;
+        self.name_to_type().and(change.instead.as_deref()).or(change.skipping_steps())
     }
 
     /// Whether the key was taken as part of the name.

@@ -18,6 +18,13 @@ impl App {
         self.show_preview(preview);
     }
 
+    pub(in crate::tui::state) fn preview_promotion(&mut self, action: Action) {
+        let Some(rollout) = self.rollout() else { return };
+        let change = Change::of_promotion(rollout, action == Action::PromoteFully);
+        let preview = Preview::of(action, change, self.ticket());
+        self.show_preview(preview);
+    }
+
     /// Of an undo of the workload on screen, to the revision with this UID.
     pub(in crate::tui::state) fn preview_undo(&mut self, revision: Option<Uid>) {
         let ticket = self.ticket();
@@ -66,7 +73,8 @@ impl App {
             Some(Response::Choose(Pick::Release(revision))) => self.preview_release(Some(revision)),
             Some(Response::Instead(change)) => {
                 let preview = Preview::of(Action::Instead, Ok(change), self.ticket());
-                self.show_preview(Preview { is_of_release: true, ..preview });
+                let is_of_release = self.front_preview().is_some_and(|before| before.is_of_release);
+                self.show_preview(Preview { is_of_release, ..preview });
             }
         }
         true

@@ -17,6 +17,7 @@ impl Preview {
             (_, Action::DeletePod) => "Delete a stuck pod".into(),
             (_, Action::Apply) => "Change the settings".into(),
             (_, Action::Pause) => "Pause".into(),
+            (_, Action::Promote | Action::PromoteFully) => "Promote".into(),
             (_, Action::Restart) => "Restart".into(),
             _ => chosen.map_or("Undo".into(), |choice| format!("Undo to {}", choice.label)),
         }
@@ -71,10 +72,15 @@ pub(super) fn document(preview: &Preview, place: Line, now: Time) -> Document {
             let key = if change.subject.name.starts_with('o') { "Tab" } else { "o" };
             let instead = preview.instead().map(|instead| {
                 let offer = line(Ink::Faint, "· ").hang().and(Ink::Plain, "Press ").and(Ink::Accent, key);
-                Document::from_iter([offer.and(
-                    Ink::Plain,
-                    format!(" to undo only what is failing: {}.", instead.words.verb.trim_start_matches("undo ")),
-                )])
+                let verb = &instead.words.verb;
+                let aim = match () {
+                    () if instead.is_abort() => "abort instead, which Argo CD and Flux leave alone".into(),
+                    () if preview.is_of_release => {
+                        format!("undo only what is failing: {}", verb.trim_start_matches("undo "))
+                    }
+                    () => verb.clone(),
+                };
+                Document::from_iter([offer.and(Ink::Plain, format!(" to {aim}."))])
             });
             document.append(preview::change(change, preview.checked(), findings.chain(instead)));
         }
