@@ -54,6 +54,8 @@ pub enum Until {
     RolledOut,
     /// The same as rolled-out, and no old pod is still running
     Drained,
+    /// The same as rolled-out, and it is not held at a pause or a partition
+    Promoted,
 }
 
 #[derive(Clone, Debug, Default)]

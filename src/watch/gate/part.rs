@@ -29,8 +29,9 @@ pub(super) enum Progress {
 impl Progress {
     pub fn of(state: State, until: Until) -> Self {
         match state {
+            State::Held if until == Until::Promoted => Self::Going,
             State::Complete | State::Held => Self::Done,
-            State::Draining if until == Until::RolledOut => Self::Done,
+            State::Draining if until != Until::Drained => Self::Done,
             State::Paused => Self::Paused,
             state if state.troubled() => Self::Troubled,
             _ => Self::Going,
@@ -224,6 +225,9 @@ impl Part {
         }
         if let Some(reverted) = note(if is_undo { NoteCode::UndoReverted } else { NoteCode::ReleaseReverted }) {
             return Some(reverted);
+        }
+        if !rollout.knows_template() {
+            return None;
         }
         let is_overtaken = self.is_overtaken(rollout);
         let (first, followed) = self.following.get_or_insert((workload.clone(), None));

@@ -1,5 +1,6 @@
 //! StatefulSets and DaemonSets, against the real cluster. Their diagnoses are in `tests/lab/cases/workloads.yaml`.
 
+mod argo_rollouts;
 mod commands;
 mod grid;
 mod like_kubectl;

@@ -29,6 +29,7 @@ mod peers;
 mod pod_churn;
 mod probe_port;
 mod probes;
+mod promotion;
 mod provisioning;
 mod quota;
 mod room;
@@ -64,6 +65,9 @@ codes! {
     /// Of two causes with the same severity, the earlier here is nearer the root, and is shown first.
     enum CauseCode {
         BeingDeleted = "being-deleted",
+        InvalidSpec = "invalid-spec",
+        AnalysisFailed = "analysis-failed",
+        Aborted = "aborted",
         Paused = "paused",
         JobFailed = "job-failed",
         ReplicaSetChurn = "replicaset-churn",

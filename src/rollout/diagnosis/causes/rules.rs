@@ -9,6 +9,7 @@ use crate::rollout::model::change::Feed;
 
 /// In each list, the first rule that finds a cause is the last that runs.
 const WORKLOAD_RULES: &[&[&dyn WorkloadRule]] = &[
+    &[&promotion::Stopped],
     &[&paused::Paused],
     &[
         &deletion::BeingDeleted,

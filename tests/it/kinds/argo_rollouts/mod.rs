@@ -74,7 +74,8 @@ impl Rollout {
 
     /// Revision 1 is promoted, and available.
     fn stable(prefix: &str, strategy: Value) -> Self {
-        let spec = json!({"selector": {"matchLabels": {"app": "api"}}, "template": template("v1"), "strategy": strategy});
+        let spec =
+            json!({"selector": {"matchLabels": {"app": "api"}}, "template": template("v1"), "strategy": strategy});
         let rollout = Self::create(prefix, spec);
         rollout.replica_set(1, template("v1"), 1);
         rollout.wait_for_pods(1);
@@ -114,8 +115,7 @@ impl Rollout {
         template["metadata"]["labels"] = json!({"app": "api", HASH: hash, "role": "any"});
         let term = json!({"topologyKey": "kubernetes.io/hostname",
             "labelSelector": {"matchExpressions": [{"key": HASH, "operator": "In", "values": [HASHES[0]]}]}});
-        template["spec"]["affinity"] =
-            json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}});
+        template["spec"]["affinity"] = json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "podAffinityTerm": term}]}});
         let annotations = json!({"rollout.argoproj.io/revision": revision.to_string(),
             "rollout.argoproj.io/ephemeral-metadata": added.to_string()});
         self.ns.apply(json!({
@@ -149,7 +149,9 @@ impl Rollout {
     /// Writes the analysis of step 2, and gives the part of a status that names it. Each value is `error`, or a number.
     fn analysis(&self, phase: &str, values: &[&str]) -> Value {
         let measurements = values.iter().map(|value| match value.parse::<f64>() {
-            Ok(number) => json!({"phase": if number < 0.05 { "Successful" } else { "Failed" }, "value": format!("[{value}]")}),
+            Ok(number) => {
+                json!({"phase": if number < 0.05 { "Successful" } else { "Failed" }, "value": format!("[{value}]")})
+            }
             Err(_) => json!({"phase": "Error", "message": "dial tcp: lookup prometheus: no such host"}),
         });
         let measurements = Vec::from_iter(measurements);

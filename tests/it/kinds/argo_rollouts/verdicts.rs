@@ -67,7 +67,8 @@ fn what_stops_a_canary_is_named() {
     let rollout = Rollout::releasing("stopped", canary(), "v2");
     rollout.wait_for_pods(2);
     let recorded = |code: &str| {
-        let kept = std::env::var_os("ROLLTOP_TEST_RECORD_TO").map(|folder| std::path::Path::new(&folder).join(format!("{code}.jsonl.gz")));
+        let kept = std::env::var_os("ROLLTOP_TEST_RECORD_TO")
+            .map(|folder| std::path::Path::new(&folder).join(format!("{code}.jsonl.gz")));
         let file = kept.unwrap_or_else(|| rollout.ns.file(code, "").with_extension("jsonl"));
         let path = file.to_str().unwrap();
         let live = rollout.run("status", &["--record", path, "-o", "json"]).exits(3).json_lines().pop().unwrap();
@@ -79,7 +80,12 @@ fn what_stops_a_canary_is_named() {
     rollout.report(2, 1, merged(rollout.analysis("Inconclusive", &["0.01"]), paused(1, "InconclusiveAnalysisRun")));
     says(&rollout.is("paused", "Suspended"), "the analysis was inconclusive");
 
-    let aborted = |phase| degraded("RolloutAborted", &format!("Rollout aborted update to revision 2: Metric \"error-rate\" assessed {phase}"));
+    let aborted = |phase| {
+        degraded(
+            "RolloutAborted",
+            &format!("Rollout aborted update to revision 2: Metric \"error-rate\" assessed {phase}"),
+        )
+    };
     rollout.scale(2, 0);
     rollout.analysis("Failed", &["0.06", "0.06", "0.07"]);
     rollout.report(2, 1, aborted("Failed"));
@@ -137,7 +143,9 @@ fn a_referenced_template_is_read_from_the_replica_sets() {
     rollout.ns.apply(deployment("source", 0));
     let seen = |generation: u32| json!({"workloadObservedGeneration": generation.to_string()});
     let edited = |generation: u32| {
-        rollout.patch(json!({"metadata": {"annotations": {"rollout.argoproj.io/workload-generation": generation.to_string()}}}));
+        rollout.patch(
+            json!({"metadata": {"annotations": {"rollout.argoproj.io/workload-generation": generation.to_string()}}}),
+        );
     };
     rollout.replica_set(1, template("v1"), 1);
     edited(1);
@@ -181,7 +189,8 @@ fn the_defaults_of_the_api_server_are_no_difference() {
                 "resources": {"requests": {"storage": "1Gi"}}}}}},
         ],
     });
-    let spec = json!({"replicas": 0, "selector": {"matchLabels": {"app": "api"}}, "template": written, "strategy": canary()});
+    let spec =
+        json!({"replicas": 0, "selector": {"matchLabels": {"app": "api"}}, "template": written, "strategy": canary()});
     let rollout = Rollout::create("defaults", spec);
     rollout.replica_set(1, written.clone(), 0);
     rollout.report(1, 1, json!({"phase": "Healthy"}));

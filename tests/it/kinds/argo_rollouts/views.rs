@@ -28,6 +28,8 @@ fn a_small_screen_tells_the_step_the_wait_and_the_health() {
 
     rollout.report(2, 1, degraded("RolloutAborted", "Rollout aborted update to revision 2"));
     rollout.ns.rolltop(&["status", "all", "-l", "app=api"]).run().exits(3).prints("Somebody aborted the release.");
-    let manifest = rollout.ns.file("api.json", json!({"apiVersion": API, "kind": "Rollout", "metadata": {"name": "api"}}).to_string());
+    let manifest = rollout
+        .ns
+        .file("api.json", json!({"apiVersion": API, "kind": "Rollout", "metadata": {"name": "api"}}).to_string());
     rollout.ns.rolltop(&["status", "-f"]).arg(manifest).run().exits(3);
 }

@@ -31,7 +31,10 @@ fn promote_ends_a_pause_and_skips_a_running_step_only_when_asked() {
     rollout.report(2, 1, merged(rollout.analysis("Inconclusive", &["0.01"]), paused(1, "InconclusiveAnalysisRun")));
     rollout.run("promote", &[]).exits(0);
     let after = status();
-    assert_eq!(json!([after["pauseConditions"], after["controllerPause"], after["currentStepIndex"]]), json!([null, false, 2]));
+    assert_eq!(
+        json!([after["pauseConditions"], after["controllerPause"], after["currentStepIndex"]]),
+        json!([null, false, 2])
+    );
 
     rollout.run("pause", &[]).exits(0);
     rollout.run("resume", &[]).exits(0);
@@ -46,7 +49,9 @@ fn a_write_is_refused_once_the_release_has_moved_on() {
     let rollout = Rollout::releasing("moved", canary(), "v2");
     let next_pause = || paused(3, "CanaryPauseStep");
     let aborted = degraded("RolloutAborted", "Rollout aborted update to revision 2");
-    for (command, stable, moved) in [(&["promote"][..], 1, next_pause()), (&["promote", "--full"], 1, aborted), (&["undo"], 2, json!({}))] {
+    for (command, stable, moved) in
+        [(&["promote"][..], 1, next_pause()), (&["promote", "--full"], 1, aborted), (&["undo"], 2, json!({}))]
+    {
         rollout.report(2, 1, paused(2, "CanaryPauseStep"));
         let mut prompt = rollout.ns.rolltop(command).arg("ro/api").terminal(120, 30);
         prompt.wait_for("[y/N]");
@@ -127,9 +132,13 @@ fn where_argo_cd_would_revert_an_undo_it_offers_an_abort() {
     terminal.wait_for("to abort instead");
     terminal.press("o");
     terminal.wait_for_all(&["Pods and traffic return to the stable revision", "Enter"]);
-    let aborted = until("the abort", || {
-        terminal.press("\r");
-        rollout.get()
-    }, |it| it["status"]["abort"] == true);
+    let aborted = until(
+        "the abort",
+        || {
+            terminal.press("\r");
+            rollout.get()
+        },
+        |it| it["status"]["abort"] == true,
+    );
     assert_eq!(image(&aborted), "lab.invalid/app:v2");
 }
