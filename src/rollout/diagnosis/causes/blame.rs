@@ -30,6 +30,8 @@ const HOOKS_UNKNOWN: &str = "only the whole release shows whether it ran a hook"
 pub enum Blame {
     /// Nothing rules the release out.
     Open,
+    /// The evidence would clear the release, but for its side effects.
+    Doubted,
     /// The evidence clears the release, unless its owner, such as Helm, ran a hook or changed other objects.
     UpToOwner,
     Cleared,
@@ -50,7 +52,7 @@ impl Cause {
         self.lead_with(DOUBTED);
         self.evidence.push(format!("but {side_effect}"));
         self.undo_helps = UndoHelps::Maybe;
-        self.blame = Blame::Open;
+        self.blame = Blame::Doubted;
     }
 
     /// Replaces what was said of the release before.

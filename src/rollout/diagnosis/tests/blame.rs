@@ -134,8 +134,8 @@ fn a_recent_release_with_side_effects_is_doubted_and_not_cleared() {
     let by_helm =
         || Release::finished(json!({"meta.helm.sh/release-name": "a", "meta.helm.sh/release-namespace": "a"}));
     for (release, blame, why) in [
-        (edited(served()), Blame::Open, "but ConfigMap settings changed"),
-        (served().other_pod("migrate", "Job", -20, -10), Blame::Open, "but Job migrate ran"),
+        (edited(served()), Blame::Doubted, "but ConfigMap settings changed"),
+        (served().other_pod("migrate", "Job", -20, -10), Blame::Doubted, "but Job migrate ran"),
         (by_helm(), Blame::UpToOwner, "whether it ran a hook"),
     ] {
         let cause = release.dropping(&[300; 3]).cause(320);

@@ -13,7 +13,7 @@ pub fn settle(
     record: Option<&Record>,
     owner: Option<&OwnerStatus>,
 ) {
-    if cause.blame == Blame::Open {
+    if cause.blame <= Blame::Doubted {
         return;
     }
     let is_recent = |began: Time| (cause.since - began).abs() < SUSPECT_FOR;
