@@ -58,6 +58,26 @@ impl Job {
     pub fn leave(self) {}
 }
 
+/// The number of SIGTERM.
+pub const TERMINATE: i32 = 15;
+
+/// Sends a signal to a child that has not been waited for, and to its process group if it has one of its own. One that
+/// shares the terminal has had Ctrl-C already, and many programs take a second as an order to stop without tidying up.
+pub fn pass_on(number: i32, child: Option<u32>, shares_terminal: bool) {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+        let child = child.and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let _ = match child.zip(Signal::from_named_raw(number)) {
+            Some((group, signal)) if !shares_terminal => kill_process_group(group, signal),
+            Some((child, signal)) if signal != Signal::INT => kill_process(child, signal),
+            _ => Ok(()),
+        };
+    }
+    #[cfg(not(unix))]
+    let _ = (number, child, shares_terminal);
+}
+
 /// Processes that are killed when this is dropped, or when rolltop ends in any way.
 pub struct ProcessGroup {
     /// The group's leader. It waits for its input to close, which even `kill -9` of rolltop brings about.

@@ -7,11 +7,12 @@ use anyhow::{Result, bail};
 use super::exit::Usage;
 use super::screen::Looks;
 use super::target::{Targets, Wanted};
-use super::{Exit, check, output, record};
+use super::{Exit, check, deploy, output, record};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::recording::Recorder;
 use crate::tui::state::{Mode, Session};
 use crate::tui::{self, Ending, Setup, Start};
+use crate::watch::deploy::Deploy;
 use crate::watch::owner::Selector;
 use crate::watch::{self, Driver, Owner, Supervisor};
 
@@ -20,22 +21,25 @@ pub struct Args {
     #[command(flatten)]
     pub targets: Targets,
     /// List the workloads of every namespace
-    #[arg(short = 'A', long, conflicts_with_all = ["words", "files"])]
+    #[arg(short = 'A', long, conflicts_with_all = ["words", "files", "kustomize"])]
     pub all_namespaces: bool,
     #[command(flatten)]
     pub check: check::Args,
     #[command(flatten)]
     pub record: record::Args,
+    #[command(flatten)]
+    pub deploy: deploy::Args,
 }
 
 impl Args {
     /// Whether it says which workloads are meant.
     pub fn selects(&self) -> bool {
-        self.all_namespaces || self.targets.given()
+        self.all_namespaces || self.targets.given() || self.deploy.given()
     }
 
     /// Refuses what clap cannot tell is a mistake.
-    pub fn validate(&self) -> Result<()> {
+    pub fn validate(&self, readonly: bool) -> Result<()> {
+        self.deploy.validate(&self.targets, readonly)?;
         if let Some(command) = meant_command(&self.targets.words) {
             bail!(Usage(format!(
                 "there is no such command; did you mean rolltop {command}? A Deployment is deploy/NAME"
@@ -63,10 +67,20 @@ fn meant_command(words: &[String]) -> Option<String> {
 
 pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly: bool) -> Result<Exit> {
     let wanted = args.targets.parse()?;
+    if args.deploy.given() {
+        args.deploy.check_aim(&wanted, connection)?;
+    }
     let link = Link::new(cluster::connect(connection).await?);
     let identity = link.client.identity();
     let recorder = args.record.always(record::origin(&link))?;
-    let start = start(&args, wanted, &link, &recorder).await.inspect_err(|_| recorder.finish())?;
+    let held = deploy::HeldOutput::default();
+    let started = match args.deploy.given() {
+        true => {
+            start_deploy(&args, &wanted, &link, &recorder, &held).await.map(|(start, deploy)| (start, Some(deploy)))
+        }
+        false => start(&args, wanted, &link, &recorder).await.map(|start| (start, None)),
+    };
+    let (start, deploy) = started.inspect_err(|_| recorder.finish())?;
     let session = Session { context: identity.context.clone(), mode: Mode::Live, readonly };
     let setup = Setup {
         session,
@@ -75,8 +89,15 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         caveats: Vec::new(),
         recorder: Some(recorder.clone()),
     };
-    let ending = tui::run(start, setup).await;
+    let ending = match &deploy {
+        Some(deploy) => held.beside(deploy, tui::run(start, setup)).await,
+        None => tui::run(start, setup).await,
+    };
     record::finish(&recorder);
+    if let Some(failure) = deploy.and_then(|deploy| deploy.failure()).filter(|_| matches!(ending, Ok(Ending::Quit))) {
+        output::note(&format!("rolltop: {failure}."));
+        return Ok(Exit::Trouble);
+    }
     match ending? {
         Ending::Quit => Ok(Exit::Done),
         Ending::AfterWrite(Ok(done)) => Ok(output::print(&done).map(|()| Exit::Done)?),
@@ -84,6 +105,22 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         Ending::NoRollout(report) => Err(watch::no_verdict(&link.client, &report).await),
         Ending::NoList(why) => bail!(why),
     }
+}
+
+/// Starts the deploy command, and the screen of the release that it ships.
+async fn start_deploy(
+    args: &Args,
+    wanted: &Wanted,
+    link: &Link,
+    recorder: &Recorder,
+    held: &deploy::HeldOutput,
+) -> Result<(Start, Deploy)> {
+    let (owner, checker) = (args.deploy.owner(wanted, &args.targets, link).await?, args.check.start());
+    let deploy = args.deploy.deploy(wanted, &args.targets, link, owner.clone(), false);
+    let mut release = Supervisor::new(link, owner, Some(recorder), move |driver| driver.checked(checker.as_ref()));
+    release.expect(deploy.shipment(), true);
+    deploy.start(&mut release, held.streams(args.targets.standard_input())).await?;
+    Ok((Start::Release(release.into()), deploy))
 }
 
 /// The list, one workload, or several as one release.

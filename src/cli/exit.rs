@@ -12,7 +12,7 @@ impl Exit {
         (Self::Done, "done"),
         (Self::Error, "could not do it: no connection, not found, forbidden, bad file"),
         (Self::Usage, "wrong usage"),
-        (Self::Trouble, "stuck, failed or degraded; an undo refused for a blocker; a removed API in use"),
+        (Self::Trouble, "stuck, failed, degraded or not applied; an undo refused for a blocker; a removed API in use"),
         (Self::Unfinished, "not finished: timed out, paused, or still going"),
         (Self::Replaced, "the revision being followed has been replaced"),
     ];
@@ -33,6 +33,12 @@ pub struct Usage(pub String);
 #[derive(Debug, thiserror::Error)]
 #[error("interrupted")]
 pub struct Interrupted(pub i32);
+
+impl Interrupted {
+    pub fn signal(&self) -> i32 {
+        self.0 - 128
+    }
+}
 
 /// Prints an error and gives its status. A closed pipe ends quietly, but is no success: the command did not finish.
 pub fn report(error: &anyhow::Error) -> Exit {

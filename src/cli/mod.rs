@@ -4,12 +4,14 @@ mod check;
 mod completions;
 mod dashboard;
 mod demo;
+mod deploy;
 mod deprecations;
 mod diff;
 mod exit;
 mod export;
 mod history;
 mod man;
+mod manifests;
 mod output;
 mod plan;
 mod record;
@@ -125,12 +127,12 @@ pub fn run() -> ExitCode {
 async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
     let connection = &cli.connection;
     let Some(command) = cli.command else {
-        cli.dashboard.validate()?;
+        cli.dashboard.validate(cli.readonly)?;
         if screen::has_terminal() {
             return dashboard::run(cli.dashboard, connection, cli.looks, cli.readonly).await;
         }
-        let dashboard::Args { targets, all_namespaces, check, record } = cli.dashboard;
-        return status::without_a_screen(targets, all_namespaces, check, record, connection).await;
+        let dashboard::Args { targets, all_namespaces, check, record, deploy } = cli.dashboard;
+        return status::without_a_screen(targets, all_namespaces, check, record, deploy, connection).await;
     };
     if cli.dashboard.record.given() {
         anyhow::bail!(exit::Usage("write --record after the command; status and demo take it".into()));
@@ -139,7 +141,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         anyhow::bail!(exit::Usage("write --check after the command; only status takes it".into()));
     }
     if cli.dashboard.selects() {
-        anyhow::bail!(exit::Usage("write the target, -l, -f or -A after the command".into()));
+        anyhow::bail!(exit::Usage("write the target, -l, -f, -k, -A or -- after the command".into()));
     }
     match command {
         Command::Status(args) => status::run(*args, connection, cli.readonly).await,

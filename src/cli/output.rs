@@ -1,6 +1,7 @@
 //! The only way that commands print. Everything is cleaned on its way out, and what looks secret is masked.
 
 use std::io::{self, Write};
+use std::sync::LazyLock;
 
 use serde::Serialize;
 
@@ -28,7 +29,7 @@ pub fn document(document: &Document) -> io::Result<()> {
 
 /// A document that is not a result, on stderr.
 pub fn note_document(document: &Document) {
-    let _ = writeln!(io::stderr(), "{}", document.text());
+    let _ = writeln!(io::stderr(), "{}", harmless(document.text()));
 }
 
 /// A result that is plain text, on stdout.
@@ -38,7 +39,27 @@ pub fn print(lines: &str) -> io::Result<()> {
 
 /// A result that the caller has masked already, or that must not change.
 pub fn print_verbatim(lines: &str) -> io::Result<()> {
-    writeln!(io::stdout(), "{}", text::clean_lines(lines))
+    writeln!(io::stdout(), "{}", harmless(text::clean_lines(lines)))
+}
+
+pub fn is_under_github_actions() -> bool {
+    static IS: LazyLock<bool> = LazyLock::new(|| std::env::var_os("GITHUB_ACTIONS").is_some_and(|it| it == "true"));
+    *IS
+}
+
+/// GitHub's runner obeys a line that starts with `::`, and `##[` anywhere. A pod's log must not give it orders.
+fn harmless(text: String) -> String {
+    if !is_under_github_actions() {
+        return text;
+    }
+    let line =
+        |line: &str| if line.trim_start().starts_with("::") { line.replacen("::", ": :", 1) } else { line.into() };
+    text.replace("##[", "## [").split('\n').map(line).collect::<Vec<_>>().join("\n")
+}
+
+/// An order of rolltop's own to that runner. It goes to stderr, since stdout may hold JSON.
+pub fn workflow_command(command: &str, message: &str) {
+    let _ = writeln!(io::stderr(), "::{}::{}", text::clean(command), text::clean(message));
 }
 
 /// A result as one line of JSON, on stdout.
@@ -53,7 +74,7 @@ pub fn json_verbatim(value: &impl Serialize) -> io::Result<()> {
 
 /// Anything that is not a result, on stderr.
 pub fn note(lines: &str) {
-    let _ = writeln!(io::stderr(), "{}", text::clean_lines(&mask_lines(lines)));
+    let _ = writeln!(io::stderr(), "{}", harmless(text::clean_lines(&mask_lines(lines))));
 }
 
 /// A report as JSON with its schema's number, or as lines that no text inside them can break.

@@ -2,16 +2,16 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, bail, ensure};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::exit::Usage;
-use super::output;
+use super::{manifests, output};
 use crate::cluster::{self, Client, Link};
 use crate::helm::{ReleaseId, members};
+use crate::input;
 pub use crate::rollout::Target;
 use crate::rollout::model::Kind;
 use crate::rollout::report::release::Subject;
@@ -19,7 +19,6 @@ use crate::text::{clean, shell_word};
 use crate::watch::Owner;
 use crate::watch::list::Listing;
 use crate::watch::owner::{Helm, Manifest, Names};
-use crate::{input, yaml};
 
 const ARGO_ROLLOUT: [&str; 3] = ["ro", "rollout", "rollouts"];
 const CRON_JOB: [&str; 3] = ["cj", "cronjob", "cronjobs"];
@@ -39,6 +38,12 @@ pub struct Targets {
     /// Read the folders given to -f recursively
     #[arg(short = 'R', long, requires = "files")]
     pub recursive: bool,
+    /// The workloads in a kustomization, as your kubectl renders it
+    #[arg(short = 'k', long, value_name = "DIR", conflicts_with_all = ["words", "selector", "files"], value_hint = clap::ValueHint::DirPath)]
+    pub kustomize: Option<PathBuf>,
+    /// The text of `-f -`, once it has been read.
+    #[arg(skip)]
+    pub piped: OnceLock<String>,
 }
 
 /// Targets as the user named them, before the cluster is asked.
@@ -66,11 +71,20 @@ pub struct Named {
 
 impl Targets {
     pub fn given(&self) -> bool {
-        !self.words.is_empty() || !self.files.is_empty() || self.selector.is_some()
+        !self.words.is_empty() || !self.paths().is_empty() || self.selector.is_some()
+    }
+
+    /// What was given to `-f` or `-k`.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        self.files.iter().chain(&self.kustomize).cloned().collect()
+    }
+
+    pub fn standard_input(&self) -> Option<String> {
+        self.piped.get().cloned()
     }
 
     pub fn parse(&self) -> Result<Wanted> {
-        if !self.files.is_empty() {
+        if !self.paths().is_empty() {
             return self.in_files();
         }
         let Some(selector) = &self.selector else { return Wanted::from_words(&self.words) };
@@ -100,18 +114,19 @@ impl Targets {
     }
 
     fn objects(&self) -> Result<Vec<Value>> {
-        let mut objects = Vec::new();
+        let mut objects = self.kustomize.as_deref().map(manifests::kustomize).transpose()?.unwrap_or_default();
         for path in input::manifest_files(&self.files, self.recursive)? {
-            let name = input::name(&path);
-            for document in yaml::parse_manifests(&input::read_text(&path)?, &name)? {
-                objects.extend(unlist(yaml::typed::<Value>(&document, &name)?));
+            let text = input::read_text(&path)?;
+            objects.extend(manifests::parse(&text, &input::name(&path))?);
+            if path.as_os_str() == "-" {
+                self.piped.get_or_init(|| text);
             }
         }
         Ok(objects)
     }
 
     fn no_workload(&self) -> anyhow::Error {
-        let names = self.files.iter().map(|path| input::name(path)).collect::<Vec<_>>().join(", ");
+        let names = self.paths().iter().map(|path| input::name(path)).collect::<Vec<_>>().join(", ");
         anyhow::anyhow!("there is no Deployment, StatefulSet or DaemonSet in {names}; check that it is the right file")
     }
 
@@ -124,21 +139,11 @@ impl Targets {
 
     /// As the user wrote them, for a title.
     pub fn subject(&self, client: &Client) -> Subject {
-        let files = self.files.iter().map(|path| input::name(path).to_string());
+        let files = self.paths().into_iter().map(|path| input::name(&path));
         let selector = self.selector.iter().map(|selector| format!("-l {selector}"));
         let name = self.words.iter().cloned().chain(selector).chain(files).collect::<Vec<_>>().join(" ");
         Subject { namespace: client.identity().namespace.clone(), name }
     }
-}
-
-/// A `List`'s items, or else the object itself. The items of a typed list carry no kind of their own.
-fn unlist(object: Value) -> Vec<Value> {
-    let Some(kind) = object["kind"].as_str().and_then(|kind| kind.strip_suffix("List")) else { return vec![object] };
-    let mut items = Vec::<Value>::deserialize(&object["items"]).unwrap_or_default();
-    for item in items.iter_mut().filter_map(Value::as_object_mut) {
-        item.entry("kind").or_insert(kind.into());
-    }
-    items
 }
 
 impl Wanted {

@@ -53,6 +53,7 @@ pub struct Stored {
     pub revision: u32,
     pub status: Status,
     pub created: Option<Time>,
+    pub modified: Option<Time>,
     pub secret: String,
 }
 
@@ -79,6 +80,10 @@ impl Stored {
             revision: metadata.labels.get("version")?.parse().ok()?,
             status: Status::parse(metadata.labels.get("status")?),
             created: meta::time(metadata.creation_timestamp),
+            modified: metadata
+                .labels
+                .get("modifiedAt")
+                .and_then(|at| Time::from_timestamp(at.parse::<u32>().ok()?.into(), 0)),
             namespace: metadata.namespace,
             secret: metadata.name,
         })

@@ -13,6 +13,7 @@ use super::{Link, Resource};
 use crate::helm::{ReleaseId, Status};
 use crate::rollout::Uid;
 use crate::rollout::model::change::Update;
+use crate::rollout::model::meta::Stamp;
 use crate::rollout::model::release::Record;
 use crate::rollout::tracker::Health;
 
@@ -104,7 +105,9 @@ pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, H
             ))),
             Err(health) => set_health(health.clone()),
             Ok(stored) => match read(stored).await {
-                Ok(record) => send(Ok(record)),
+                Ok(record) => {
+                    send(Ok(Record { update_time: stored.first().and_then(|it| it.modified).map(Stamp), ..record }))
+                }
                 Err(HelmError::Api(error)) => {
                     let wait = backoff.next(error.retry_after);
                     set_health(Health::Broken(outage(client, link.clock.now(), &error, Some(wait))));

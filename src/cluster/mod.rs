@@ -21,6 +21,7 @@ mod logs;
 pub mod members;
 mod reads;
 mod reply;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 mod watch;
@@ -29,7 +30,7 @@ pub mod write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use client::Client;
-pub use connect::{ConnectOptions, TerminalRequest, connect, context_names};
+pub use connect::{ConnectOptions, Destination, TerminalRequest, connect, context_names};
 pub use discovery::Served;
 pub use error::{ApiError, Failure};
 pub use follow::{follow, follow_all, follow_listed, follow_services};

@@ -86,6 +86,10 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
         message: changes::masker([latest].into_iter().chain(from)).text(&latest.description),
         is_rollback: latest.is_rollback(),
         applied: was_applied(latest),
+        update_time: None,
+        runs_last_hooks: hooks(latest).any(|(stored, hook)| {
+            hook.event.starts_with("post-") && stored.last_run.as_ref().is_some_and(|run| !run.phase.is_empty())
+        }),
         from: from.map(|from| from.revision),
         changes: from.map(|from| changes::between(from, latest)).unwrap_or_default(),
         members,

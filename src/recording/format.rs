@@ -14,6 +14,7 @@ use crate::rollout::model::log_sample::SampleRef;
 use crate::rollout::model::release::Asked;
 use crate::rollout::model::release::{Listed, Record};
 use crate::rollout::model::shape::is_default;
+use crate::rollout::model::shipment::Shipment;
 use crate::rollout::model::spec::{ConfigKind, ConfigRef};
 use crate::rollout::{Name, Target, Time, Uid};
 use crate::source::objects::meta::Stamp;
@@ -113,6 +114,8 @@ pub struct Entry<O> {
     #[serde(default, skip_serializing_if = "is_default")]
     pub members: Vec<Listed>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub shipment: Option<Arc<Shipment>>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub objects: Vec<Asked>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub message: String,
@@ -141,6 +144,7 @@ impl<O> Entry<O> {
             name: Name::default(),
             names: Vec::new(),
             members: Vec::new(),
+            shipment: None,
             objects: Vec::new(),
             message: String::new(),
             since: None,

@@ -269,7 +269,7 @@ impl Builder {
                     || Membership { objects: entry.objects.into(), ..Membership::of(entry.members) },
                     Membership::of_record,
                 );
-                self.releases.push(ReleaseEntry { at, subject, membership });
+                self.releases.push(ReleaseEntry { at, subject, membership: membership.with_shipment(entry.shipment) });
                 None
             }
             Op::Answer => {

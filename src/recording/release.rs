@@ -32,9 +32,9 @@ impl ReleaseRecorder {
         Self { recorder: recorder.clone(), track: None, subject }
     }
 
-    pub fn record(&mut self, at: Time, Membership { listed, objects, record, .. }: &Membership) {
+    pub fn record(&mut self, at: Time, Membership { listed, objects, record, shipment, .. }: &Membership) {
         // The track of a lone workload says all that there is to say.
-        if self.track.is_none() && record.is_none() && objects.is_empty() && listed.len() == 1 {
+        if self.track.is_none() && record.is_none() && objects.is_empty() && shipment.is_none() && listed.len() == 1 {
             return;
         }
         self.recorder.send(Entry {
@@ -43,6 +43,7 @@ impl ReleaseRecorder {
             object: record.clone().map(UntaggedObject::Release),
             members: if record.is_none() { listed.to_vec() } else { Vec::new() },
             objects: if record.is_none() { objects.to_vec() } else { Vec::new() },
+            shipment: shipment.clone(),
             ..Entry::new(at, *self.track.get_or_insert_with(|| self.recorder.new_track()), Op::Release)
         });
     }
@@ -142,7 +143,10 @@ impl ReleasePlayer {
         let now = self.playback().position;
         match self.entries.iter().rfind(|entry| entry.at <= now).or(self.entries.first()) {
             Some(ReleaseEntry { membership, .. })
-                if membership.record.is_some() || !membership.listed.is_empty() || !membership.objects.is_empty() =>
+                if membership.record.is_some()
+                    || membership.shipment.is_some()
+                    || !membership.listed.is_empty()
+                    || !membership.objects.is_empty() =>
             {
                 membership.clone()
             }

@@ -1,5 +1,6 @@
 //! Follows the members of a release, live or replayed, and gates it. One workload is a release of one member.
 
+pub mod deploy;
 pub mod driver;
 pub mod gate;
 pub mod list;

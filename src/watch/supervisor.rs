@@ -20,6 +20,7 @@ use crate::recording::{Recorder, Recording, ReleasePlayer, ReleaseRecorder};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::change::Outage;
 use crate::rollout::model::release::{Asked, Listed};
+use crate::rollout::model::shipment::Shipment;
 use crate::rollout::report::release::{Member, Membership, ReleaseReport, Subject};
 use crate::rollout::tracker::{Freshness, Health};
 use crate::rollout::{Report, Target, Time};
@@ -37,6 +38,10 @@ struct Live {
     membership: watch::Receiver<Membership>,
     /// Dropping it stops the owner's watches.
     _following: JoinSet<()>,
+    /// A channel whose value stays the default, where nothing is known of what was meant to be shipped.
+    shipment: watch::Receiver<Arc<Shipment>>,
+    /// The shipment no longer counts once a later revision has replaced it.
+    shipment_expires: bool,
     prepare: Box<dyn Fn(Driver) -> Driver>,
     recording: Option<ReleaseRecorder>,
 }
@@ -111,6 +116,8 @@ impl Supervisor {
         let live = Live {
             link: link.clone(),
             membership,
+            shipment: watch::channel(Arc::default()).1,
+            shipment_expires: false,
             _following: JoinSet::from_iter([owner.clone().follow(link.clone(), sender)]),
             owner,
             recording: recorder.as_ref().map(|recorder| ReleaseRecorder::new(recorder, subject.clone())),
@@ -124,6 +131,17 @@ impl Supervisor {
             objects,
             owned: Vec::new(),
         }
+    }
+
+    /// Holds what runs against what was meant to be shipped. A dashboard's shipment `expires` with the next revision.
+    pub fn expect(&mut self, shipment: watch::Receiver<Arc<Shipment>>, expires: bool) {
+        if let Input::Live(live) = &mut self.input {
+            (live.shipment, live.shipment_expires) = (shipment, expires);
+        }
+    }
+
+    pub fn forget_shipment(&mut self) {
+        self.expect(watch::channel(Arc::default()).1, false);
     }
 
     /// A release of one workload, whose driver has been following it already.
@@ -165,7 +183,10 @@ impl Supervisor {
 
     /// Follows the same release with new watches. None for a replay.
     pub(super) fn anew(&self) -> Option<Self> {
-        self.live().map(|live| Self::new(&live.link.with_new_watches(), live.owner.clone(), None, |driver| driver))
+        let live = self.live()?;
+        let mut fresh = Self::new(&live.link.with_new_watches(), live.owner.clone(), None, |driver| driver);
+        fresh.expect(live.shipment.clone(), live.shipment_expires);
+        Some(fresh)
     }
 
     pub fn now(&self) -> Time {
@@ -235,13 +256,14 @@ impl Supervisor {
         if self.take_membership() {
             return;
         }
-        let membership = match &mut self.input {
-            Input::Live(live) => &mut live.membership,
+        let Live { membership, shipment, .. } = match &mut self.input {
+            Input::Live(live) => &mut **live,
             Input::Replay(player) => return player.advance().await,
         };
         let mut members: FuturesUnordered<_> = self.slots.values_mut().map(Slot::advance).collect();
         tokio::select! {
             Ok(()) = membership.changed() => {}
+            Ok(()) = shipment.changed() => {}
             () = self.objects.advance() => {}
             Some(()) = members.next() => while members.next().now_or_never().flatten().is_some() {},
             else => std::future::pending().await,
@@ -271,15 +293,15 @@ impl Supervisor {
     /// Starts and stops drivers to match what the owner said last. Tells whether that was new.
     fn take_membership(&mut self) -> bool {
         let Input::Live(live) = &mut self.input else { return false };
-        let latest = live.membership.borrow_and_update();
-        if *latest == self.membership {
+        let shipment = Some(live.shipment.borrow_and_update().clone()).filter(|it| **it != Shipment::default());
+        let latest = live.membership.borrow_and_update().clone().with_shipment(shipment);
+        if latest == self.membership {
             return false;
         }
-        self.membership = latest.clone();
+        self.membership = latest;
         if let Some(recording) = live.recording.as_mut().filter(|_| self.membership.health == Health::Live) {
             recording.record(live.link.clock.now(), &self.membership);
         }
-        drop(latest);
         self.objects
             .want(&self.membership.objects.iter().filter(|it| it.is_judged_by_lookup()).map(Asked::lookup).collect());
         self.fit_slots();
@@ -354,6 +376,11 @@ impl Supervisor {
         let report = ReleaseReport::new(self.subject.clone(), record.clone(), freshness, members, now);
         let report = report.with_objects(objects, self.objects.answers(now));
         self.objects.want(&report.objects.lookups);
+        let report = report.with_shipment(self.membership.shipment.clone());
+        if self.live().is_some_and(|live| live.shipment_expires) && report.has_moved_on() {
+            self.forget_shipment();
+            return self.judge();
+        }
         report
     }
 

@@ -21,6 +21,7 @@ mod light;
 mod liveness;
 mod panes;
 mod permissions;
+mod pipeline;
 mod plan;
 mod recording;
 mod rollback;

@@ -19,6 +19,7 @@ fn report() -> ReleaseReport {
 /// Also gives how many records were read.
 fn walk(history: History, wanted: Option<u32>) -> (Result<Choosing, NoChange>, usize) {
     let stored = |(at, (status, ..)): (usize, &(&str, &str, &[&str]))| Stored {
+        modified: None,
         namespace: "shop".into(),
         revision: at as u32 + 1,
         status: Status::parse(status),

@@ -1,6 +1,6 @@
 //! Prints what the gate sees, for one workload or for a release, live or replayed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 
 use super::json::StatusLine;
@@ -26,6 +26,8 @@ pub struct Printer {
     members: BTreeMap<ObjectId, NewsPrinter>,
     /// The last line about each object that is not a workload.
     objects: BTreeMap<ObjectId, String>,
+    remarks: BTreeSet<String>,
+    has_printed_table: bool,
     last_line: Option<ReleaseLine>,
     last_verdict: Option<(State, Name, Option<CauseCode>)>,
 }
@@ -48,7 +50,7 @@ impl Printer {
     pub fn finish(&self, report: &ReleaseReport) -> io::Result<()> {
         let is_due =
             report.members.len() > 1 || (report.state_of_objects().is_some() && report.nothing_to_judge().is_none());
-        if report.owner.is_none() && is_due { self.table(report) } else { Ok(()) }
+        if !self.has_printed_table && is_due { self.table(report) } else { Ok(()) }
     }
 
     fn table(&self, report: &ReleaseReport) -> io::Result<()> {
@@ -110,6 +112,15 @@ impl Audience for Printer {
         Ok(())
     }
 
+    fn remark(&mut self, report: &ReleaseReport, remark: &str) -> io::Result<()> {
+        match self.format {
+            _ if !self.remarks.insert(remark.into()) => {}
+            Format::Text => output::print(&text::stamped(report.now, &clean(remark)))?,
+            Format::Json => output::note(&clean(remark)),
+        }
+        Ok(())
+    }
+
     fn outcome(&mut self, release: &ReleaseReport, member: Option<&Member>, outcome: &Outcome) -> io::Result<()> {
         let Outcome { exit, message } = outcome;
         let report = member.and_then(Member::workload).filter(|report| report.doubt.is_none());
@@ -121,8 +132,11 @@ impl Audience for Printer {
             };
             ending.map_or(Ok(()), |ending| output::print(&ending))?;
         } else if member.is_none()
-            && (release.owner.is_some() || (self.is_single_look && release.nothing_to_judge().is_none()))
+            && (release.owner.is_some()
+                || release.stage().is_some()
+                || (self.is_single_look && release.nothing_to_judge().is_none()))
         {
+            self.has_printed_table = true;
             self.table(release)?;
         }
         match (member, exit) {

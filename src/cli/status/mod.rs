@@ -1,6 +1,8 @@
 //! `rolltop status`: follows rollouts to their end, or looks once.
 
+mod github;
 mod on_failure;
+mod run;
 mod table;
 
 use std::path::PathBuf;
@@ -8,22 +10,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use futures::StreamExt;
 use tokio::time::{Instant, sleep};
 
-use super::exit::Usage;
+use super::exit::{Interrupted, Usage};
 use super::output::{self, Format, Output};
 use super::report::Printer;
-use super::report::release::UNDONE;
-use super::target::{Targets, Wanted};
+use super::target::Targets;
 use super::writing::Writer;
-use super::{Exit, READ_ONLY, check, duration, record};
+use super::{Exit, READ_ONLY, check, deploy, duration, record};
 use crate::cluster::{self, ApiError, ConnectOptions, Link};
 use crate::recording::Recording;
 use crate::watch::gate::{Terms, Until};
 use crate::watch::list::Listing;
 use crate::watch::owner::Names;
-use crate::watch::{Gate, Owner, Supervisor};
+use crate::watch::{Gate, Supervisor};
 
 /// Looks that run together share their watches.
 const LOOKS_AT_ONCE: usize = 200;
@@ -34,13 +34,14 @@ pub struct Args {
     #[command(flatten)]
     targets: Targets,
     /// Look once at the workloads of every namespace, and print a table with the worst first
-    #[arg(short = 'A', long, conflicts_with_all = ["words", "files", "watch", "timeout", "revision", "stable_for", "replay", "checking", "recording"])]
+    #[arg(short = 'A', long, conflicts_with_all = ["words", "files", "kustomize", "timeout", "revision", "stable_for", "replay", "checking", "recording"])]
     all_namespaces: bool,
     /// If the rollout fails, go back to the last good revision, but only if that is safe. The exit status is still 3
     #[arg(long, conflicts_with_all = ["all_namespaces", "replay"])]
     undo_on_failure: bool,
     /// Follow until it ends; with --watch=false, look once
     #[arg(short, long, default_value_t = true, num_args = 0..=1, require_equals = true, default_missing_value = "true", action = clap::ArgAction::Set)]
+    #[arg(default_value_if("all_namespaces", "true", "false"))]
     watch: bool,
     /// Give up after this long, such as 5m; 0 means never
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration)]
@@ -56,11 +57,11 @@ pub struct Args {
     /// container may also get one more restart]
     #[arg(long, value_name = "DURATION", value_parser = duration)]
     patience: Option<Duration>,
-    /// Also require that it stays healthy for this long
-    #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration)]
-    stable_for: Duration,
+    /// Also require that it stays healthy for this long [default: containers that have no probe must have run for 15s]
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    stable_for: Option<Duration>,
     /// Read a recording instead of the cluster; durations are measured in the recording's time
-    #[arg(long, value_name = "FILE", conflicts_with_all = ["words", "selector", "files", "timeout", "recording", "checking"])]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["words", "selector", "files", "kustomize", "deploying", "timeout", "recording", "checking"])]
     replay: Option<PathBuf>,
     #[command(flatten)]
     check: check::Args,
@@ -68,36 +69,54 @@ pub struct Args {
     output: Output,
     #[command(flatten)]
     record: record::Args,
+    #[command(flatten)]
+    deploy: deploy::Args,
 }
 
 pub async fn run(args: Args, connection: &ConnectOptions, readonly: bool) -> Result<Exit> {
+    let ended = check_and_judge(args, connection, readonly).await;
+    if let Some(error) = ended.as_ref().err().filter(|error| !error.is::<Interrupted>()) {
+        github::error(error);
+    }
+    ended
+}
+
+async fn check_and_judge(args: Args, connection: &ConnectOptions, readonly: bool) -> Result<Exit> {
     if let Some(path) = &args.replay {
         let mut recording = Recording::open(path)?;
         recording.caveats().iter().for_each(|caveat| output::note(caveat));
-        let supervisor = Supervisor::replay(&mut recording).context("the recording holds no workload")?;
-        return args.judge(Gate::new(args.terms()), supervisor, None).await;
+        let mut supervisor = Supervisor::replay(&mut recording).context("the recording holds no workload")?;
+        return args.judge(Gate::new(args.terms()), &mut supervisor, None, None).await;
     }
     if args.undo_on_failure {
         ensure!(args.watch, Usage("--undo-on-failure has to follow the rollout; drop --watch=false".into()));
         ensure!(!readonly, READ_ONLY);
     }
+    ensure!(
+        args.watch || !args.deploy.given(),
+        Usage("a command's rollout has to be followed; drop --watch=false".into())
+    );
+    ensure!(!(args.watch && args.all_namespaces), Usage("-A looks only once; drop --watch".into()));
+    args.deploy.validate(&args.targets, readonly)?;
     let wanted = args.targets.parse()?;
+    args.deploy.check_aim(&wanted, connection)?;
     let link = Link::new(cluster::connect(connection).await?);
     if args.all_namespaces {
         return args.list(&link, &wanted.listing(None)).await;
     }
     let gate = Gate::new(args.terms());
-    let owner = args.owner(&wanted, &link).await?;
+    let owner = args.patiently(async || args.deploy.owner(&wanted, &args.targets, &link).await).await?;
+    let has_just_deployed = args.undo_on_failure && args.terms().revision.is_none();
+    let deploy = args.deploy.deploy(&wanted, &args.targets, &link, owner.clone(), has_just_deployed);
+    args.patiently(async || deploy.compare_files().await).await?;
     let recorder = args.record.if_asked(record::origin(&link))?;
     // Logs are compared only if it stays after the rollout.
-    let (checker, stays) = (args.check.start(), args.watch && !args.stable_for.is_zero());
-    let supervisor =
+    let (checker, stays) = (args.check.start(), args.watch && !args.terms().stable_for.is_zero());
+    let mut supervisor =
         Supervisor::new(&link, owner, recorder.as_ref(), move |it| it.checked(checker.as_ref()).sampling_logs(stays));
-    if !args.undo_on_failure {
-        return record::during(recorder.as_ref(), args.judge(gate, supervisor, None)).await;
-    }
-    let undo = Writer::unattended(args.output.format);
-    let ended = undo.interruptible(args.judge(gate, supervisor, Some(&undo))).await;
+    supervisor.expect(deploy.shipment(), false);
+    let undo = args.undo_on_failure.then(|| Writer::unattended(args.output.format));
+    let ended = args.judge_live(gate, supervisor, &deploy, undo.as_ref()).await;
     recorder.iter().for_each(record::finish);
     ended
 }
@@ -108,11 +127,12 @@ pub async fn without_a_screen(
     all_namespaces: bool,
     check: check::Args,
     record: record::Args,
+    deploy: deploy::Args,
     connection: &ConnectOptions,
 ) -> Result<Exit> {
-    let args = Args { targets, check, record, watch: true, ..Args::default() };
+    let args = Args { targets, check, record, deploy, watch: true, ..Args::default() };
     if args.targets.given() && !all_namespaces {
-        return run(args, connection, true).await;
+        return run(args, connection, false).await;
     }
     ensure!(!args.record.given(), Usage("the list is not recorded; name what to record".into()));
     let link = Link::new(cluster::connect(connection).await?);
@@ -125,7 +145,8 @@ impl Args {
         Terms {
             until: self.until,
             patience: self.patience,
-            stable_for: self.stable_for,
+            stable_for: self.stable_for.unwrap_or_default(),
+            tries_unprobed: self.stable_for != Some(Duration::ZERO),
             timeout: Some(self.timeout).filter(|timeout| !timeout.is_zero()),
             revision: (self.revision > 0).then(|| self.revision.to_string().into()),
             written: None,
@@ -134,14 +155,14 @@ impl Args {
     }
 
     /// Within `--timeout`, it waits for a server that may come back.
-    async fn owner(&self, wanted: &Wanted, link: &Link) -> Result<Arc<dyn Owner>> {
+    async fn patiently<T>(&self, read: impl AsyncFn() -> Result<T>) -> Result<T> {
         let deadline = Instant::now() + self.timeout;
         loop {
-            match wanted.owner(&self.targets, link).await {
+            match read().await {
                 Err(error) if Instant::now() < deadline && error.downcast_ref().is_some_and(ApiError::may_pass) => {
                     sleep(Duration::from_secs(1)).await;
                 }
-                owner => return owner,
+                read => return read,
             }
         }
     }
@@ -157,31 +178,5 @@ impl Args {
             exits.push(Gate::new(self.terms()).look(&mut supervisor, &mut printer).await?.exit);
         }
         Ok(Exit::worst(&exits))
-    }
-
-    async fn judge(&self, gate: Gate, mut supervisor: Supervisor, undo: Option<&Writer>) -> Result<Exit> {
-        if !self.watch {
-            return Ok(gate.look(&mut supervisor, &mut Printer::for_a_single_look(self.output.format)).await?.exit);
-        }
-        let mut printer = Printer::new(self.output.format);
-        let Some(undo) = undo else {
-            let ending = gate.run(&mut supervisor, &mut printer).await?;
-            printer.finish(&ending.report)?;
-            return Ok(ending.exit);
-        };
-        let (failed, mut failures) = tokio::sync::mpsc::unbounded_channel();
-        let undos = futures::stream::poll_fn(|context| failures.poll_recv(context))
-            .map(async |(id, mut member, exit)| on_failure::undo(self, undo, &mut member, exit).await.then_some(id));
-        let undos = undos.buffer_unordered(usize::MAX).collect::<Vec<_>>();
-        let (ending, undone) = tokio::join!(gate.handing_over(failed).run(&mut supervisor, &mut printer), undos);
-        let mut ending = ending?;
-        if ending.report.owner.is_some() && ending.exit != Exit::Done {
-            on_failure::undo(self, undo, &mut supervisor, ending.exit).await;
-        }
-        for member in ending.report.members.iter_mut().filter(|member| undone.contains(&Some(member.id.clone()))) {
-            member.row.label = Some(UNDONE);
-        }
-        printer.finish(&ending.report)?;
-        Ok(ending.exit)
     }
 }

@@ -4,6 +4,7 @@
 //! the screen, keeps a refused token, and reads `KUBECONFIG` and `NO_PROXY` by other rules.
 
 mod address;
+mod destination;
 mod handover;
 mod kubeconfig;
 mod login;
@@ -26,6 +27,7 @@ use anyhow::Result;
 use http::{HeaderValue, header};
 
 use super::client::{Client, Identity};
+pub use destination::Destination;
 pub(super) use handover::Handover;
 pub use options::ConnectOptions;
 pub(super) use route::CHECK_NETWORK;

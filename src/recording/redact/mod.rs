@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::format::Entry;
 use crate::rollout::model::CHANGE_CAUSE;
+use crate::rollout::model::shipment::Shipment;
 use words::Words;
 
 /// Fields that hold a name, an enumeration or an amount.
@@ -82,6 +83,19 @@ impl Redactor {
             self.texts(object);
         }
         entry.message = self.message("", &entry.message);
+        if let Some(shipment) = &mut entry.shipment {
+            self.shipment(std::sync::Arc::make_mut(shipment));
+        }
+    }
+
+    fn shipment(&self, shipment: &mut Shipment) {
+        for run in shipment.run.iter_mut() {
+            run.message = run.message.lines().map(|line| self.message("", line)).collect::<Vec<_>>().join("\n");
+        }
+        let fields = shipment.mismatches.iter_mut().flat_map(|mismatch| &mut mismatch.fields);
+        for value in fields.flat_map(|field| [&mut field.from, &mut field.to]).flatten().filter(|_| self.masked) {
+            *value = self.mask(value);
+        }
     }
 
     fn mask(&self, secret: &str) -> String {

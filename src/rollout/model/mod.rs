@@ -18,6 +18,7 @@ pub mod relapse;
 pub mod release;
 pub mod service;
 pub mod shape;
+pub mod shipment;
 pub mod spec;
 mod surroundings;
 mod target;

@@ -6,8 +6,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::Time;
 use super::difference::short_image;
-use super::meta::Stamp;
+use super::meta::{self, Stamp};
 use super::shape::api_shape;
 use super::spec::{ConfigKind, ConfigRef};
 use super::{Kind, Name, ObjectId};
@@ -24,11 +25,15 @@ api_shape! {
         creation_timestamp: Option<Stamp>,
         /// The same by the clock of Helm's machine.
         start_time: Option<Stamp>,
+        /// When Helm last wrote the record, by the same clock.
+        update_time: Option<Stamp>,
         /// Helm's description, which holds the error of a failed revision.
         message: String,
         is_rollback: bool,
         /// False while a hook that runs first has not succeeded.
         applied: bool,
+        /// A hook that runs last has begun.
+        runs_last_hooks: bool,
         /// The revision that it replaces, and what differs from it.
         from: Option<u32>,
         changes: Vec<ObjectChange>,
@@ -137,6 +142,15 @@ impl From<Name> for Status {
 }
 
 impl Record {
+    pub fn began(&self) -> Option<Time> {
+        meta::time(self.start_time.or(self.creation_timestamp))
+    }
+
+    /// When Helm was done with it.
+    pub fn finished(&self) -> Option<Time> {
+        meta::time(self.update_time).max(self.began()).filter(|_| !self.status.is_pending())
+    }
+
     /// `#13 → #14`.
     pub fn revisions(&self) -> String {
         self.from.map_or_else(|| format!("#{}", self.revision), |from| format!("#{from} → #{}", self.revision))

@@ -6,6 +6,7 @@ pub mod release;
 mod rollout;
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use rollout::Rollout;
@@ -13,6 +14,7 @@ pub use rollout::Rollout;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::diagnosis::{Context, Diagnosis, traffic};
 use crate::rollout::model::change::Feed;
+use crate::rollout::model::{Event, Kind};
 use crate::rollout::tracker::{Freshness, Snapshot};
 use crate::rollout::{Target, Time, Tracker};
 
@@ -31,6 +33,8 @@ pub struct Report {
     /// The feeds that rules have asked for, and whether each has answered, if only with a refusal.
     pub needs: BTreeSet<Feed>,
     pub answered: bool,
+    /// For a Job that is gone, the event that tells how it ended.
+    pub ending: Option<Arc<Event>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,6 +45,15 @@ pub enum Doubt {
     NotFound,
     Deleted,
     Unreadable,
+}
+
+/// The rule of a Role that allows one of a workload's own feeds.
+fn rule_to_watch(feed: &Feed, kind: Kind) -> String {
+    let mut resources = vec![kind.plural().to_owned(), format!("{}s", kind.revision_kind().to_lowercase())];
+    resources.dedup();
+    let (group, resources) =
+        if *feed == Feed::Pods { ("\"\"", "pods".into()) } else { (kind.group(), resources.join(", ")) };
+    format!("{{apiGroups: [{group}], resources: [{resources}], verbs: [list, watch]}}")
 }
 
 impl Report {
@@ -64,8 +77,11 @@ impl Report {
             _ if tracker.workload.is_none() => Some(tracker.deleted.map_or(Doubt::NotFound, |_| Doubt::Deleted)),
             _ => None,
         };
+        let is_gone_job = matches!(doubt, Some(Doubt::NotFound | Doubt::Deleted)) && !tracker.target.kind.rolls_out();
+        needs.extend(is_gone_job.then(|| Feed::EventsOf(tracker.target.name.as_str().into())));
+        let ending = if is_gone_job { tracker.last_word_of_run().cloned() } else { None };
         let answered = doubt != Some(Doubt::Loading) && needs.iter().all(|feed| feeds.answered(feed));
-        Self { now, target: tracker.target.clone(), freshness, doubt, rollout, needs, answered }
+        Self { now, target: tracker.target.clone(), freshness, doubt, rollout, needs, answered, ending }
     }
 
     /// The rollout, if its verdict can be relied on.
@@ -90,8 +106,9 @@ impl Report {
             (Doubt::Loading | Doubt::Stale, _) => "Loading.".into(),
             (Doubt::Forbidden { feed, why }, _) => {
                 format!(
-                    "You may not list and watch {} in {namespace}; ask for that permission. The server said: {why}",
-                    feed.noun_for(*kind)
+                    "You may not list and watch {} in {namespace}; ask for that permission. The rule to add: {}. The server said: {why}",
+                    feed.noun_for(*kind),
+                    rule_to_watch(feed, *kind)
                 )
             }
             (Doubt::NotFound, _) => format!("There is no {kind} {name} in namespace {namespace}."),

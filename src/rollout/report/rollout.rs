@@ -39,6 +39,7 @@ pub struct Rollout {
     pub state: State,
     pub since: Option<Time>,
     pub finished: bool,
+    pub finished_at: Option<Time>,
     /// The controller has given up.
     pub failure: Option<Failure>,
     /// The revision being replaced, and what differs from it.
@@ -107,6 +108,7 @@ impl Rollout {
             state,
             since,
             finished: progress.finished,
+            finished_at: progress.finished_at.filter(|_| progress.finished),
             failure: progress.failure,
             from: snapshot.previous().map(|revision| revision.number),
             changes,

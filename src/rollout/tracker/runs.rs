@@ -4,9 +4,20 @@ use std::sync::Arc;
 
 use super::Tracker;
 use crate::rollout::Uid;
+use crate::rollout::model::Event;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::pod::{ContainerStatus, Pod};
 use crate::rollout::model::spec::Role;
+
+/// The reasons of the events by which the Job controller tells of an end. All but the first are warnings.
+const ENDINGS: [&str; 6] = [
+    "Completed",
+    "BackoffLimitExceeded",
+    "DeadlineExceeded",
+    "PodFailurePolicy",
+    "MaxFailedIndexesExceeded",
+    "FailedIndexes",
+];
 
 /// The container that failed an attempt. One that was stopped from outside, as by an eviction, has not failed.
 /// Nor has a sidecar: the kubelet stops it when the others have ended, and ignores its exit code.
@@ -26,6 +37,13 @@ impl Tracker {
         let mut failed: Vec<_> = own.filter_map(|pod| Some((pod, failed_container(pod)?))).collect();
         failed.sort_by_key(|(pod, _)| (pod.created, &pod.name));
         failed
+    }
+
+    /// The event by which the controller ended the latest Job of this name. It outlives a Job that has a TTL.
+    pub fn last_word_of_run(&self) -> Option<&Arc<Event>> {
+        let is_its_own = |event: &&Arc<Event>| event.kind == self.target.kind.name() && event.name == self.target.name;
+        let latest = self.events.iter().rfind(is_its_own)?;
+        self.events.of(&latest.object).iter().rfind(|event| ENDINGS.contains(&event.reason.as_str()))
     }
 
     pub fn has_log_of(&self, pod: &Pod) -> bool {

@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Exit, Outcome, Terms, Until, Verdict};
+use super::{Exit, Outcome, Terms, Until, Verdict, started};
 use crate::rollout::diagnosis::causes::{Cause, Severity};
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::{RevisionNumber, Workload};
-use crate::rollout::report::release::{Member, OwnerStatus, ReleaseReport};
+use crate::rollout::report::release::{Member, OwnerStatus, ReleaseReport, Stage};
 use crate::rollout::report::{Doubt, LOOKUPS, Rollout};
 use crate::rollout::tracker::Freshness;
 use crate::rollout::{Name, Time};
@@ -51,7 +51,7 @@ impl Progress {
 enum Reading<'a> {
     /// There is no current data, for this reason.
     NoData(String),
-    /// The watch has yet to bring rolltop's own write.
+    /// The watch has yet to bring rolltop's own write, or what is being shipped.
     BeforeTheWrite,
     /// The revision asked for has yet to reach the members.
     Early,
@@ -74,6 +74,10 @@ pub(super) struct Part {
 }
 
 impl Part {
+    pub fn stop_waiting_for_lookups(&mut self) {
+        self.answered_at = Some(Time::MIN_UTC);
+    }
+
     pub fn judge(&mut self, terms: &Terms, report: &ReleaseReport, member: Option<&Member>, at_once: bool) -> Verdict {
         let workload = member.and_then(Member::workload);
         // A member's recording may end before the others do, and its time with it.
@@ -84,12 +88,11 @@ impl Part {
         let answered_at = *self.answered_at.get_or_insert(now);
         let is_answered = member.map_or_else(|| report.is_answered(), Member::is_answered);
         let mut is_informed = at_once || is_answered || lasted(answered_at, now, LOOKUPS);
-        let reading = match (member, &report.owner) {
-            (Some(member), _) => self.read_member(terms, member),
-            (None, Some(owner)) => self.read_whole(terms, report, owner),
-            (None, None) => read_objects(terms, report),
-        };
+        let reading = self.read(terms, report, member);
+        let mut waits_for = None;
         let outcome = match reading {
+            // The events of a Job that is gone may yet tell how it ended.
+            Reading::Final(_) if !is_informed && workload.is_some_and(|it| it.doubt == Some(Doubt::NotFound)) => None,
             Reading::Final(outcome) => Some(outcome),
             Reading::NoData(why) if at_once => Some(Outcome::new(Exit::Error, why)),
             Reading::Early if at_once => Some(Outcome::new(Exit::Unfinished, "")),
@@ -105,7 +108,47 @@ impl Part {
                 .weigh(terms, state, &causes, failure, now)
                 .filter(|outcome| is_informed || (member.is_some() && outcome.exit != Exit::Trouble)),
         };
-        Verdict { member: member.cloned(), is_informed: is_informed || outcome.is_some(), outcome }
+        if let Some((Progress::Done, since)) = self.progress.filter(|_| terms.tries_unprobed && !at_once) {
+            waits_for = started::wait(member.map_or(&report.members[..], std::slice::from_ref).iter(), since, now);
+        }
+        let outcome = outcome.filter(|outcome| outcome.exit != Exit::Done || waits_for.is_none());
+        Verdict { member: member.cloned(), is_informed: is_informed || outcome.is_some(), outcome, waits_for }
+    }
+
+    /// Until the shipment has arrived, nothing passes, and only what it has brought can fail.
+    fn read<'a>(&mut self, terms: &Terms, report: &'a ReleaseReport, member: Option<&'a Member>) -> Reading<'a> {
+        let is_arriving = match (report.stage(), member) {
+            (Some(Stage::Failed(cause)), None) => {
+                return Reading::State(State::Failed, vec![cause], Some(format!("it has failed{}", not_undone(terms))));
+            }
+            (Some(Stage::Unapplied(_)), None) if report.freshness != Freshness::Live => {
+                return Reading::NoData(report.summary());
+            }
+            (Some(Stage::Unapplied(cause)), None) => return Reading::State(State::Stuck, vec![cause], None),
+            (Some(_), None) if report.owner.is_none() => return Reading::BeforeTheWrite,
+            (Some(_), _) if !report.has_shipped(member) && !member.is_some_and(is_forbidden) => {
+                return Reading::BeforeTheWrite;
+            }
+            _ => report.is_under_way(),
+        };
+        let reading = match (member, &report.owner) {
+            (Some(member), _) => self.read_member(terms, member),
+            (None, Some(owner)) => self.read_whole(terms, report, owner),
+            (None, None) => read_objects(terms, report),
+        };
+        if !is_arriving {
+            return reading;
+        }
+        // The command may make several revisions, and the last is the one to follow.
+        (self.following, self.first_revision) = (None, None);
+        let is_owners_alone = report.causes.iter().all(|shared| shared.members.is_empty());
+        match reading {
+            // The owner's own failure ends the command in a moment, and the command then gives the reason.
+            Reading::State(state, causes, failure) if state.troubled() && !report.is_rollback() && !is_owners_alone => {
+                Reading::State(state, causes, failure.filter(|_| member.is_some()))
+            }
+            _ => Reading::Early,
+        }
     }
 
     /// Whether it has stood like this for long enough. A `failure` needs no patience.
@@ -177,12 +220,22 @@ impl Part {
             let rollout = match (&report.doubt, &report.rollout) {
                 (None, Some(rollout)) => rollout,
                 (Some(Doubt::Loading | Doubt::Stale), _) => return Reading::NoData(report.summary()),
+                (Some(Doubt::Deleted | Doubt::NotFound), _) if report.ending.is_some() && member.counts => {
+                    let exit = if state.troubled() { Exit::Trouble } else { Exit::Done };
+                    return Reading::Final(Outcome::new(
+                        exit,
+                        format!("{}: {}", member.id.reference(), member.row.headline),
+                    ));
+                }
                 // A Job may delete itself once it has succeeded.
                 (Some(Doubt::Deleted | Doubt::NotFound), _) if is_job && had_passed => {
                     return Reading::State(State::Complete, Vec::new(), None);
                 }
                 (Some(Doubt::NotFound), _) if !member.counts && self.following.is_none() => {
-                    let message = format!("Not checked: {} is not in the cluster.", member.id.reference());
+                    let message = format!(
+                        "Not checked: {} is not in the cluster, so how it ended is not known.",
+                        member.id.reference()
+                    );
                     return Reading::Final(Outcome::new(Exit::Done, message));
                 }
                 _ => return Reading::Final(Outcome::new(Exit::Error, report.summary())),
@@ -255,6 +308,10 @@ fn read_objects<'a>(terms: &Terms, report: &'a ReleaseReport) -> Reading<'a> {
     }
     let causes = report.causes.iter().map(|shared| &shared.cause).collect();
     Reading::State(state, causes, (state == State::Failed).then(|| format!("it has failed{}", not_undone(terms))))
+}
+
+fn is_forbidden(member: &Member) -> bool {
+    member.workload().is_some_and(|report| matches!(report.doubt, Some(Doubt::Forbidden { .. })))
 }
 
 fn lasted(since: Time, now: Time, limit: Duration) -> bool {

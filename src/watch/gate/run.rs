@@ -7,12 +7,14 @@ use std::time::Duration;
 use anyhow::{Result, bail};
 use tokio::time::timeout_at;
 
+use super::part::Part;
 use super::{Exit, Gate, Outcome, Terms, Verdict};
 use crate::recording::player::Control;
 use crate::rollout::diagnosis::check;
+use crate::rollout::model::ObjectId;
 use crate::rollout::report::Doubt;
-use crate::rollout::report::release::{Member, ReleaseReport};
-use crate::rollout::{Name, Uid};
+use crate::rollout::report::release::{Member, ReleaseReport, Stage};
+use crate::rollout::{Name, Time, Uid};
 use crate::watch::supervisor::REJUDGE;
 use crate::watch::{Supervisor, no_verdict};
 
@@ -27,6 +29,8 @@ pub trait Audience {
     fn member(&mut self, report: &ReleaseReport, member: &Member, is_last: bool) -> io::Result<bool>;
     /// Follows the members' news, where the release is judged as a whole.
     fn whole(&mut self, report: &ReleaseReport) -> io::Result<()>;
+    /// Something to say once: what the gate waits for, or a note on the shipment.
+    fn remark(&mut self, report: &ReleaseReport, remark: &str) -> io::Result<()>;
     /// A member, or with None the whole release, has its outcome.
     fn outcome(&mut self, report: &ReleaseReport, member: Option<&Member>, outcome: &Outcome) -> io::Result<()>;
 }
@@ -35,6 +39,20 @@ pub struct Ending {
     /// A member that ended before the others is as it was then.
     pub report: ReleaseReport,
     pub exit: Exit,
+    /// Why each part that did not pass has ended.
+    pub reasons: Vec<String>,
+    /// The time of the first report.
+    pub started: Time,
+    /// False if everything had finished before that.
+    pub saw_rollout: bool,
+}
+
+/// A member that has ended badly by itself, as a release of one.
+pub struct Failed {
+    pub id: ObjectId,
+    pub release: Supervisor,
+    pub exit: Exit,
+    pub why_not_undo: Option<&'static str>,
 }
 
 /// What rolltop's own write has changed.
@@ -80,6 +98,7 @@ impl Gate {
                 member: None,
                 outcome: Some(Outcome::new(Exit::Unfinished, message)),
                 is_informed: false,
+                waits_for: None,
             });
         }
         self.finish(supervisor, audience, report, verdicts).await
@@ -112,6 +131,18 @@ impl Gate {
             if let Some(why) = supervisor.refusal() {
                 bail!("{why}");
             }
+            if report.shipment.is_some()
+                && report.stage().is_none()
+                && report.owner.is_none()
+                && report.members.is_empty()
+                && report.state_of_objects().is_none()
+            {
+                bail!(
+                    "no workload in namespace {} matches {}; check the labels and -n",
+                    report.subject.namespace,
+                    report.subject.name
+                );
+            }
             let mut verdicts = self.judge(&report, false);
             let is_over = verdicts.iter().all(|verdict| verdict.outcome.is_some());
             if is_over
@@ -138,6 +169,7 @@ impl Gate {
             // An owner that has not answered yet lists no part.
             let is_over = verdicts.iter().all(|verdict| verdict.outcome.is_some())
                 && (is_cut
+                    || report.shipment.is_some()
                     || report.owner.is_some()
                     || !report.members.is_empty()
                     || report.state_of_objects().is_some());
@@ -148,12 +180,17 @@ impl Gate {
             for verdict in verdicts.into_iter().filter(|verdict| verdict.exit().is_some_and(|it| it != Exit::Done)) {
                 self.end(supervisor, audience, &report, verdict).await?;
             }
+            if !report.is_under_way() {
+                self.hand_over(supervisor, &report);
+            }
             let has_changed = supervisor.step(BURST, TICK).await;
             report = supervisor.report();
             is_cut = has_changed.is_none();
             if is_cut {
                 // The live gate looked at other moments than a replay does, so its waits may have begun this much earlier.
                 report.now += REJUDGE;
+                // No lookup will answer any more.
+                self.parts.values_mut().for_each(Part::stop_waiting_for_lookups);
             }
             // A success that came by waiting could be the silence of a dead connection.
             may_lag = report.owner.is_some() || has_changed == Some(false);
@@ -174,15 +211,28 @@ impl Gate {
             outcome.message = no_verdict(&link.client, workload).await.to_string();
         }
         audience.outcome(report, verdict.member.as_ref(), &outcome)?;
-        if let (Some(failed), Some(link), Some(workload)) = (&self.failed_members, &link, workload)
-            && outcome.exit != Exit::Done
-            && let Some(driver) = supervisor.lend(&workload.target)
-        {
-            let _ = failed.send(((&workload.target).into(), Supervisor::of(link, driver), outcome.exit));
-        }
         self.parts.entry(verdict.member.as_ref().map(|member| member.id.clone())).or_default().has_ended = true;
-        self.ended.push(verdict);
+        self.ended.push(Verdict { outcome: Some(outcome), ..verdict });
         Ok(())
+    }
+
+    /// Sends on the members that have ended badly since the last call.
+    fn hand_over(&mut self, supervisor: &mut Supervisor, report: &ReleaseReport) {
+        let (Some(failed), Some(link)) = (&self.failed_members, supervisor.link().cloned()) else { return };
+        for verdict in self.ended.iter().skip(std::mem::replace(&mut self.handed_over, self.ended.len())) {
+            if let Some((member, exit)) = verdict.member.as_ref().zip(verdict.exit())
+                && exit != Exit::Done
+                && let Some(driver) = member.workload().and_then(|workload| supervisor.lend(&workload.target))
+            {
+                let why_not_undo = report.why_not_undo(Some(member), self.started.unwrap_or(report.now));
+                let _ = failed.send(Failed {
+                    id: member.id.clone(),
+                    release: Supervisor::of(&link, driver),
+                    exit,
+                    why_not_undo,
+                });
+            }
+        }
     }
 
     async fn finish(
@@ -196,8 +246,19 @@ impl Gate {
             self.end(supervisor, audience, &report, verdict).await?;
         }
         let exit = Exit::worst(&self.ended.iter().filter_map(Verdict::exit).collect::<Vec<_>>());
-        let members: Vec<_> = self.ended.iter().filter_map(|verdict| verdict.member.clone()).collect();
-        Ok(Ending { report: if members.is_empty() { report } else { report.with_members(members) }, exit })
+        self.hand_over(supervisor, &report);
+        let outcomes = self.ended.iter().filter_map(|verdict| verdict.outcome.as_ref());
+        let mut reasons: Vec<_> = outcomes
+            .filter(|it| it.exit != Exit::Done && !it.message.is_empty())
+            .map(|it| it.message.clone())
+            .collect();
+        reasons.dedup();
+        let (started, saw_rollout) = (self.started.unwrap_or(report.now), self.saw_rollout);
+        let mut members: BTreeMap<_, _> = report.members.iter().map(|member| (&member.id, member)).collect();
+        members
+            .extend(self.ended.iter().filter_map(|verdict| verdict.member.as_ref()).map(|member| (&member.id, member)));
+        let members = members.into_values().cloned().collect();
+        Ok(Ending { report: report.with_members(members), exit, reasons, started, saw_rollout })
     }
 }
 
@@ -208,6 +269,16 @@ fn tell(
     verdicts: &[Verdict],
     is_over: bool,
 ) -> io::Result<()> {
+    if let Some(shipment) = &report.shipment {
+        match &shipment.stage {
+            Stage::UnderWay(waiting_for) if shipment.facts.is_running() => audience.remark(report, waiting_for)?,
+            Stage::Unapplied(cause) => audience.remark(report, &cause.summary)?,
+            _ => {}
+        }
+        for note in &shipment.notes {
+            audience.remark(report, &format!("Note ({}): {}", note.code, note.summary))?;
+        }
+    }
     for verdict in verdicts.iter().filter(|verdict| verdict.is_informed) {
         let is_last = is_over || verdict.exit().is_some_and(|exit| exit != Exit::Done);
         let members = verdict.member.as_ref().map_or(report.members.as_slice(), std::slice::from_ref);
@@ -221,6 +292,7 @@ fn tell(
         if verdict.member.is_none() {
             audience.whole(report)?;
         }
+        verdict.waits_for.iter().try_for_each(|why| audience.remark(report, why))?;
     }
     Ok(())
 }

@@ -6,6 +6,7 @@ use futures::future::BoxFuture;
 use tokio::sync::watch::Sender;
 
 use super::{Owner, WayBack};
+use crate::cluster::helm::{self, HelmError};
 use crate::cluster::{Link, helm_watch};
 use crate::helm::ReleaseId;
 use crate::rollout::report::release::{Membership, Subject};
@@ -25,6 +26,10 @@ impl Owner for Helm {
             })
             .await;
         })
+    }
+
+    fn is_missing<'a>(&'a self, link: &'a Link) -> BoxFuture<'a, bool> {
+        Box::pin(async { matches!(helm::revisions(&link.client, &self.0).await, Err(HelmError::Missing(_))) })
     }
 
     fn way_back(&self) -> WayBack {

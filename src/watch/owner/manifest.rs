@@ -13,6 +13,7 @@ use crate::helm::members::{self, Objects};
 use crate::rollout::model::release::Asked;
 use crate::rollout::model::release::Listed;
 use crate::rollout::report::release::{Membership, Subject};
+use crate::watch::deploy::may_be_absent;
 
 pub struct Manifest {
     /// Its namespace is that of the objects which name none.
@@ -30,14 +31,9 @@ impl Manifest {
             // A base and its overlay name the same workload.
             let place = *places.entry(id).or_insert(listed.len());
             if place == listed.len() {
-                listed.push(Listed::of(id));
+                listed.push(Listed { optional: may_be_absent(object), ..Listed::of(id) });
             }
             listed[place].services.extend(members::services_of(id, object, &objects, &Objects::default()));
-        }
-        // Beside workloads, a Job may have deleted itself, or be a hook that was never meant to run.
-        let is_job = |member: &Listed| member.id().target().is_some_and(|target| !target.kind.rolls_out());
-        if !listed.iter().all(is_job) {
-            listed.iter_mut().for_each(|member| member.optional = is_job(member));
         }
         listed
     }

@@ -27,6 +27,11 @@ pub trait Owner {
     /// A recording holds what it sends, so a replay needs no owner.
     fn follow(self: Arc<Self>, link: Link, membership: Sender<Membership>) -> BoxFuture<'static, ()>;
 
+    /// Whether the release does not exist yet, so that a deploy command may create it.
+    fn is_missing<'a>(&'a self, _: &'a Link) -> BoxFuture<'a, bool> {
+        Box::pin(async { false })
+    }
+
     fn way_back(&self) -> WayBack {
         WayBack::EachMember
     }

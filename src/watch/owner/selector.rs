@@ -18,6 +18,7 @@ pub struct Selector {
     pub kinds: Vec<Kind>,
     pub labels: String,
     /// The workloads that matched at the start. They stay members until the watch of their kind has answered.
+    /// With none, nothing is known until all have.
     pub found: Vec<Target>,
 }
 
@@ -27,7 +28,9 @@ impl Owner for Selector {
     }
 
     fn follow(self: Arc<Self>, link: Link, membership: Sender<Membership>) -> BoxFuture<'static, ()> {
-        membership.send_replace(Membership::of_targets(&self.found));
+        if !self.found.is_empty() {
+            membership.send_replace(Membership::of_targets(&self.found));
+        }
         Box::pin(async move {
             let matches = |kind: &Kind| {
                 let (kind, namespace) = (*kind, &self.subject.namespace);
@@ -37,6 +40,9 @@ impl Owner for Selector {
             let mut by_kind = BTreeMap::new();
             while let Some((kind, found)) = changes.next().await {
                 by_kind.insert(kind, found);
+                if self.found.is_empty() && by_kind.len() < self.kinds.len() {
+                    continue;
+                }
                 let unanswered = self.found.iter().filter(|target| !by_kind.contains_key(&target.kind));
                 let all: BTreeSet<_> = by_kind.values().flatten().chain(unanswered).collect();
                 membership.send_replace(Membership::of_targets(all));

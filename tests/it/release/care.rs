@@ -44,10 +44,10 @@ fn the_last_good_revision_is_chosen_and_only_a_confirmed_rollback_runs_helm() {
     terminal.press(key::ENTER);
     assert_eq!(shop.revision(), 4);
 
-    // The environment must not aim Helm at another cluster than rolltop's.
+    // The environment must not give Helm another user than rolltop's.
     let gate = shop
         .rolltop(&["status", "helm/shop", "--patience", "0s", "--undo-on-failure"])
-        .env("HELM_KUBECONTEXT", "other");
+        .env("HELM_KUBEASUSER", "nobody");
     gate.run()
         .exits(3)
         .prints("rolled back to revision 1, which Helm saves as revision 5")

@@ -26,7 +26,9 @@ fn a_manifests_gate_covers_its_jobs_and_undoes_only_what_fails() {
     let ns = Namespace::new("release-file");
     let mut objects = vec![labelled("front"), labelled("orders"), job("seed", "true")];
     objects.iter().for_each(|object| ns.apply(object));
-    objects.push(job("never-applied", "true"));
+    let mut late = job("never-applied", "echo 'ERROR: no such table'; exit 1");
+    late["spec"]["ttlSecondsAfterFinished"] = 600.into();
+    objects.push(late.clone());
     objects.push(json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": "canary"}}));
     let file = ns.file("all.json", json!({"kind": "List", "items": objects}).to_string());
     let gate = || ns.rolltop(&["status", "--patience", "0s"]).arg("-f").arg(&file);
@@ -36,7 +38,8 @@ fn a_manifests_gate_covers_its_jobs_and_undoes_only_what_fails() {
 
     ns.kubectl(&["rollout", "restart", "deploy"]);
     gate().args(["--revision", "2"]).run().exits(0);
-    ns.rolltop(&["status", "-f", "-"]).stdin(job("never-applied", "true").to_string()).run().exits(1);
+    let without_ttl = ns.rolltop(&["status", "--patience", "0s", "-f", "-"]).stdin(job("other", "true").to_string());
+    without_ttl.run().exits(3).prints("Cause (not-applied)");
 
     break_image(&ns, "orders");
     let log =
@@ -45,7 +48,7 @@ fn a_manifests_gate_covers_its_jobs_and_undoes_only_what_fails() {
     let writes = ns.requests().into_iter().filter(|request| request.is_write()).map(|request| request.uri);
     assert!(matches!(&Vec::from_iter(writes)[..], [only] if only.contains("deployments/orders")));
 
-    ns.apply(job("never-applied", "echo 'ERROR: no such table'; exit 1"));
+    ns.apply(late);
     let log = gate().arg("--undo-on-failure").run().exits(3).prints("Cause (job-failed)").prints("no such table");
     log.complains("Not undone. A Job has no revision");
     gate().args(["--undo-on-failure", "--readonly"]).run().exits(1).complains("read-only");

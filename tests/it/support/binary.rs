@@ -84,10 +84,23 @@ impl Rolltop {
     #[track_caller]
     pub fn spawn(&self) -> Running {
         let mut command = Command::new(&self.argv[0]);
-        command.args(&self.argv[1..]).env_clear().envs(self.env.iter().cloned()).current_dir(&self.dir);
+        command.args(self.arguments()).env_clear().envs(self.env.iter().cloned()).current_dir(&self.dir);
         let mut running = Running::start(&mut command, self.stdin.clone());
         running.home = Some(self.home.clone());
         running
+    }
+
+    /// Few of the tests' workloads have a probe, and `status` would wait 15 seconds for each. The tests of that wait, in
+    /// `pipeline`, start rolltop from the PATH.
+    fn arguments(&self) -> Vec<OsString> {
+        let mut arguments = self.argv[1..].to_vec();
+        let has = |start: &str| arguments.iter().any(|word| word.to_string_lossy().starts_with(start));
+        let is_status =
+            self.argv[0] == env!("CARGO_BIN_EXE_rolltop") && arguments.first().is_some_and(|it| it == "status");
+        if is_status && !["--stable-for", "-A", "--all-namespaces"].into_iter().any(has) {
+            arguments.insert(1, "--stable-for=0".into());
+        }
+        arguments
     }
 
     /// Starts it in a pseudo-terminal.

@@ -55,6 +55,8 @@ codes! {
         ManifestDrift = "manifest-drift",
         SelectorOverlap = "selector-overlap",
         NotPermitted = "not-permitted",
+        NothingShipped = "nothing-shipped",
+        ChangedSinceApply = "changed-since-apply",
         NotChecked = "not-checked",
         ResourceState = "resource-state",
         ClockSkew = "clock-skew",

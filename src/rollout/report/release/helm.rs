@@ -33,10 +33,25 @@ pub fn status(record: &Record, members: &[Member], now: Time) -> OwnerStatus {
         since: meta::time(record.creation_timestamp),
         causes: cause.into_iter().collect(),
         is_working: status.is_pending(),
-        holds_members: status.is_pending() && !record.applied && !hook_fails && !is_abandoned,
+        holds_members: status.is_pending()
+            && !record.applied
+            && !has_reached_members(record, members)
+            && !hook_fails
+            && !is_abandoned,
         gone: (state == State::Unknown).then(|| format!("Helm says that it is {}", status.word())),
         waiting_for: (!status.succeeded()).then(|| format!("Waiting for Helm: the release is {}.", status.word())),
     }
+}
+
+/// Whether a workload shows that Helm has applied this revision. Its record does not: the last hook that runs first stays
+/// `Running` there throughout `--wait`.
+pub fn has_reached_members(record: &Record, members: &[Member]) -> bool {
+    let is_written = |member: &Member| {
+        let written = member.workload().and_then(|report| report.sure()?.workload.template_written());
+        let is_changed = record.from.is_none() || record.change_of(&member.id).is_some();
+        member.hook.is_none() && is_changed && written.is_some() && written >= meta::time(record.creation_timestamp)
+    };
+    members.iter().any(is_written) && !members.iter().any(Member::is_running_hook)
 }
 
 pub fn what_was_applied(record: &Record) -> String {
@@ -50,7 +65,7 @@ pub fn what_was_applied(record: &Record) -> String {
 }
 
 fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
-    let began = meta::time(record.start_time.or(record.creation_timestamp)).unwrap_or(now);
+    let began = record.began().unwrap_or(now);
     let (revision, status) = (record.revision, record.status.word());
     let cause = match record.status {
         Status::Failed => {
@@ -62,7 +77,7 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
         }
         _ if record.status.is_pending()
             && now - began > LONG_PENDING
-            && !members.iter().any(Member::is_running_hook) =>
+            && !members.iter().any(|it| it.is_running_hook() || (it.counts && it.row.state == State::Progressing)) =>
         {
             let summary =
                 format!("Revision {revision} has been {status} for over 10 minutes, so Helm may have been killed.");

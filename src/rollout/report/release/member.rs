@@ -83,11 +83,12 @@ impl Member {
 
     /// Sets its row and its causes by what its owner says of it.
     pub(super) fn judge(&mut self, record: Option<&Record>, now: Time) {
+        let began = record.and_then(|record| meta::time(record.creation_timestamp));
+        let ending = self.report.ending.clone().filter(|event| self.hook.is_none() && Some(event.last) >= began);
         // A workload that was named and is missing may be a typing error, so it stays unknown.
-        if record.is_none() && !self.is_optional {
+        if record.is_none() && !self.is_optional && ending.is_none() {
             return;
         }
-        let began = record.and_then(|record| meta::time(record.creation_timestamp));
         let created = self.report.rollout.as_ref().map(|rollout| rollout.workload.created);
         // Each revision makes its hook's Job anew, under the same name.
         let is_earlier = self.hook.is_some() && created.is_some_and(|created| Some(created) < began);
@@ -108,11 +109,16 @@ impl Member {
             Some((None, event)) if is_absent => {
                 (State::Unknown, Some(NOT_RUN), format!("Its {event} hook has not run."))
             }
-            _ if is_absent && self.is_optional => (State::Unknown, Some(ABSENT), "It is not in the cluster.".into()),
+            _ if let Some(event) = ending.as_ref().filter(|event| event.warning) => {
+                self.row.cause = Some(CauseCode::JobFailed);
+                (State::Failed, None, format!("It has failed, and has been deleted with its log: {}", event.message))
+            }
+            _ if ending.is_some() => (State::Complete, None, "It has succeeded, and has been deleted.".into()),
             // A Job may delete itself once it has finished.
             _ if is_absent && !self.report.target.kind.rolls_out() => {
                 (State::Unknown, Some(ABSENT), "It is not in the cluster, so how it ended is not known.".into())
             }
+            _ if is_absent && self.is_optional => (State::Unknown, Some(ABSENT), "It is not in the cluster.".into()),
             _ if is_absent => {
                 self.row.cause = Some(CauseCode::MissingMember);
                 (State::Degraded, None, "It is in the release, and not in the cluster.".into())
@@ -124,7 +130,7 @@ impl Member {
         self.row =
             WorkloadRow { state, label, headline, cause, since: None, ..WorkloadRow::blank(&self.report.target) };
         let fix = match cause {
-            Some(CauseCode::JobFailed) => "Upgrade again while rolltop watches, and it catches the Job's log.",
+            Some(CauseCode::JobFailed) => "Deploy again while rolltop watches, and it catches the Job's log.",
             _ => "Run helm upgrade again, which creates what is missing.",
         };
         let cause = cause.map(|code| Cause::new(code, began.unwrap_or(now), self.row.headline.clone(), fix));

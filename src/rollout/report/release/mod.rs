@@ -6,12 +6,14 @@ mod helm;
 mod member;
 mod objects;
 mod owner;
+mod shipment;
 
 use std::sync::Arc;
 
 pub use causes::SharedCause;
 pub use member::Member;
 pub use owner::OwnerStatus;
+pub use shipment::{ShipmentStatus, Stage};
 
 use super::{Doubt, Rollout};
 use crate::rollout::diagnosis::causes::{CauseCode, Severity};
@@ -19,6 +21,7 @@ use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::{Asked, Findings, Judged};
 use crate::rollout::model::release::{self, Listed, Record};
+use crate::rollout::model::shipment::Shipment;
 use crate::rollout::model::{ObjectId, difference};
 use crate::rollout::tracker::{Freshness, Health};
 use crate::rollout::{Target, Time};
@@ -41,9 +44,17 @@ pub struct Membership {
     /// The owner knows which Services come with each workload. Otherwise that is guessed from the live objects.
     pub lists_services: bool,
     pub record: Option<Arc<Record>>,
+    pub shipment: Option<Arc<Shipment>>,
 }
 
 impl Membership {
+    /// A release that a deploy command may yet create, or has failed to, has no members and is no error.
+    pub fn with_shipment(self, shipment: Option<Arc<Shipment>>) -> Self {
+        let is_excused =
+            matches!(self.health, Health::Denied(_)) && shipment.as_ref().is_some_and(|it| it.excuses_absence());
+        Self { shipment, ..if is_excused { Self::of(Vec::new()) } else { self } }
+    }
+
     pub fn of(listed: Vec<Listed>) -> Self {
         Self { health: Health::Live, listed: listed.into(), lists_services: true, ..Self::default() }
     }
@@ -81,6 +92,8 @@ pub struct ReleaseReport {
     /// The root first.
     pub causes: Vec<SharedCause>,
     pub notes: Vec<Note>,
+    /// There if a command was run, or a file differs from the cluster.
+    pub shipment: Option<ShipmentStatus>,
 }
 
 impl ReleaseReport {
@@ -109,6 +122,7 @@ impl ReleaseReport {
             objects: Arc::default(),
             causes: Vec::new(),
             notes: Vec::new(),
+            shipment: None,
         };
         unjudged.with_members(members)
     }
@@ -130,7 +144,8 @@ impl ReleaseReport {
             _ => (State::Unknown, None),
         };
         let notes = notes(self.record.as_deref(), &members, &self.objects);
-        Self { freshness, state, since, members, causes, notes, ..self }
+        let shipment = self.shipment.as_ref().map(|shipment| shipment.facts.clone());
+        Self { freshness, state, since, members, causes, notes, ..self }.with_shipment(shipment)
     }
 
     /// Whether everything that the rules have asked for has answered.
@@ -180,7 +195,10 @@ impl ReleaseReport {
             (_, Some(shared)) if shared.cause.severity > Severity::Waiting => return shared.cause.summary.clone(),
             _ => {}
         }
-        let unknown = self.members.iter().find(|member| member.counts && member.row.state == State::Unknown);
+        let unknown = self
+            .members
+            .iter()
+            .find(|member| member.counts && member.row.state == State::Unknown && self.stage().is_none());
         let moving = names(|state| state <= State::Paused);
         match (unknown, self.owner.as_ref().and_then(|owner| owner.waiting_for.as_ref())) {
             (Some(member), _) => format!("{}: {}", member.id.reference(), member.row.headline),
@@ -193,6 +211,7 @@ impl ReleaseReport {
             }
             _ if !moving.is_empty() => format!("Waiting for {moving}."),
             (_, Some(waiting_for)) => waiting_for.clone(),
+            _ if let Some(Stage::UnderWay(waiting_for)) = self.stage() => waiting_for.clone(),
             _ if !self.members.iter().any(|member| member.counts)
                 && let Some(quiet) = self.quiet_objects() =>
             {

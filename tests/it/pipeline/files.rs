@@ -1,0 +1,142 @@
+//! A file is what was asked for.
+
+use serde_json::{Value, json};
+
+use super::Pipeline;
+use crate::support::{Output, READ_CORE, deployment};
+
+/// Its pods never exist, so each step is over at once.
+fn api(tag: &str, variables: &[&str]) -> Value {
+    let mut api = deployment("api", 0);
+    let app = &mut api["spec"]["template"]["spec"]["containers"][0];
+    app["image"] = format!("lab.invalid/app:{tag}").into();
+    app["env"] = variables.iter().map(|name| json!({"name": name, "value": ""})).collect();
+    app["ports"] = json!([{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]);
+    app["resources"] = json!({"requests": {"cpu": 0.5, "memory": "1024Mi"}});
+    api["spec"]["template"]["spec"]["hostNetwork"] = false.into();
+    api
+}
+
+impl Pipeline {
+    fn save(&self, objects: &[Value]) {
+        self.ns.file("shop.yaml", json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string());
+    }
+
+    fn judge_file(&self) -> Output {
+        self.run("rolltop status -f shop.yaml --patience 0s --stable-for 0")
+    }
+}
+
+fn edits_are_notes_and_what_was_never_applied_fails(apply: &str) {
+    let pipeline = Pipeline::new(4);
+    let ship = |objects: &[Value]| {
+        pipeline.save(objects);
+        pipeline.run(&format!("kubectl {apply} -f shop.yaml")).exits(0);
+        let run = pipeline.judge_file().exits(0);
+        assert!(!run.stdout.contains("changed-since"), "{run}");
+    };
+    let secret = |password| json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "db"}, "stringData": {"key": password}});
+    pipeline.save(&[api("v1", &["OLD"])]);
+    pipeline.judge_file().exits(3).prints("Cause (not-applied)").prints("not in the cluster");
+    ship(&[api("v1", &["OLD"]), secret("first-password")]);
+    for (file, words) in [
+        ([api("v2", &["OLD"]), secret("first-password")], "app:v2"),
+        ([api("v1", &[]), secret("first-password")], "OLD"),
+        ([api("v1", &["OLD"]), secret("second-password")], "secret/db"),
+    ] {
+        pipeline.save(&file);
+        let run = pipeline.judge_file().exits(3).prints("Cause (not-applied)").prints(words);
+        assert!(!run.stdout.contains("-password") && !run.stdout.contains("c2Vjb25k"), "{run}");
+    }
+
+    // An undo that only adds back what the file had removed.
+    ship(&[api("v1", &[])]);
+    pipeline.run("kubectl rollout undo deploy/api").exits(0);
+    pipeline.ns.settle();
+    pipeline.judge_file().exits(3).prints("gone back").prints("OLD");
+
+    ship(&[api("v2", &["OLD"])]);
+    for edit in [
+        "rollout restart deploy/api",
+        r#"patch deploy/api -p '{"spec": {"template": {"spec": {"containers": [{"name": "debug", "image": "lab.invalid/app:v1"}]}}}}'"#,
+        "set image deploy/api app=lab.invalid/app:v3",
+        "scale deploy/api --replicas 1",
+    ] {
+        pipeline.run(&format!("kubectl {edit}")).exits(0);
+        pipeline.judge_file().exits(0);
+    }
+    pipeline.judge_file().prints("changed-since-apply").prints("app:v3");
+    pipeline.save(&[api("v9", &["OLD"])]);
+    pipeline.judge_file().exits(3).prints("Cause (not-applied)");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn after_a_client_side_apply() {
+    edits_are_notes_and_what_was_never_applied_fails("apply");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn after_a_server_side_apply() {
+    edits_are_notes_and_what_was_never_applied_fails("apply --server-side --field-manager ci --force-conflicts");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn it_waits_for_the_apply_and_fails_again_after_its_own_undo() {
+    let pipeline = Pipeline::applied();
+    pipeline.commit("{tag: v2}");
+    pipeline.run("rolltop status -f shop.yaml --watch=false").exits(3).prints("not been applied");
+    let mut gate = pipeline.line("rolltop status -f shop.yaml --patience 1h").spawn();
+    gate.line("the wait", |line| line.contains("not been applied"));
+    pipeline.run("kubectl apply -f shop.yaml").exits(0);
+    gate.finish().exits(0);
+
+    pipeline.commit("{tag: v9}");
+    let gate = "rolltop status -f shop.yaml --patience 1s --undo-on-failure";
+    pipeline.run(&format!("{gate} -- kubectl apply -f shop.yaml")).exits(3).complains("The undo has finished");
+    let again = pipeline.run(&format!("{gate} --record not-applied.jsonl.gz")).exits(3);
+    again.prints("Cause (not-applied)").prints("app:v9").complains("Not undone");
+    assert_eq!(pipeline.tag(), "v2");
+    pipeline.replays("not-applied");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_workload_that_may_not_be_read_is_an_error_that_names_the_rule() {
+    let mut pipeline = Pipeline::new(4);
+    pipeline.commit("{replicas: 0, db: v9}");
+    pipeline.run("kubectl apply -f shop.yaml").exits(0);
+    pipeline.kubeconfig = pipeline.ns.account("ci", READ_CORE);
+    pipeline
+        .judge_file()
+        .exits(1)
+        .complains("apiGroups: [apps], resources: [statefulsets, controllerrevisions], verbs: [list, watch]");
+    pipeline.run("rolltop status -f shop.yaml -- touch deployed").exits(1);
+    assert!(!pipeline.dir.join("deployed").exists());
+
+    // An object of another kind is only named.
+    pipeline.save(&[
+        deployment("api", 0),
+        json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}}),
+    ]);
+    pipeline.ns.apply(deployment("api", 0));
+    pipeline.judge_file().exits(0).prints("settings");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_kustomization_and_a_list_of_any_kind_are_files_too() {
+    let pipeline = Pipeline::new(4);
+    pipeline.commit("{replicas: 0}");
+    pipeline.ns.file("overlay/kustomization.yaml", "{resources: [shop.yaml], namePrefix: eu-}");
+    pipeline.run("rolltop status -k overlay -- kubectl apply -k overlay").exits(0).prints("eu-api");
+    pipeline.run("rolltop status -k chart").exits(1).complains("kustomization.yaml");
+    let exported =
+        pipeline.ns.kubectl(&["get", "--raw", &format!("/apis/apps/v1/namespaces/{}/deployments", pipeline.ns.name)]);
+    let nested = format!(r#"{{"kind": "List", "items": [{exported}]}}"#);
+    for list in [exported, nested] {
+        pipeline.line("rolltop status -f -").stdin(list).run().exits(0).prints("eu-api");
+    }
+}
