@@ -2,7 +2,7 @@
 //! reaches the same cluster as the same user.
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, Weak};
 
 use crate::text::shell_word;
 
@@ -10,6 +10,9 @@ use crate::text::shell_word;
 pub type Flag = (&'static str, Option<String>);
 
 static CONNECTION: OnceLock<Vec<Flag>> = OnceLock::new();
+
+/// For each Application that is open, a child after its parent.
+static MEMBERS: Mutex<Vec<Weak<Vec<Flag>>>> = Mutex::new(Vec::new());
 
 const HELM_FLAGS: [(&str, &str); 8] = [
     ("kubeconfig", "kubeconfig"),
@@ -22,25 +25,43 @@ const HELM_FLAGS: [(&str, &str); 8] = [
     ("as-group", "kube-as-group"),
 ];
 
-/// Sets the flags that choose the cluster and the user. A process has one connection, so the first call counts.
+/// Sets the flags that choose the cluster and the user. The first call counts.
 pub fn set_connection(flags: Vec<Flag>) {
     CONNECTION.get_or_init(|| flags);
 }
 
-fn connection() -> &'static [Flag] {
-    CONNECTION.get().map_or(&[], Vec::as_slice)
+/// While it is kept, commands are aimed at the cluster of an Application's members.
+pub struct Members {
+    _flags: Arc<Vec<Flag>>,
+}
+
+/// With None, they are in the Application's own cluster.
+pub fn members_at(flags: Option<Vec<Flag>>) -> Members {
+    let flags = Arc::new(flags.unwrap_or_else(|| connection(false)));
+    let mut open = MEMBERS.lock().unwrap_or_else(PoisonError::into_inner);
+    open.retain(|flags| flags.strong_count() > 0);
+    open.push(Arc::downgrade(&flags));
+    Members { _flags: flags }
+}
+
+/// An Application is itself in the cluster of its parent's members.
+fn connection(is_for_owner: bool) -> Vec<Flag> {
+    let open = MEMBERS.lock().unwrap_or_else(PoisonError::into_inner);
+    let flags = open.iter().rev().filter_map(Weak::upgrade).nth(is_for_owner.into());
+    flags.as_deref().or(CONNECTION.get()).cloned().unwrap_or_default()
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Command {
     program: &'static str,
     words: Vec<String>,
+    is_for_owner: bool,
 }
 
 impl Command {
     /// Only kubectl, rolltop, flux and helm get connection flags.
     pub fn new(program: &'static str, words: &[&str]) -> Self {
-        Self { program, words: words.iter().map(|word| (*word).to_owned()).collect() }
+        Self { program, words: words.iter().map(|word| (*word).to_owned()).collect(), is_for_owner: false }
     }
 
     pub fn kubectl(words: &[&str]) -> Self {
@@ -59,6 +80,11 @@ impl Command {
     pub fn with(mut self, words: impl IntoIterator<Item = impl ToString>) -> Self {
         self.words.extend(words.into_iter().map(|word| word.to_string()));
         self
+    }
+
+    /// Aims it at the cluster of the open Application, which need not be that of its members.
+    pub fn for_owner(self) -> Self {
+        Self { is_for_owner: true, ..self }
     }
 
     pub fn in_namespace(self, namespace: &str) -> Self {
@@ -89,7 +115,9 @@ fn helm_flag(kubectl: &str) -> Option<&'static str> {
 impl fmt::Display for Command {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(self.program)?;
-        self.arguments_for(connection()).iter().try_for_each(|word| write!(f, " {}", shell_word(word)))
+        self.arguments_for(&connection(self.is_for_owner))
+            .iter()
+            .try_for_each(|word| write!(f, " {}", shell_word(word)))
     }
 }
 

@@ -1,5 +1,5 @@
 version: 1
-title: Argo CD's selfHeal reverts an undo
+title: Argo CD's selfHeal reverts an undo, and the way out
 deployment: {replicas: 4, selfHeal: 8s}
 pod:
   image: registry.example.com/shop/api:2.4.0
@@ -18,8 +18,14 @@ story:
   - say: It seems to work. But the cluster now differs from Git.
   - until: reverted
   - say: Argo CD has put the bad release back, as one more revision.
-  - wait: 9s
-  - release: {memory: 512Mi, cause: restore the memory limit}
-  - say: The fix that lasts is a commit, and here it comes.
+  - wait: 6s
+  - say: "The way out: rolltop undo app/api turns the sync off, and syncs 2.4.0."
+  - wait: 3s
+  - release: {image: "registry.example.com/shop/api:2.4.0", cause: release 2.4.0, memory: 512Mi}
   - until: drained
-  - say: With selfHeal on, revert in Git, or turn off automated sync first.
+  - say: This time it stays, with its config. Now there is time to fix it in Git.
+  - wait: 12s
+  - say: The fix is pushed, and rolltop resume app/api turns the sync on again.
+  - release: {image: "registry.example.com/shop/api:2.5.0", cause: restore the memory limit}
+  - until: drained
+  - say: "With selfHeal on: undo app/NAME, fix it in Git, then resume app/NAME."

@@ -3,6 +3,7 @@
 //! A [`Change`] is a list of steps and their effects on the live objects. [`rules`] and [`checks`] give its findings,
 //! [`policy`] decides whether it may go ahead, [`preview`] says what it does, and [`make`] ends in an [`Outcome`].
 
+pub mod argo;
 pub mod checks;
 mod delete;
 mod effect;
@@ -38,6 +39,8 @@ pub enum Step {
     /// To one workload, or to its pods.
     Write(Write),
     HelmRollback(Arc<Rollback>),
+    /// To an Argo CD Application.
+    Sync(Arc<argo::Sync>),
 }
 
 #[derive(Clone, Debug)]
@@ -113,6 +116,7 @@ impl Change {
             Step::Write(Write::Undo(plan)) => std::slice::from_ref(&**plan),
             Step::Write(_) => &[],
             Step::HelmRollback(rollback) => &rollback.undos,
+            Step::Sync(sync) => &sync.undos,
         })
     }
 
@@ -147,6 +151,7 @@ impl Change {
     pub fn overtaken_in_release(&self, release: &ReleaseReport) -> Option<String> {
         let of_step = |step: &Step| match step {
             Step::HelmRollback(rollback) => rollback.overtaken_by(release.record.as_ref()?),
+            Step::Sync(sync) => sync.overtaken_by(&release.application.as_ref()?.application),
             Step::Write(_) => release.rollouts().find_map(|(_, rollout)| self.overtaken_in(&rollout.workload)),
         };
         self.steps.iter().find_map(of_step)
@@ -166,6 +171,7 @@ pub async fn make(client: &Client, change: &Change, manager: Option<&str>) -> Ma
     for (at, step) in change.steps.iter().enumerate() {
         let outcome = match step {
             Step::Write(write) => patch::make(client, write, manager, &mut generations).await,
+            Step::Sync(sync) => argo::make(sync).await,
             Step::HelmRollback(rollback) => helm::make(client, rollback, &change.effects).await,
         };
         if outcome != Outcome::Made {

@@ -1,6 +1,6 @@
 //! The ways back that are on offer for a workload or a release, and the change that goes to one of them.
 
-use super::{Change, Subject, helm};
+use super::{Change, Subject, argo, helm};
 use crate::cluster::Client;
 use crate::rollout::report::Rollout;
 use crate::rollout::report::release::ReleaseReport;
@@ -14,6 +14,7 @@ use crate::watch::WayBack;
 pub enum Pick {
     /// A workload's. It is held by UID, since its number changes.
     Revision(Uid),
+    /// Helm's revision, or the id of an entry in Argo CD's history.
     Release(u32),
 }
 
@@ -93,6 +94,8 @@ impl Offer {
     ) -> Self {
         let mut offer = match way_back {
             WayBack::HelmRollback(id) => helm::offer(client, id, report, wanted, dry_runs).await,
+            // Argo CD would revert an undo of only some of its workloads.
+            WayBack::Sync(client) => return argo::offer(client, report, wanted).await,
             WayBack::EachMember => return Self::of_none("Its workloads are undone one by one. Open one first."),
         };
         if let Ok(change) = &mut offer.change {

@@ -108,7 +108,7 @@ fn written_fields(workload: &Workload) -> Value {
     object
 }
 
-fn effects(write: &Write) -> Vec<Effect> {
+pub(super) fn effects(write: &Write) -> Vec<Effect> {
     let before = write.workload();
     let mut after = Workload::clone(before);
     after.paused = patch::paused_after(write);

@@ -71,7 +71,6 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         args.deploy.check_aim(&wanted, connection)?;
     }
     let link = Link::new(cluster::connect(connection).await?);
-    let identity = link.client.identity();
     let recorder = args.record.always(record::origin(&link))?;
     let held = deploy::HeldOutput::default();
     let started = match args.deploy.given() {
@@ -81,7 +80,9 @@ pub async fn run(args: Args, connection: &ConnectOptions, looks: Looks, readonly
         false => start(&args, wanted, &link, &recorder).await.map(|start| (start, None)),
     };
     let (start, deploy) = started.inspect_err(|_| recorder.finish())?;
-    let session = Session { context: identity.context.clone(), mode: Mode::Live, readonly };
+    // An Application's members may be in another cluster, and the screen is about them.
+    let link = if let Start::Release(release) = &start { release.link().cloned().unwrap_or(link) } else { link };
+    let session = Session { context: link.client.identity().context.clone(), mode: Mode::Live, readonly };
     let setup = Setup {
         session,
         theme: looks.theme(),

@@ -1,13 +1,15 @@
 //! `rolltop history`: the timeline of revisions, and of the edits that made none.
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use serde_json::Value;
 
 use super::Exit;
+use super::exit::Usage;
 use super::output::{self, Format, Output};
 use super::report::json::{RevisionLine, timestamp};
 use super::revision::{self, Pick};
+use super::target::Wanted;
 use super::target::{Target, Targets};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::document::{Document, diff};
@@ -18,6 +20,7 @@ use crate::rollout::revisions::history::{Entry, RevisionInfo};
 use crate::rollout::tracker::{Edit, EditKind};
 use crate::secret;
 use crate::text::{age, clip};
+use crate::watch::Supervisor;
 
 const CHANGES_WIDTH: usize = 60;
 
@@ -36,6 +39,14 @@ pub struct Args {
 pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let wanted = args.targets.parse()?;
     let link = Link::new(cluster::connect(connection).await?);
+    if let Wanted::Application(_) = wanted {
+        ensure!(args.revision.is_none(), Usage("--revision is for a workload; name one of the Application's".into()));
+        let owner = wanted.owner(&args.targets, &link).await?;
+        let report = Supervisor::new(&link, owner, None, |driver| driver).first_look().await?;
+        let watched = report.application.as_ref().with_context(|| report.summary())?;
+        super::report::commits::print(&report, watched, args.output.format)?;
+        return Ok(Exit::Done);
+    }
     let mut exits = Vec::new();
     for target in wanted.resolve(&link.client).await? {
         if !exits.is_empty() && args.output.format == Format::Text {

@@ -18,14 +18,14 @@ use crate::rollout::report::release::Subject;
 use crate::text::{clean, shell_word};
 use crate::watch::Owner;
 use crate::watch::list::Listing;
-use crate::watch::owner::{Helm, Manifest, Names};
+use crate::watch::owner::{Argo, Helm, Manifest, Names};
 
 const ARGO_ROLLOUT: [&str; 3] = ["ro", "rollout", "rollouts"];
 const CRON_JOB: [&str; 3] = ["cj", "cronjob", "cronjobs"];
 
 #[derive(clap::Args, Debug, Default)]
 pub struct Targets {
-    /// deploy/api, sts/db, ds/agent, job/migrate or cronjob/report, written as for kubectl; or helm/RELEASE. A name alone means a
+    /// deploy/api, sts/db, ds/agent, job/migrate or cronjob/report, written as for kubectl; helm/RELEASE; or app/NAME for Argo CD. A name alone means a
     /// Deployment
     #[arg(value_name = "TARGET")]
     pub words: Vec<String>,
@@ -59,6 +59,8 @@ pub enum Wanted {
     CronJob(String),
     /// A Helm release, by its name.
     Release(String),
+    /// An Argo CD Application, by its name.
+    Application(String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -146,9 +148,27 @@ impl Targets {
     }
 }
 
+/// The name in `app/NAME`, or in one of kubectl's longer spellings.
+fn application_name(word: &str) -> Option<&str> {
+    let (kind, name) = word.split_once('/')?;
+    ["app", "apps", "application", "applications"]
+        .contains(&kind.to_lowercase().trim_end_matches(".argoproj.io"))
+        .then_some(name)
+}
+
 impl Wanted {
     pub fn from_words(words: &[String]) -> Result<Self> {
         let Some((first, rest)) = words.split_first() else { return Ok(Self::Nothing) };
+        if let Some(name) = words.iter().find_map(|word| application_name(word)) {
+            ensure!(rest.is_empty(), Usage("give an Application alone, and a commit with its flag".into()));
+            let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.'));
+            ensure!(
+                is_name,
+                Usage(format!("`{first}` names no Application; write app/NAME, and its namespace as -n NS"))
+            );
+            return Ok(Self::Application(name.into()));
+        }
         if let Some(name) = words.iter().find_map(|word| word.strip_prefix("helm/")) {
             // Helm's own rule for a name, which also keeps it from being read as a flag or a selector.
             let is_name = name.starts_with(|c: char| c.is_ascii_alphanumeric())
@@ -185,6 +205,7 @@ impl Wanted {
     pub async fn owner(&self, targets: &Targets, link: &Link) -> Result<Arc<dyn Owner>> {
         let subject = targets.subject(&link.client);
         Ok(match self {
+            Self::Application(name) => Arc::new(Argo::open(link, name).await?),
             Self::Release(name) => Arc::new(Helm(release_id(link, name))),
             Self::CronJob(name) => {
                 let cron_job =
@@ -215,6 +236,9 @@ impl Wanted {
         match self {
             Self::Nothing => bail!(Usage("name a workload, such as deploy/api, or select some with -l or -f".into())),
             Self::Named(named) => place(client, named),
+            Self::Application(name) => bail!(Usage(format!(
+                "app/{name} is an Application, which this command does not take; name one of its workloads"
+            ))),
             Self::Release(name) => bail!(Usage(format!(
                 "helm/{name} is a release, which only the dashboard, status and undo take; name one of its workloads"
             ))),

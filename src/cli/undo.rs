@@ -9,15 +9,16 @@ use super::revision::{self, Pick};
 use super::target::Wanted;
 use super::writing::back::{self, Request};
 use super::writing::{self, Writer};
+use crate::change::argo;
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::watch::{self, Supervisor};
 
 /// Go back to an earlier revision, after checking that it will work
 #[derive(clap::Parser)]
 pub struct Args {
-    /// A revision's number, or last-good [default: for one workload the previous revision; for several, or a Rollout, last-good]
+    /// A revision's number, an Application's commit, or last-good [default: for one workload the previous revision; for several, or a Rollout, last-good]
     #[arg(long, value_name = "N")]
-    to_revision: Option<Pick>,
+    to_revision: Option<String>,
     /// If the Deployment is paused, resume it in the same write
     #[arg(long)]
     resume: bool,
@@ -31,22 +32,33 @@ pub struct Args {
     pub write: writing::Args,
 }
 
+impl Args {
+    fn pick(&self) -> Result<Option<Pick>, Usage> {
+        self.to_revision
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|why| Usage(format!("for --to-revision, {why}")))
+    }
+}
+
 pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let writer = args.write.writer();
     let wanted = args.write.targets.parse()?;
-    match matches!(wanted, Wanted::Release(_)) {
+    match matches!(wanted, Wanted::Release(_) | Wanted::Application(_)) {
         true => writer.interruptible(release(&args, &writer, connection)).await,
         false => writer.interruptible(workloads(&args, &writer, connection)).await,
     }
 }
 
 async fn workloads(args: &Args, writer: &Writer, connection: &ConnectOptions) -> Result<Exit> {
+    let pick = args.pick()?;
     let (link, targets) = args.write.open(connection).await?;
     let is_one_of_many = targets.len() > 1;
     // The previous revision of each would take a healthy database back along with the workload that failed.
     // And the one before a canary need not be the stable one.
     let is_careful = is_one_of_many || targets.iter().any(|target| target.kind.controller().has_steps());
-    let pick = args.to_revision.unwrap_or(if is_careful { Pick::LastGood } else { Pick::Previous });
+    let pick = pick.unwrap_or(if is_careful { Pick::LastGood } else { Pick::Previous });
     let request = Request { pick, resume: args.resume, skips_steps: args.full, is_one_of_many };
     let (mut exits, mut to_follow) = (Vec::new(), Vec::new());
     for target in &targets {
@@ -67,7 +79,9 @@ async fn workloads(args: &Args, writer: &Writer, connection: &ConnectOptions) ->
 }
 
 async fn release(args: &Args, writer: &Writer, connection: &ConnectOptions) -> Result<Exit> {
-    let wanted = match args.to_revision {
+    let is_application = matches!(args.write.targets.parse()?, Wanted::Application(_));
+    let commit = args.to_revision.as_deref().filter(|word| is_application && *word != "last-good");
+    let wanted = match if is_application { None } else { args.pick()? } {
         Some(Pick::Number(number)) => {
             Some(u32::try_from(number).map_err(|_| Usage(format!("there is no revision {number}")))?)
         }
@@ -78,6 +92,9 @@ async fn release(args: &Args, writer: &Writer, connection: &ConnectOptions) -> R
     let way_back = owner.way_back();
     let mut release = Supervisor::new(&link, owner, None, |driver| driver);
     let report = release.first_look().await?;
+    let wanted =
+        commit.map(|commit| argo::entry_of(&report, commit)).transpose().map_err(anyhow::Error::msg)?.or(wanted);
+    let link = release.link().cloned().unwrap_or(link);
     let back = back::release(writer, &link, &way_back, &report, wanted).await?;
     match back.written {
         Some(written) => watch::follow_write(&mut release, written, &mut Printer::new(writer.format)).await,

@@ -6,7 +6,9 @@ use serde::Serialize;
 use super::Exit;
 use super::output::{self, Format};
 use super::revision;
-use super::writing::{self, Args, Showing, Writer};
+use super::target::Wanted;
+use super::writing::{self, Args, Carried, Showing, Writer};
+use crate::change::offer::NoChange;
 use crate::change::{self, Change, Finding, Outcome};
 use crate::cluster::{self, ConnectOptions, Failure, Link};
 use crate::rollout::Target;
@@ -46,9 +48,32 @@ struct WriteLine<'a> {
     warnings: Vec<&'a Finding>,
 }
 
+impl<'a> WriteLine<'a> {
+    fn new(namespace: &'a str, name: &'a str, action: &'static str) -> Self {
+        Self {
+            schema: 1,
+            namespace,
+            name,
+            action,
+            applied: false,
+            outcome: None,
+            blockers: Vec::new(),
+            warnings: Vec::new(),
+        }
+    }
+
+    fn after(self, carried: &'a Carried, writer: &Writer) -> Self {
+        let (blockers, warnings) = carried.checked.findings.iter().partition(|it| it.blocks(writer.consent.reader));
+        Self { applied: carried.has_written(), outcome: carried.outcome(), blockers, warnings, ..self }
+    }
+}
+
 pub async fn run(verb: Verb, args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let writer = args.writer();
     let change_all = async {
+        if let (Verb::Resume, Wanted::Application(name)) = (verb, args.targets.parse()?) {
+            return resume_sync(&writer, &Link::new(cluster::connect(connection).await?), &name).await;
+        }
         let (link, targets) = args.open(connection).await?;
         let mut exits = Vec::new();
         for target in &targets {
@@ -57,6 +82,27 @@ pub async fn run(verb: Verb, args: Args, connection: &ConnectOptions) -> Result<
         Ok(Exit::worst(&exits))
     };
     writer.interruptible(change_all).await
+}
+
+/// Puts back the automatic sync of an Argo CD Application.
+async fn resume_sync(writer: &Writer, link: &Link, name: &str) -> Result<Exit> {
+    let app = cluster::application::locate(&link.client, name).await?;
+    let line = WriteLine::new(&app.metadata.namespace, name, "resume");
+    let change = match change::argo::resume(&link.client, &app) {
+        Ok(change) => change,
+        Err(NoChange::Done { .. }) if writer.format == Format::Json => {
+            return Ok(output::json(&line).map(|()| Exit::Done)?);
+        }
+        Err(NoChange::Done { why, .. }) => return Ok(output::print(&why).map(|()| Exit::Done)?),
+        Err(why) => bail!(why),
+    };
+    let carried = writer.carry_out(link, change, Showing::Preview).await?;
+    match writer.format {
+        Format::Json => output::json(&line.after(&carried, writer))?,
+        Format::Text if carried.has_written() => output::print(&carried.change.words.done)?,
+        Format::Text => {}
+    }
+    Ok(carried.conclude(&carried.change.subject.reference))
 }
 
 async fn change(verb: Verb, writer: &Writer, link: &Link, target: &Target) -> Result<Exit> {
@@ -79,12 +125,7 @@ async fn change(verb: Verb, writer: &Writer, link: &Link, target: &Target) -> Re
     let showing = if matches!(verb, Verb::Promote(_)) { Showing::PreviewIfAsked } else { Showing::Findings };
     let carried = writer.carry_out(link, change.map_err(anyhow::Error::msg)?, showing).await?;
     match writer.format {
-        Format::Json => {
-            let (blockers, warnings) = carried.checked.findings.iter().partition(|it| it.blocks(writer.consent.reader));
-            let (applied, outcome) = (carried.has_written(), carried.outcome());
-            let Target { namespace, name, .. } = target;
-            output::json(&WriteLine { schema: 1, namespace, name, action, applied, outcome, blockers, warnings })?;
-        }
+        Format::Json => output::json(&WriteLine::new(&target.namespace, &target.name, action).after(&carried, writer))?,
         Format::Text if carried.has_gone_through() => output::print(&writer.done(target, done))?,
         Format::Text => {}
     }

@@ -44,6 +44,8 @@ pub struct Identity {
     pub namespace: String,
     /// It was `--namespace`.
     pub namespace_given: bool,
+    /// What it was made from, for reaching another cluster in the same way.
+    pub options: super::ConnectOptions,
 }
 
 #[derive(Clone)]

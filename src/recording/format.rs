@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use super::answers::Answered;
 use crate::rollout::model::Kind;
 use crate::rollout::model::LockKind;
+use crate::rollout::model::application::Watched;
 use crate::rollout::model::change::{Change, Feed, LogRef, Outage, Update};
 use crate::rollout::model::log_sample::SampleRef;
 use crate::rollout::model::release::Asked;
@@ -56,6 +57,9 @@ impl Header {
         Self { format: FORMAT.into(), version: VERSION, rolltop, origin, masked, start_dropped: false }
     }
 }
+
+/// The feed of a `release` entry whose object is an Argo CD Application.
+pub const APPLICATION: &str = "application";
 
 /// One workload, from when it was opened until it was left.
 pub type Track = u32;
@@ -180,6 +184,7 @@ impl<O> Entry<O> {
 pub enum UntaggedObject {
     Api(Object),
     Release(Arc<Record>),
+    Application(Arc<Watched>),
     Answer(Box<Answered>),
 }
 
@@ -188,6 +193,7 @@ impl Serialize for UntaggedObject {
         let object = match self {
             Self::Api(object) => object,
             Self::Answer(answered) => return answered.serialize(serializer),
+            Self::Application(watched) => return watched.serialize(serializer),
             Self::Release(record) => return record.serialize(serializer),
         };
         match object {

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::AnswerLog;
-use super::format::{Entry, FORMAT, Header, MAX_BYTES, MAX_ENTRIES, MAX_LINE, Op, Track, VERSION};
+use super::format::{APPLICATION, Entry, FORMAT, Header, MAX_BYTES, MAX_ENTRIES, MAX_LINE, Op, Track, VERSION};
 use super::release::ReleaseEntry;
 use super::timeline::{LONGEST, StepKind, Timeline};
 use crate::rollout::model::Revision;
@@ -261,6 +261,16 @@ impl Builder {
                 recorded.last_opened = self.entries;
                 self.tracks.insert(track, target);
                 Some(StepKind::Begin)
+            }
+            Op::Release if entry.feed == APPLICATION => {
+                let subject = Subject { namespace: entry.namespace.into(), name: entry.name.into() };
+                let watched = serde_json::from_str(entry.object.map_or("", RawValue::get))?;
+                self.releases.push(ReleaseEntry {
+                    at,
+                    subject,
+                    membership: Membership::of_application(watched).with_shipment(entry.shipment),
+                });
+                None
             }
             Op::Release => {
                 let subject = Subject { namespace: entry.namespace.into(), name: entry.name.into() };

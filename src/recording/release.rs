@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::format::{Entry, Op, Track, UntaggedObject};
+use super::format::{APPLICATION, Entry, Op, Track, UntaggedObject};
 use super::moments::Moment;
 use super::player::{Control, Playback, Player};
 use super::timeline::{LONGEST, StepKind, Timeline};
@@ -32,7 +32,17 @@ impl ReleaseRecorder {
         Self { recorder: recorder.clone(), track: None, subject }
     }
 
-    pub fn record(&mut self, at: Time, Membership { listed, objects, record, shipment, .. }: &Membership) {
+    pub fn record(&mut self, at: Time, Membership { listed, objects, record, shipment, application, .. }: &Membership) {
+        if let Some(watched) = application {
+            return self.recorder.send(Entry {
+                namespace: self.subject.namespace.as_str().into(),
+                name: self.subject.name.as_str().into(),
+                feed: APPLICATION.into(),
+                shipment: shipment.clone(),
+                object: Some(UntaggedObject::Application(watched.clone())),
+                ..Entry::new(at, *self.track.get_or_insert_with(|| self.recorder.new_track()), Op::Release)
+            });
+        }
         // The track of a lone workload says all that there is to say.
         if self.track.is_none() && record.is_none() && objects.is_empty() && shipment.is_none() && listed.len() == 1 {
             return;
@@ -144,6 +154,7 @@ impl ReleasePlayer {
         match self.entries.iter().rfind(|entry| entry.at <= now).or(self.entries.first()) {
             Some(ReleaseEntry { membership, .. })
                 if membership.record.is_some()
+                    || membership.application.is_some()
                     || membership.shipment.is_some()
                     || !membership.listed.is_empty()
                     || !membership.objects.is_empty() =>

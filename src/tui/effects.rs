@@ -76,6 +76,8 @@ impl EffectRunner {
             | Effect::Bell
             | Effect::Copy(_)
             | Effect::Follow(_)
+            | Effect::OpenApplication(..)
+            | Effect::CloseApplication
             | Effect::Helm(_)
             | Effect::Plan(..)
             | Effect::Check(..)

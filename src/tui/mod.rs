@@ -1,5 +1,6 @@
 //! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
 
+mod application;
 mod changes;
 mod effects;
 mod frame_limiter;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep_until};
 
 use crate::change::Change;
@@ -29,9 +31,11 @@ use crate::rollout::report::Doubt;
 use crate::rollout::report::list::WorkloadRows;
 use crate::rollout::tracker::Health;
 use crate::watch::list::{Listing, watch_rows};
-use crate::watch::{Driver, Objects, Supervisor};
+use crate::watch::owner::Argo;
+use crate::watch::{Driver, Objects, Owner, Supervisor};
 use effects::EffectRunner;
 use frame_limiter::FrameLimiter;
+use state::action::Action;
 use state::list::List;
 use state::{App, Effect, Message, Session, Ticket};
 use terminal::Terminal;
@@ -82,6 +86,10 @@ struct Dashboard {
     release: Option<Supervisor>,
     /// The routes in the namespaces of the workloads that have been open since the list was.
     routes: Option<Objects>,
+    /// The releases from which the Application on screen was opened, each with its members' cluster.
+    parents: Vec<(Arc<dyn Owner>, Link)>,
+    /// An Application that is being read, and what to do once it is on screen.
+    opening: JoinSet<(Result<Argo>, Option<Action>)>,
     listing: Option<Listing>,
     workloads: Option<watch::Receiver<WorkloadRows>>,
     effect_runner: EffectRunner,
@@ -103,6 +111,8 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         driver: None,
         release: None,
         routes: None,
+        parents: Vec::new(),
+        opening: JoinSet::new(),
         listing: None,
         workloads: None,
         effect_runner,
@@ -201,6 +211,10 @@ impl Dashboard {
                     self.settle_write(&message);
                     effects = self.app.update(message);
                     behind = true;
+                }
+                Some(Ok((argo, then))) = self.opening.join_next() => {
+                    self.opened(argo, then);
+                    frame = Some(true);
                 }
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
                 () = if_any(self.release.as_mut().filter(|_| release_runs).map(Supervisor::advance)) => behind = true,
@@ -301,6 +315,8 @@ impl Dashboard {
                 (Effect::Bell, ..) => terminal.ring()?,
                 (Effect::Copy(text), ..) => terminal.copy(&text)?,
                 (Effect::Follow(target), ..) if self.release.is_some() => self.open_member(target.as_ref()),
+                (Effect::OpenApplication(id, then), ..) => self.open_application(id, then),
+                (Effect::CloseApplication, ..) => self.close_application(),
                 (Effect::Plan(ticket, report, wanted), ..) => self.plan(ticket, report, wanted),
                 (Effect::Check(ticket, change), ..) => self.check(ticket, change),
                 (Effect::Make(ticket, change), ..) => self.make(ticket, change),

@@ -110,6 +110,16 @@ impl Supervisor {
         recorder: Option<&Recorder>,
         prepare: impl Fn(Driver) -> Driver + 'static,
     ) -> Self {
+        Self::on(&owner.link().unwrap_or(link).clone(), owner, recorder, prepare)
+    }
+
+    /// `link` is to the members' cluster.
+    fn on(
+        link: &Link,
+        owner: Arc<dyn Owner>,
+        recorder: Option<&Recorder>,
+        prepare: impl Fn(Driver) -> Driver + 'static,
+    ) -> Self {
         let (subject, recorder) = (owner.subject(), recorder.cloned());
         let (sender, membership) = watch::channel(Membership::default());
         let objects = Objects::live(link, recorder.as_ref());
@@ -177,6 +187,11 @@ impl Supervisor {
     }
 
     /// None for a replay.
+    pub fn owner(&self) -> Option<Arc<dyn Owner>> {
+        self.live().map(|live| live.owner.clone())
+    }
+
+    /// None for a replay.
     pub fn way_back(&self) -> Option<WayBack> {
         self.live().map(|live| live.owner.way_back())
     }
@@ -184,7 +199,7 @@ impl Supervisor {
     /// Follows the same release with new watches. None for a replay.
     pub(super) fn anew(&self) -> Option<Self> {
         let live = self.live()?;
-        let mut fresh = Self::new(&live.link.with_new_watches(), live.owner.clone(), None, |driver| driver);
+        let mut fresh = Self::on(&live.link.with_new_watches(), live.owner.clone(), None, |driver| driver);
         fresh.expect(live.shipment.clone(), live.shipment_expires);
         Some(fresh)
     }
@@ -374,7 +389,9 @@ impl Supervisor {
             }
         };
         let report = ReleaseReport::new(self.subject.clone(), record.clone(), freshness, members, now);
-        let report = report.with_objects(objects, self.objects.answers(now));
+        let report = report
+            .with_application(self.membership.application.as_ref())
+            .with_objects(objects, self.objects.answers(now));
         self.objects.want(&report.objects.lookups);
         let report = report.with_shipment(self.membership.shipment.clone());
         if self.live().is_some_and(|live| live.shipment_expires) && report.has_moved_on() {

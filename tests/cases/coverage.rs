@@ -28,11 +28,13 @@ fn declared_causes(folder: &Path) -> BTreeSet<String> {
     codes
 }
 
-/// A Helm release is no case. Each of its recordings is named after a cause, which its replay must give.
+/// A release is no case. Each of its recordings is named after a cause, which its replay must give.
 fn causes_of_releases(root: &Path) -> Result<Vec<String>, Failed> {
     let mut codes = Vec::new();
-    for file in std::fs::read_dir(root.join("tests/recordings/releases"))? {
-        let path = file?.path();
+    let of_helm = std::fs::read_dir(root.join("tests/recordings/releases"))?.map(|file| file.unwrap().path());
+    let of_argo =
+        ["sync-failed", "sync-blocked"].map(|code| root.join(format!("tests/recordings/argo/{code}.jsonl.gz")));
+    for path in of_helm.chain(of_argo) {
         let code = path.file_prefix().unwrap().to_str().unwrap().to_owned();
         let replay = Command::new(env!("CARGO_BIN_EXE_rolltop"))
             .args(["status", "-o", "json", "--replay"])

@@ -129,6 +129,9 @@ fn self_heal_brings_the_bad_release_back() {
     let story = Story::of("self-heal");
     story.first("causes", "oom-killed");
     assert_eq!(story.first("notes", "undo-reverted")["revision"], 4);
+    let is_back = |line: &Value| line["revision"] == 5 && line["state"] == "complete";
+    assert!(story.0.iter().any(is_back), "the way out does not stay: {:#}", json!(story.0));
+    assert_eq!(story.revisions(), json!([[6, []], [5, [1, 3]], [4, [2]]]));
     assert_eq!(story.states().last(), Some(&"complete"));
 }
 

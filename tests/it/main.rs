@@ -4,6 +4,7 @@
 mod release;
 pub mod support;
 
+mod argo;
 mod causes;
 mod connect;
 mod dashboard;

@@ -3,12 +3,13 @@
 use serde_json::{Value, json};
 
 use super::{ARGO, Found, gitops};
-use crate::cluster::application::{self, APPLICATION_SETS, Clue};
+use crate::change::argo::{Action, Sync};
+use crate::cluster::application::{self, APPLICATION_SETS};
 use crate::cluster::{Client, Failure};
 use crate::command::Command;
 use crate::rollout::model::MANAGER;
 use crate::rollout::model::ObjectId;
-use crate::rollout::model::application::{Application, ApplicationSet, Metadata, Source};
+use crate::rollout::model::application::{Application, ApplicationSet, Clue, Metadata, Source};
 use crate::rollout::revisions::finding::{Finding, FindingCode};
 use crate::rollout::revisions::undo::Write;
 
@@ -27,6 +28,26 @@ pub(super) async fn check(client: &Client, write: &Write) -> Found {
         }
         _ => Found::default(),
     }
+}
+
+/// Whether something would turn the Application's automatic sync on again.
+pub(super) async fn check_sync(Sync { client, app, action, .. }: &Sync) -> Found {
+    if !matches!(action, Action::GoBack(..)) || app.automated().is_none() {
+        return Found::default();
+    }
+    let StopSync { mut commands, obstacles } = stop_sync(client, app.clone()).await;
+    if obstacles.is_empty() {
+        return Found::default();
+    }
+    // The last one is what the undo does itself.
+    commands.pop();
+    let (code, verb) = match commands.is_empty() && app.set().is_none() {
+        true => (FindingCode::GitopsManaged, "may"),
+        false => (FindingCode::GitopsWillRevert, "would"),
+    };
+    let next = if commands.is_empty() { "" } else { " Run this, and undo again:" };
+    let summary = format!("The automatic sync {verb} be turned on again: {}.{next}", obstacles.join("; "));
+    commands.into_iter().map(Command::for_owner).fold(Finding::new(code, summary), Finding::with_command).into()
 }
 
 fn ignores(app: &Application, write: &Write) -> bool {
@@ -51,6 +72,13 @@ async fn judge(client: &Client, write: &Write, app: Application) -> Finding {
         let failed = if app.last_sync_failed() { " failed its last sync, and" } else { "" };
         let summary = format!("Argo CD app {name}{failed} reverts this at its next sync. Also {also} in {places}.");
         return Finding::new(FindingCode::GitopsManaged, summary);
+    }
+    if matches!(write, Write::Undo(_)) && !app.status.history.is_empty() {
+        let summary = format!(
+            "Argo CD app {name} will revert this in seconds. {remedy} in {places}, or take the Application back:"
+        );
+        let undo = Command::rolltop(&["undo", &format!("app/{name}")]).in_namespace(&app.metadata.namespace);
+        return Finding::new(FindingCode::GitopsWillRevert, summary).with_command(undo).of_application(app.id());
     }
     let StopSync { commands, obstacles } = stop_sync(client, app).await;
     let obstacles = if obstacles.is_empty() { String::new() } else { format!(" ({})", obstacles.join("; ")) };
@@ -99,15 +127,15 @@ async fn stop_sync(client: &Client, mut app: Application) -> StopSync {
 impl StopSync {
     /// An ApplicationSet overwrites edits of its Applications, unless it is told not to.
     async fn exempt_from_set(&mut self, client: &Client, app: &Application) {
-        let Metadata { name, namespace, owner_references, .. } = &app.metadata;
-        let Some(owner) = owner_references.iter().find(|owner| owner.kind == "ApplicationSet") else { return };
-        let set = client.get::<ApplicationSet>(APPLICATION_SETS, namespace, &owner.name).await.ok();
+        let Metadata { name, namespace, .. } = &app.metadata;
+        let Some(owner) = app.set() else { return };
+        let set = client.get::<ApplicationSet>(APPLICATION_SETS, namespace, owner).await.ok();
         if set.as_ref().is_some_and(|set| allows_edit(set, name)) {
             return;
         }
-        self.obstacles.push(format!("ApplicationSet {} must allow the sync to stop", owner.name));
+        self.obstacles.push(format!("ApplicationSet {owner} must allow the sync to stop"));
         if let Some(set) = set {
-            let command = patch("applicationsets", namespace, &owner.name, "json", &exemption(&set, name));
+            let command = patch("applicationsets", namespace, owner, "json", &exemption(&set, name));
             self.commands.insert(0, command);
         }
     }

@@ -87,6 +87,12 @@ impl<'a> Checks<'a> {
         for step in &change.steps {
             match step {
                 Step::Write(write) => checks.add_write(client, write, dry_runs),
+                Step::Sync(sync) => {
+                    checks.add(ARGO, argo::check_sync(sync));
+                    if dry_runs {
+                        checks.add(DRY_RUN, async { answer_of(super::argo::dry_run(sync).await) });
+                    }
+                }
                 Step::HelmRollback(rollback) => checks.add_rollback(client, rollback),
             }
         }
@@ -176,7 +182,11 @@ fn distinct<T: PartialEq>(all: impl IntoIterator<Item = T>) -> Vec<T> {
 }
 
 async fn dry_run(client: &Client, write: &Write) -> Found {
-    match patch::dry_run(client, write).await {
+    answer_of(patch::dry_run(client, write).await)
+}
+
+fn answer_of(dry_run: Result<(), Untaken>) -> Found {
+    match dry_run {
         Ok(()) => Found::default(),
         Err(Untaken::Untried(error)) => Found::gap(gap(&error), DRY_RUN.subject),
         Err(Untaken::Refused(why)) => Found { refused: Some(why), ..Found::default() },

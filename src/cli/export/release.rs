@@ -1,10 +1,12 @@
-//! The part of the incident report that is about a Helm release as a whole.
+//! The part of the incident report that is about a Helm release or an Argo CD Application as a whole.
 
 use chrono::TimeDelta;
 
 use super::markdown::{MOST_INCIDENTS, Page, escape};
 use crate::recording::Recording;
 use crate::recording::player::Control;
+use crate::rollout::Name;
+use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::release::ReleaseReport;
 use crate::text::span;
@@ -15,7 +17,7 @@ const MOST_CHANGES: usize = 20;
 /// By this long after a moment, the logs and events that explain it have usually been read.
 const LOOKUPS: TimeDelta = TimeDelta::seconds(2);
 
-/// None unless the recording is of a Helm release. It takes the recording's timelines.
+/// None unless the recording is of a Helm release or an Application. It takes the recording's timelines.
 pub fn report(recording: &mut Recording) -> Option<String> {
     let mut reports = changes_of_verdict(recording)?;
     let last_state = reports.last()?.state;
@@ -44,23 +46,30 @@ pub fn report(recording: &mut Recording) -> Option<String> {
     page.add("## Timeline");
     let row = |report: &ReleaseReport| {
         let helm = report.record.as_ref().map(|record| format!("{} ({})", record.revisions(), record.status.word()));
-        [page.clock(report.now), helm.unwrap_or_default(), report.state.to_string(), report.summary()]
+        let revision = helm.or_else(|| Some(report.owner.as_ref()?.revisions.clone()));
+        [page.clock(report.now), revision.unwrap_or_default(), report.state.to_string(), report.summary()]
     };
     let rows: Vec<_> = reports.iter().take(MOST_ROWS).map(row).collect();
-    page.table(["Time", "Helm revision", "State", "What happened"], rows);
+    page.table(
+        ["Time", if first.record.is_some() { "Helm revision" } else { "Commit" }, "State", "What happened"],
+        rows,
+    );
     if reports.len() > MOST_ROWS {
         page.add(format!("Only the first {MOST_ROWS} of {} rows are shown.", reports.len()));
     }
     Some(page.text())
 }
 
-fn revision(report: &ReleaseReport) -> Option<u32> {
-    report.record.as_ref().map(|record| record.revision)
+fn revision(report: &ReleaseReport) -> Option<Name> {
+    report.owner.as_ref().map(|owner| owner.revision.clone())
 }
 
 /// The reports at which Helm's revision, the state or the first cause is new.
 fn changes_of_verdict(recording: &mut Recording) -> Option<Vec<ReleaseReport>> {
-    recording.releases.iter().find(|entry| entry.membership.record.is_some())?;
+    recording
+        .releases
+        .iter()
+        .find(|entry| entry.membership.record.is_some() || entry.membership.application.is_some())?;
     let mut times: Vec<_> = recording.releases.iter().map(|entry| entry.at).collect();
     let mut driver = Supervisor::replay(recording)?;
     let playback = driver.playback()?;
@@ -96,11 +105,20 @@ fn incident(page: &mut Page, began: &ReleaseReport, explained: &ReleaseReport, r
         lines.extend(record.changes.iter().take(MOST_CHANGES).map(|it| format!("  - {}", escape(&it.to_string()))));
     }
     if let Some(record) = recovered.and_then(|end| end.record.as_ref()) {
-        lines.push(match (Some(record.revision) == revision(began), record.is_rollback) {
+        lines.push(match (recovered.and_then(revision) == revision(began), record.is_rollback) {
             (true, _) => "- **What ended it:** nothing that Helm did".into(),
             (false, true) => format!("- **What ended it:** a rollback, which made Helm revision {}", record.revision),
             (false, false) => format!("- **What ended it:** an upgrade to Helm revision {}", record.revision),
         });
+    }
+    if let Some(owner) = explained.owner.as_ref().filter(|_| explained.application.is_some()) {
+        lines.push(format!("- **What changed:** {} {}", escape(&owner.revisions), escape(&explained.changes())));
+        let ended_by = |end: &ReleaseReport| match end.notes.iter().find(|note| note.code == NoteCode::SyncOff) {
+            Some(undo) => Some(format!("an undo. {}", undo.summary)),
+            None if revision(end) == revision(began) => Some("no new commit".into()),
+            None => Some(format!("the sync of {}", end.owner.as_ref()?.revisions)),
+        };
+        lines.extend(recovered.and_then(ended_by).map(|what| format!("- **What ended it:** {}", escape(&what))));
     }
     let root = explained.causes.first();
     lines.extend(root.map(|shared| {

@@ -1,5 +1,6 @@
 //! A report as commands print it.
 
+pub mod commits;
 pub mod json;
 mod pace;
 mod printer;

@@ -92,7 +92,8 @@ impl Audience for Printer {
             }
             (Format::Text, Some(owner)) if !self.is_single_look => {
                 let cause = report.causes.first().filter(|_| report.state.troubled());
-                let verdict = (report.state, owner.revision.clone(), cause.map(|it| it.cause.code));
+                let step = [&owner.revision, owner.waiting_for.as_deref().unwrap_or_default()].concat();
+                let verdict = (report.state, step.into(), cause.map(|it| it.cause.code));
                 if self.last_verdict.replace(verdict) != self.last_verdict {
                     let news =
                         format!("{} {}: {}. {}", report.subject.name, report.state, owner.revisions, report.summary());

@@ -11,7 +11,7 @@ use crate::rollout::health::{Judged, Standing};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::Status;
 use crate::rollout::report::list::WorkloadRow;
-use crate::rollout::report::release::{ReleaseReport, SharedCause};
+use crate::rollout::report::release::{ReleaseReport, SharedCause, argo};
 use crate::rollout::{Name, Time};
 use crate::text::{age, clean, clip, shell_word, span};
 
@@ -67,6 +67,10 @@ pub fn ending(report: &ReleaseReport) -> String {
         let changes = record.from.map(|_| format!(": {}", report.changes())).unwrap_or_default();
         head.extend([format!("  {} ({}){changes}", record.revisions(), record.status.word()), String::new()]);
     }
+    if let Some(owner) = report.owner.as_ref().filter(|_| report.application.is_some()) {
+        head.push(format!("{} in {} is {}", report.subject.name, report.subject.namespace, report.state));
+        head.extend([format!("  {}  {}", owner.revisions, report.changes()).trim_end().into(), String::new()]);
+    }
     let brief = |row: &WorkloadRow| row.cause.map_or_else(|| in_words(row), |code| code.to_string());
     let objects: Vec<_> = report.objects.objects.iter().filter(|object| object.needs_attention()).collect();
     let table = table_with(report.members.iter().map(|member| &member.row), &objects, report.now, brief);
@@ -88,6 +92,10 @@ pub fn ending(report: &ReleaseReport) -> String {
 }
 
 fn undo_advice(report: &ReleaseReport) -> Vec<String> {
+    if let Some(watched) = &report.application {
+        let may_help = report.state.troubled() && report.causes.iter().any(|it| it.cause.undo_helps != UndoHelps::No);
+        return may_help.then(|| argo::command(&watched.application, "undo").to_string()).into_iter().collect();
+    }
     let Some(record) = &report.record else {
         let left = report.rollouts().filter(|(member, _)| member.row.label != Some(UNDONE));
         return left.filter_map(|(_, rollout)| text::undo_advice(rollout).pop()).collect();
@@ -111,6 +119,9 @@ pub struct ReleaseLine {
     summary: String,
     revision: Option<u32>,
     helm_status: Option<Status>,
+    /// Of an Argo CD Application: one for each source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    commits: Option<Vec<Name>>,
     changes: Vec<String>,
     causes: Vec<SharedCauseLine>,
     notes: Vec<Note>,
@@ -137,7 +148,7 @@ struct MemberLine {
 
 impl ReleaseLine {
     pub fn new(report: &ReleaseReport) -> Self {
-        let record = report.record.as_ref();
+        let (record, app) = (report.record.as_ref(), report.application.as_ref());
         let cause = |shared: &SharedCause| SharedCauseLine {
             cause: CauseLine::from(&shared.cause.clone().noting(shared.context.clone())),
             members: shared.members.iter().map(ObjectId::reference).collect(),
@@ -155,7 +166,12 @@ impl ReleaseLine {
             freshness: json::freshness(&report.freshness),
             kind: "Release",
             namespace: report.subject.namespace.clone(),
-            name: record.map_or(&report.subject.name, |record| &record.name).clone(),
+            name: record
+                .map(|it| &it.name)
+                .or(app.map(|it| &it.application.metadata.name))
+                .unwrap_or(&report.subject.name)
+                .clone(),
+            commits: app.map(|watched| argo::commits::before_and_latest(watched).1.all().into()),
             state: report.state,
             summary: report.summary(),
             revision: record.map(|record| record.revision),

@@ -9,21 +9,22 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::time::{Instant, sleep};
 
 use super::exit::{Interrupted, Usage};
 use super::output::{self, Format, Output};
 use super::report::Printer;
-use super::target::Targets;
+use super::target::{Targets, Wanted};
 use super::writing::Writer;
 use super::{Exit, READ_ONLY, check, deploy, duration, record};
 use crate::cluster::{self, ApiError, ConnectOptions, Link};
 use crate::recording::Recording;
+use crate::text::shell_word;
 use crate::watch::gate::{Terms, Until};
 use crate::watch::list::Listing;
-use crate::watch::owner::Names;
-use crate::watch::{Gate, Supervisor};
+use crate::watch::owner::{Argo, Names};
+use crate::watch::{Gate, Owner, Supervisor};
 
 /// Looks that run together share their watches.
 const LOOKS_AT_ONCE: usize = 200;
@@ -47,9 +48,12 @@ pub struct Args {
     #[arg(long, value_name = "DURATION", default_value = "0", value_parser = duration)]
     timeout: Duration,
     /// Follow this revision, and fail if another replaces it; 0 means the current one. For helm/RELEASE, give Helm's
-    /// revision
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    revision: u32,
+    /// revision. For app/NAME, give the commit to wait for
+    #[arg(long, value_name = "N")]
+    revision: Option<String>,
+    /// For app/NAME: ask Argo CD to look at Git now, and not at its next poll
+    #[arg(long, conflicts_with_all = ["all_namespaces", "replay"])]
+    refresh: bool,
     /// What counts as finished
     #[arg(long, value_enum, default_value = "rolled-out")]
     until: Until,
@@ -82,6 +86,7 @@ pub async fn run(args: Args, connection: &ConnectOptions, readonly: bool) -> Res
 }
 
 async fn check_and_judge(args: Args, connection: &ConnectOptions, readonly: bool) -> Result<Exit> {
+    args.check_revision(readonly)?;
     if let Some(path) = &args.replay {
         let mut recording = Recording::open(path)?;
         recording.caveats().iter().for_each(|caveat| output::note(caveat));
@@ -105,7 +110,7 @@ async fn check_and_judge(args: Args, connection: &ConnectOptions, readonly: bool
         return args.list(&link, &wanted.listing(None)).await;
     }
     let gate = Gate::new(args.terms());
-    let owner = args.patiently(async || args.deploy.owner(&wanted, &args.targets, &link).await).await?;
+    let owner = args.patiently(async || args.owner(&wanted, &link).await).await?;
     let has_just_deployed = args.undo_on_failure && args.terms().revision.is_none();
     let deploy = args.deploy.deploy(&wanted, &args.targets, &link, owner.clone(), has_just_deployed);
     args.patiently(async || deploy.compare_files().await).await?;
@@ -148,10 +153,45 @@ impl Args {
             stable_for: self.stable_for.unwrap_or_default(),
             tries_unprobed: self.stable_for != Some(Duration::ZERO),
             timeout: Some(self.timeout).filter(|timeout| !timeout.is_zero()),
-            revision: (self.revision > 0).then(|| self.revision.to_string().into()),
+            revision: self.revision.as_deref().filter(|revision| *revision != "0").map(Into::into),
             written: None,
             undoes: self.undo_on_failure,
         }
+    }
+
+    /// Only an Application takes a commit, or `--refresh`.
+    fn check_revision(&self, readonly: bool) -> Result<()> {
+        let is_application = matches!(Wanted::from_words(&self.targets.words), Ok(Wanted::Application(_)));
+        ensure!(
+            is_application || !self.refresh,
+            Usage("--refresh is for an Argo CD Application; write app/NAME".into())
+        );
+        ensure!(!(readonly && self.refresh), READ_ONLY);
+        let is_blind = is_application && self.deploy.given() && self.terms().revision.is_none();
+        ensure!(!is_blind, Usage("Argo CD sees a push only at its next poll; give the commit with --revision".into()));
+        let Some(revision) = &self.revision else { return Ok(()) };
+        // An unset shell variable must not pass the commit before.
+        ensure!(!revision.is_empty(), Usage("--revision is empty".into()));
+        let is_commit = revision.len() >= 4 && revision.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let is_version = revision.contains(['.', ':']);
+        match is_application {
+            true if !is_commit && !is_version && revision != "0" => {
+                bail!(Usage(format!("--revision takes a commit, such as $(git rev-parse {})", shell_word(revision))))
+            }
+            false if revision.parse::<u32>().is_err() => {
+                bail!(Usage("--revision takes a number; a commit is for app/NAME".into()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn owner(&self, wanted: &Wanted, link: &Link) -> Result<Arc<dyn Owner>> {
+        let Wanted::Application(name) = wanted else { return self.deploy.owner(wanted, &self.targets, link).await };
+        let mut argo = Argo::open(link, name).await?;
+        if let Some(commit) = self.terms().revision {
+            argo = argo.awaiting(&commit).await;
+        }
+        Ok(Arc::new(if self.refresh { argo.refreshed().await? } else { argo }))
     }
 
     /// Within `--timeout`, it waits for a server that may come back.

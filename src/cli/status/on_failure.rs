@@ -46,6 +46,11 @@ fn check_workload(rollout: &Rollout) -> Result<()> {
 fn check_release(report: &ReleaseReport) -> Result<()> {
     ensure!(report.freshness == Freshness::Live, report.summary());
     ensure!(report.state.troubled(), "It has recovered.");
+    // The undo of an Application ends its sync, but must not stop a migration halfway.
+    if report.application.is_some() {
+        ensure!(!report.members.iter().any(Member::is_running_hook), "A hook's Job is still running.");
+        return check_causes(report.causes.iter().map(|shared| &shared.cause));
+    }
     ensure!(
         report.record.as_ref().is_some_and(|record| !record.status.is_pending()),
         "Helm may still be working on it."
@@ -80,7 +85,7 @@ pub async fn undo(args: &Args, writer: &Writer, failed: &mut Supervisor, exit: E
     let back = back.inspect_err(|why| say(&format!("Not undone. {why}")));
     let Ok(Back { written: Some(written), .. }) = back else { return false };
 
-    let mut printer = Printer::new(writer.format).shared(way_back == WayBack::EachMember);
+    let mut printer = Printer::new(writer.format).shared(matches!(way_back, WayBack::EachMember));
     let followed = watch::follow_write(failed, written, &mut printer);
     let followed =
         if args.timeout.is_zero() { Ok(followed.await) } else { tokio::time::timeout(args.timeout, followed).await };

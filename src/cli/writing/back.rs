@@ -14,6 +14,7 @@ use crate::cli::revision::Pick;
 use crate::cluster::Link;
 use crate::command::Command;
 use crate::document::Document;
+use crate::rollout::Name;
 use crate::rollout::model::{ObjectId, RevisionNumber};
 use crate::rollout::report::Rollout;
 use crate::rollout::report::release::ReleaseReport;
@@ -44,6 +45,9 @@ struct UndoLine<'a> {
     name: &'a str,
     to_revision: RevisionNumber,
     new_revision: RevisionNumber,
+    /// Of an Argo CD Application: one for each source.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to_commits: Option<&'a [Name]>,
     changes: Vec<String>,
     effects: Vec<EffectLine<'a>>,
     blockers: Vec<&'a Finding>,
@@ -258,7 +262,9 @@ pub async fn release(
         (Format::Json, _) => {
             let line = UndoLine::new(writer, &carried, numbers.unwrap_or_default());
             let command = CommandField::Helm(rollback.and(carried.change.command.as_ref()));
-            output::json(&UndoLine { kind, command, ..line })?;
+            let to_commits =
+                carried.change.steps.iter().find_map(|step| if let Step::Sync(it) = step { it.target() } else { None });
+            output::json(&UndoLine { kind, command, to_commits, ..line })?;
         }
         (Format::Text, Some(rollback)) if is_made => {
             output::print(&format!("{reference} rolled back to {}", rollback.renumbering()))?

@@ -49,6 +49,7 @@ pub async fn connect(options: &ConnectOptions) -> Result<Client> {
         context: settings.label.clone(),
         namespace: settings.namespace.clone(),
         namespace_given: options::given(&options.namespace).is_some(),
+        options: options.clone(),
     };
     let mut config = kube::Config::new(server.parse()?);
     config.auth_info = settings.user.value.clone();

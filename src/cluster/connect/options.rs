@@ -6,6 +6,8 @@ use std::time::Duration;
 use clap::builder::{OsStringValueParser, TypedValueParser};
 use secrecy::SecretString;
 
+use super::address::{Address, Scheme};
+use super::kubeconfig;
 use crate::command::Flag;
 
 #[derive(clap::Args, Clone, Debug, Default)]
@@ -64,6 +66,9 @@ pub struct ConnectOptions {
     #[arg(long, global = true, value_name = "BOOL", hide_short_help = true, hide_possible_values = true)]
     #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     pub disable_compression: Option<bool>,
+    /// For app/NAME: the context of the cluster that it deploys to [default: the one with that server's address]
+    #[arg(long, global = true, value_name = "NAME", hide_short_help = true)]
+    pub destination_context: Option<String>,
     /// Told of each API warning once, unless a dashboard holds the terminal.
     #[arg(skip)]
     pub on_warning: Option<fn(&str)>,
@@ -90,12 +95,46 @@ fn timeout(text: &str) -> Result<Duration, String> {
 }
 
 impl ConnectOptions {
+    /// The contexts whose server has this address, in order of name.
+    pub fn contexts_at(&self, server: &str) -> Vec<String> {
+        let place =
+            |url: &str| Address::parse(url, Scheme::Https).map(|it| (it.host.to_lowercase(), it.port, it.prefix));
+        let (Ok(config), Some(wanted)) = (kubeconfig::load(self), place(server)) else { return Vec::new() };
+        let is_there = |cluster: &str| {
+            let url = config.clusters.get(cluster).and_then(|entry| given(&entry.value.server));
+            url.and_then(place).as_ref() == Some(&wanted)
+        };
+        config
+            .contexts
+            .iter()
+            .filter(|(_, entry)| is_there(&entry.value.cluster))
+            .map(|(name, _)| name.clone())
+            .collect()
+    }
+
+    /// For a second cluster. Flags that name a server or a login are meant for the first, so they are left out.
+    pub fn for_context(&self, context: &str) -> Self {
+        let Self { kubeconfig, as_user, as_group, as_uid, request_timeout, on_warning, unattended, .. } = self.clone();
+        let context = Some(context.into());
+        Self {
+            context,
+            kubeconfig,
+            as_user,
+            as_group,
+            as_uid,
+            request_timeout,
+            on_warning,
+            unattended,
+            ..Self::default()
+        }
+    }
+
     pub(super) fn kubeconfig(&self) -> Option<&PathBuf> {
         self.kubeconfig.as_ref().filter(|path| !path.as_os_str().is_empty())
     }
 
     /// The context is always named, since the current one may have changed by the time the command is run.
-    pub(super) fn kubectl_flags(&self, context: Option<&str>, server: &str) -> Vec<Flag> {
+    pub fn kubectl_flags(&self, context: Option<&str>, server: &str) -> Vec<Flag> {
         let kubeconfig = self.kubeconfig().map(|path| path.to_string_lossy());
         let flags = [
             ("kubeconfig", kubeconfig.as_deref()),

@@ -79,7 +79,10 @@ impl Redactor {
         // Only workloads have values to learn, and there are too many pods to learn the names of.
         let learning = matches!(entry.feed.as_str(), "workload" | "revisions");
         if let Some(object) = &mut entry.object {
-            self.fields(object, Rule::Mask, learning);
+            // An Application's model holds only names, commits and messages.
+            if entry.feed != super::format::APPLICATION {
+                self.fields(object, Rule::Mask, learning);
+            }
             self.texts(object);
         }
         entry.message = self.message("", &entry.message);

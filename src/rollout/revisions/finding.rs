@@ -7,7 +7,7 @@ use serde::{Serialize, Serializer};
 use crate::command::Command;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::model::shape::codes;
-use crate::rollout::model::{Owner, Workload};
+use crate::rollout::model::{ObjectId, Owner, Workload};
 
 codes! {
     /// In the order on screen.
@@ -85,6 +85,9 @@ pub struct Finding {
     /// To copy and to run in this order. rolltop never runs them.
     #[serde(rename = "command", skip_serializing_if = "Vec::is_empty", serialize_with = "as_one_line")]
     pub commands: Vec<Command>,
+    /// The Argo CD Application whose own undo is the way past it.
+    #[serde(skip)]
+    pub application: Option<ObjectId>,
     #[serde(skip)]
     stops: Option<Reader>,
 }
@@ -99,12 +102,16 @@ fn as_one_line<S: Serializer>(commands: &[Command], serializer: S) -> Result<S::
 
 impl Finding {
     pub fn new(code: FindingCode, summary: String) -> Self {
-        Self { code, summary, commands: Vec::new(), stops: code.stops() }
+        Self { code, summary, commands: Vec::new(), application: None, stops: code.stops() }
     }
 
     pub fn with_command(mut self, command: Command) -> Self {
         self.commands.push(command);
         self
+    }
+
+    pub fn of_application(self, application: ObjectId) -> Self {
+        Self { application: Some(application), ..self }
     }
 
     /// Marks it as the result of a check that can block and got no answer. Only a person may go ahead without one.

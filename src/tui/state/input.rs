@@ -162,7 +162,7 @@ impl App {
             .as_ref()
             .map(|board| board.pane(board.focus))
             .map(|pane| (pane.cursor, pane.total.unwrap_or(usize::MAX)));
-        pane.or(self.list.as_ref().map(|list| (list.cursor, list.rows.len())))
+        pane.or(self.list.as_ref().map(|list| (list.cursor, list.length())))
     }
 
     fn move_to(&mut self, item: usize) {
@@ -247,6 +247,9 @@ impl App {
                 self.board = None;
                 self.announced = None;
                 self.effects.push(Effect::Follow(None));
+            }
+            (None, None) if self.list.as_ref().is_some_and(|list| list.release.is_some()) => {
+                self.effects.push(Effect::CloseApplication)
             }
             _ => {}
         }

@@ -6,6 +6,7 @@ use crate::document::line::matches;
 use crate::rollout::Time;
 use crate::rollout::report::list::{WorkloadRow, WorkloadRows};
 use crate::rollout::report::release::ReleaseReport;
+use crate::rollout::report::release::argo::children::{self, Child};
 use crate::rollout::tracker::{Freshness, Health};
 
 pub struct List {
@@ -17,6 +18,8 @@ pub struct List {
     pub namespace: Option<String>,
     /// Those that do most harm first.
     pub rows: Vec<Arc<WorkloadRow>>,
+    /// The Applications of an Application. They come after the rows.
+    pub children: Vec<Child>,
     pub cursor: usize,
     pub filter: String,
     moved: bool,
@@ -30,6 +33,7 @@ impl List {
             now,
             namespace,
             rows: Vec::new(),
+            children: Vec::new(),
             cursor: 0,
             filter: String::new(),
             moved: false,
@@ -38,6 +42,14 @@ impl List {
 
     pub fn selected(&self) -> Option<&WorkloadRow> {
         self.rows.get(self.cursor).map(Arc::as_ref)
+    }
+
+    pub fn child(&self, at: usize) -> Option<&Child> {
+        self.children.get(at.checked_sub(self.rows.len())?)
+    }
+
+    pub fn length(&self) -> usize {
+        self.rows.len() + self.children.len()
     }
 
     pub fn move_to(&mut self, cursor: usize) {
@@ -72,6 +84,7 @@ impl List {
 
     fn relist(&mut self) {
         let held = self.selected().filter(|_| self.moved).map(|row| row.target.clone());
+        let held_child = self.child(self.cursor).map(|child| child.id.clone());
         let text = |row: &WorkloadRow| {
             format!("{}/{} {} {}", row.target.namespace, row.target.short_name(), row.word(), row.headline)
         };
@@ -80,7 +93,19 @@ impl List {
         let all = self.workloads.rows.values().cloned().chain(members);
         self.rows = all.filter(|row| self.filter.is_empty() || matches(&text(row), &self.filter)).collect();
         self.rows.sort_by(|a, b| (a.urgency(), &a.target).cmp(&(b.urgency(), &b.target)));
+        let held_child = held_child.filter(|_| self.moved);
+        let watched = self.release.as_ref().and_then(|release| release.application.as_ref());
+        self.children = watched.map(|watched| children::of(watched, self.now)).unwrap_or_default();
+        self.children.retain(|child| {
+            self.filter.is_empty() || matches(&format!("{} {}", child.reference(), child.state), &self.filter)
+        });
+        let child = self
+            .children
+            .iter()
+            .position(|child| Some(&child.id) == held_child.as_ref())
+            .map(|at| at + self.rows.len());
         let found = self.rows.iter().position(|row| Some(&row.target) == held.as_ref());
-        self.cursor = found.unwrap_or(if self.moved { self.cursor.min(self.rows.len().saturating_sub(1)) } else { 0 });
+        self.cursor =
+            found.or(child).unwrap_or(if self.moved { self.cursor.min(self.length().saturating_sub(1)) } else { 0 });
     }
 }

@@ -84,6 +84,10 @@ pub enum Effect {
     Copy(String),
     /// Follow this workload, or with `None` go back to the list.
     Follow(Option<Target>),
+    /// Show this Argo CD Application, and then do this to it.
+    OpenApplication(crate::rollout::model::ObjectId, Option<Action>),
+    /// Go back to the release from which this one was opened, if there is one.
+    CloseApplication,
     Pin(Feed),
     Unpin(Feed),
     /// The release's way back to this revision, or else to the last good one.

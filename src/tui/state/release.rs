@@ -24,8 +24,17 @@ impl App {
         list.show_release(release);
     }
 
+    /// Does this once the release has been read.
+    pub fn defer(&mut self, action: Option<Action>) {
+        self.deferred = action;
+    }
+
     /// Brings the page in front of the release up to date.
     pub fn refresh_release(&mut self) -> Vec<Effect> {
+        let is_read = self.release().is_some_and(ReleaseReport::is_answered);
+        if let Some(action) = self.deferred.take_if(|_| is_read) {
+            self.open_from_list(action);
+        }
         match (self.pages.last_mut(), self.list.as_ref().and_then(|list| list.release.as_ref())) {
             (Some(Page::Preview(preview)), Some(release)) => preview.refresh_release(release, &self.session.context),
             (Some(Page::Text(page)), Some(release)) if page.content == Content::ReleaseWhy => {
@@ -42,8 +51,10 @@ impl App {
     /// An action on the release, or else on the workload under the cursor, which it opens first.
     pub(super) fn open_from_list(&mut self, action: Action) {
         let page = |content, title| TextPage::new(content, title, Subject::Rollout, Vec::new());
-        let is_of_helm = self.release().map(|release| release.record.is_some());
-        match (action, is_of_helm) {
+        let has_owner = self.release().map(|release| release.owner.is_some());
+        let child = self.list.as_ref().and_then(|list| list.child(list.cursor)).map(|child| child.id.clone());
+        match (action, has_owner) {
+            (Action::Open, _) if let Some(child) = child => self.effects.push(Effect::OpenApplication(child, None)),
             (Action::Diagnosis, Some(_)) => self.show(page(Content::ReleaseWhy, "Why")),
             (Action::Diff, Some(_)) => self.show(page(Content::ReleaseChanges, "What changed")),
             (Action::Undo, Some(true)) => self.preview_release(None),

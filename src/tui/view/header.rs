@@ -2,6 +2,7 @@
 
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::Time;
+use crate::rollout::model::application::Clue;
 use crate::rollout::report::Doubt;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::{Freshness, Health};
@@ -13,7 +14,11 @@ pub fn header(app: &App, width: usize) -> Line {
     let (place, freshness, now) = match (&app.board, &app.list) {
         (Some(board), _) => {
             let target = &board.report.target;
-            (vec![target.namespace.clone(), target.reference()], board.report.freshness.clone(), board.report.now)
+            let clue = board.report.rollout.as_ref().and_then(|rollout| Clue::of_workload(&rollout.workload));
+            let application =
+                clue.filter(|clue| clue.sure && !clue.name.is_empty()).map(|clue| format!("app/{}", clue.name));
+            let place = [Some(target.namespace.clone()), application, Some(target.reference())];
+            (place.into_iter().flatten().collect(), board.report.freshness.clone(), board.report.now)
         }
         _ if let Some(ReleaseReport { subject, record, freshness, now, .. }) = app.release() => {
             let revision = record.as_ref().map(|record| format!(" #{}", record.revision)).unwrap_or_default();

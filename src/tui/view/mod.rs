@@ -1,5 +1,6 @@
 //! Draws the app, and does no I/O. `board.rs` has a picture of the screen.
 
+mod application;
 mod board;
 mod budgets;
 mod canvas;

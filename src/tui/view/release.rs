@@ -5,7 +5,7 @@ use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
-use super::{list, theme, verdict};
+use super::{application, list, theme, verdict};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
@@ -29,6 +29,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List, release: &R
     let (width, height) = (usize::from(padded(area).width), usize::from(area.height));
     let mut top = vec![headline(release, width)];
     top.extend(reasons(release, width, (height / 4).max(1)));
+    top.extend(application::steps(release).iter().flat_map(|steps| verdict::indent(steps).wrap_to(width, 2)));
     let rows = rows(list, release, width.saturating_sub(2), (height / 4).max(2));
     let (below_top, for_members) = (height.saturating_sub(top.len()), rows.height(height) + 2);
     let details = details(release, width.saturating_sub(2));
@@ -41,9 +42,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List, release: &R
     panel(
         buffer,
         members,
-        line(Ink::Strong, format!("Members ({})", release.members.len() + attention(release).count()))
-            .and(Ink::Faint, release.quiet_objects().map(|quiet| format!("  {quiet}")).unwrap_or_default())
-            .and(Ink::Warn, filter),
+        line(
+            Ink::Strong,
+            format!("Members ({})", release.members.len() + list.children.len() + attention(release).count()),
+        )
+        .and(Ink::Faint, release.quiet_objects().map(|quiet| format!("  {quiet}")).unwrap_or_default())
+        .and(Ink::Warn, filter),
         false,
     );
     let drawn = rows.draw(buffer, members, list.cursor, true, app.drawn.list(None).map_or(0, DrawnList::first));
@@ -65,7 +69,7 @@ pub fn headline(release: &ReleaseReport, width: usize) -> Line {
         release.state.to_string().to_uppercase()
     };
     let held = release.since.map(|since| format!(" {}", span(release.now - since))).unwrap_or_default();
-    let revisions = release.record.as_ref().map(|record| format!("  {}", record.revisions())).unwrap_or_default();
+    let revisions = release.owner.as_ref().map(|owner| format!("  {}", owner.revisions)).unwrap_or_default();
     let left = verdict::badge(release.state, &word).and(Ink::of(release.state), held).and(Ink::Strong, revisions);
     left.and(Ink::Plain, format!("  {}", release.changes())).clip(width)
 }
@@ -132,7 +136,7 @@ fn object_row(object: &Judged, width: usize) -> Row {
 
 fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objects: usize) -> Rows<'a> {
     let objects: Vec<_> = attention(release).filter(|object| object.id.reference().contains(&list.filter)).collect();
-    if list.rows.is_empty() && objects.is_empty() {
+    if list.length() == 0 && objects.is_empty() {
         return Rows::remark(
             if list.filter.is_empty() { "" } else { "Nothing matches. Esc clears the filter." },
             width,
@@ -148,6 +152,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         objects
             .iter()
             .map(|it| it.id.reference().len())
+            .chain(list.children.iter().map(|child| child.reference().len()))
             .fold(widest(&|row| row.target.reference().len()), usize::max)
             .min(width * 2 / 5)
             + 1,
@@ -155,8 +160,10 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         widest(&|row| dots(row).width()),
         widest(&|row| available(row).len()) + 1,
     ];
-    let mut rows = Rows::new(list.rows.len(), move |at| {
-        let Some(row) = list.rows.get(at) else { return Vec::new() };
+    let mut rows = Rows::new(list.length(), move |at| {
+        let Some(row) = list.rows.get(at) else {
+            return list.child(at).map(application::child_row).into_iter().collect();
+        };
         let last = match row.cause {
             Some(code) if row.state.troubled() => line(Ink::Bad, code.to_string())
                 .and(Ink::Plain, if width > 110 { format!("  {}", row.headline) } else { String::new() }),

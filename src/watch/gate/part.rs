@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Exit, Outcome, Terms, Until, Verdict, started};
-use crate::rollout::diagnosis::causes::{Cause, Severity};
+use crate::rollout::diagnosis::causes::{Cause, CauseCode, Severity};
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::application::Arrival;
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::{RevisionNumber, Workload};
 use crate::rollout::report::release::{Member, OwnerStatus, ReleaseReport, Stage};
@@ -173,6 +174,11 @@ impl Part {
             Progress::Troubled if lasted(since, now, patience) => {
                 format!("it has been {state} for {}{}", humantime::format_duration(patience), not_undone(terms))
             }
+            Progress::Paused
+                if lasted(since, now, patience) && causes.iter().any(|it| it.code == CauseCode::SyncBlocked) =>
+            {
+                "nothing will happen by itself".into()
+            }
             Progress::Paused if lasted(since, now, patience) => "it is paused; resume it with rolltop resume".into(),
             _ => return None,
         };
@@ -185,7 +191,14 @@ impl Part {
         }
         let revision = &owner.revision;
         let wanted = terms.revision.as_ref().unwrap_or(self.first_revision.get_or_insert_with(|| revision.clone()));
-        match owner.compare(wanted) {
+        let order = match &owner.arrival {
+            None => owner.compare(wanted),
+            Some(Arrival::GivenUp(why)) if terms.written.is_none() => {
+                return Reading::Final(Outcome::new(Exit::Replaced, why));
+            }
+            Some(_) => Ordering::Equal,
+        };
+        match order {
             Ordering::Greater => {
                 let message = format!("revision {wanted} has been replaced by revision {revision}");
                 return Reading::Final(Outcome::new(Exit::Replaced, message));

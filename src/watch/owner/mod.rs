@@ -1,5 +1,6 @@
 //! The owner of a release says which objects are in it, and how it goes back.
 
+mod argo;
 mod helm;
 mod manifest;
 mod names;
@@ -10,12 +11,13 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use tokio::sync::watch::Sender;
 
+pub use argo::Argo;
 pub use helm::Helm;
 pub use manifest::Manifest;
 pub use names::Names;
 pub use selector::Selector;
 
-use crate::cluster::Link;
+use crate::cluster::{Client, Link};
 use crate::helm::ReleaseId;
 use crate::rollout::report::release::{Membership, Subject};
 
@@ -32,14 +34,21 @@ pub trait Owner {
         Box::pin(async { false })
     }
 
+    /// To the members' cluster, if the owner knows better than the command does.
+    fn link(&self) -> Option<&Link> {
+        None
+    }
+
     fn way_back(&self) -> WayBack {
         WayBack::EachMember
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone)]
 pub enum WayBack {
     /// Each workload is undone by itself.
     EachMember,
     HelmRollback(ReleaseId),
+    /// Argo CD syncs an earlier commit. The client is for the Application's own cluster.
+    Sync(Client),
 }

@@ -1,5 +1,6 @@
 //! What the tests share: the binary, a cluster, a terminal, and ways to wait.
 
+mod argo;
 mod audit;
 mod binary;
 mod cluster;
@@ -9,6 +10,7 @@ mod private;
 mod terminal;
 mod wait;
 
+pub use argo::{App, ArgoLab};
 pub use audit::Request;
 pub use binary::{Output, Rolltop, Running, codes, rolltop};
 pub use cluster::Cluster;

@@ -1,4 +1,4 @@
-//! Argo CD, Flux and an operator, as CRDs with their real names and field paths. Their controllers are played by kubectl.
+//! Flux, an operator, and the setups of Argo CD that the real one in `argo` does not have. Their controllers are played by kubectl.
 
 use std::sync::Once;
 
@@ -24,7 +24,6 @@ fn with_kinds(prefix: &str) -> Namespace {
     let ns = released(prefix, &["v2"]);
     let kinds = [
         (ARGO, "Application", "applications"),
-        (ARGO, "ApplicationSet", "applicationsets"),
         (KUSTOMIZE, "Kustomization", "kustomizations"),
         (HELM, "HelmRelease", "helmreleases"),
         (SOURCE, "GitRepository", "gitrepositories"),
@@ -82,29 +81,15 @@ fn expect(ns: &Namespace, codes: &[&str]) -> Output {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn argo_cd_blocks_while_it_would_heal() {
+fn a_tracking_id_names_the_application_unless_it_is_another_objects() {
     let ns = with_kinds("undo-argo");
     track(&ns, &ns.name, "api");
     expect(&ns, &WARNED).prints("is not in this cluster");
-    let app = application(&ns);
-    let blocked = expect(&ns, &BLOCKED).prints("Revert in https://git.example/shop.git, path apps/api");
-    let unread = dry_run(undo(&ns, &[]).kubeconfig(ns.account("deployer", DEPLOYER)));
-    assert_eq!(findings(&unread.prints("could not be read (forbidden)")), WARNED);
-
-    let ignore = |pointer| json!({"spec": {"ignoreDifferences": [{"group": "apps", "kind": "Deployment", "jsonPointers": [pointer]}]}});
-    merge(&ns, &app, ignore("/spec/template/spec/containers/0/image"));
-    expect(&ns, &WARNED);
-    merge(&ns, &app, ignore("/spec/replicas"));
+    application(&ns);
     track(&ns, &format!("{0}_{0}", ns.name), "api");
-    expect(&ns, &BLOCKED);
-    merge(&ns, &app, json!({"spec": {"syncPolicy": {"automated": {"enabled": false}}}}));
-    expect(&ns, &WARNED);
-    merge(&ns, &app, json!({"spec": {"syncPolicy": {"automated": {"enabled": true}}}}));
-    paste(&ns, &blocked.json()["blockers"][0]["command"]);
-    expect(&ns, &WARNED).prints("at its next sync");
+    expect(&ns, &BLOCKED).prints("Revert in https://git.example/shop.git, path apps/api");
     track(&ns, &ns.name, "original");
     expect(&ns, &[]);
-    assert_eq!(writes(&ns), 0);
 }
 
 #[test]
@@ -141,23 +126,6 @@ fn of_a_hubs_applications_the_one_for_this_cluster_counts() {
         create(&ns, app);
     }
     expect(&ns, &BLOCKED).prints("Argo CD app b-here");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn an_application_set_is_told_to_let_go_first() {
-    let ns = with_kinds("undo-argo-set");
-    let (app, set) = (application(&ns), "applicationsets.argoproj.io/fleet");
-    let kept = json!({"jsonPointers": ["/spec/source/targetRevision"]});
-    create(&ns, object(ARGO, "ApplicationSet", "fleet", json!({"ignoreApplicationDifferences": [kept]})));
-    let owner =
-        json!({"apiVersion": ARGO, "kind": "ApplicationSet", "name": "fleet", "uid": ns.get(set)["metadata"]["uid"]});
-    merge(&ns, &app, json!({"metadata": {"ownerReferences": [owner]}}));
-    track(&ns, &ns.name, "api");
-    paste(&ns, &expect(&ns, &BLOCKED).prints("ApplicationSet fleet").json()["blockers"][0]["command"]);
-    let added = json!({"name": ns.name, "jsonPointers": ["/spec/syncPolicy"]});
-    assert_eq!(ns.get(set)["spec"]["ignoreApplicationDifferences"], json!([kept, added]));
-    expect(&ns, &WARNED);
 }
 
 #[test]
@@ -253,19 +221,6 @@ fn a_failed_helm_release_blocks_only_while_flux_retries_it() {
     expect(&ns, &BLOCKED);
     merge(&ns, release, json!({"spec": {"suspend": true}}));
     expect(&ns, &WARNED).prints("once it is resumed");
-}
-
-#[test]
-#[ignore = "needs a cluster"]
-fn argo_cd_does_not_heal_after_a_failed_sync_of_the_same_commit() {
-    let ns = with_kinds("undo-argo-failed");
-    let app = application(&ns);
-    track(&ns, &ns.name, "api");
-    let failed = json!({"phase": "Failed", "syncResult": {"revision": "a1"}});
-    merge(&ns, &app, json!({"status": {"sync": {"revision": "a1"}, "operationState": failed}}));
-    expect(&ns, &WARNED).prints("failed its last sync");
-    merge(&ns, &app, json!({"status": {"sync": {"revision": "b2"}}}));
-    expect(&ns, &BLOCKED);
 }
 
 #[test]

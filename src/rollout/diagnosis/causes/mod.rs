@@ -115,6 +115,8 @@ codes! {
         DeployFailed = "deploy-failed",
         NotApplied = "not-applied",
         RolledBack = "rolled-back",
+        SyncFailed = "sync-failed",
+        SyncBlocked = "sync-blocked",
         ReleaseFailed = "release-failed",
         ReleasePending = "release-pending",
         Unknown = "unknown",

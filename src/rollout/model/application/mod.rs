@@ -1,6 +1,11 @@
 //! An Argo CD Application. Helm values and the passwords in URLs are left out, so it can be shown and recorded.
 
+mod clue;
+pub mod message;
 mod source;
+mod undone;
+mod watched;
+pub mod window;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -11,13 +16,16 @@ use serde_json::Value;
 use super::meta::{OwnerReference, Stamp};
 use super::shape::api_shape;
 use super::{Name, ObjectId, Uid};
+pub use clue::Clue;
 pub use source::{Commits, Source, without_login};
+pub use undone::{UNDONE, Undone};
+pub use watched::{Arrival, Kinship, Wanted, Watched};
 
 pub const GROUP: &str = "argoproj.io";
 pub const KIND: &str = "Application";
-pub const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
+const TRACKING_ID: &str = "argocd.argoproj.io/tracking-id";
 /// The customary `application.instanceLabelKey`, and the default one, which ordinary charts set too.
-pub const INSTANCE_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
+const INSTANCE_LABELS: [&str; 2] = ["argocd.argoproj.io/instance", "app.kubernetes.io/instance"];
 
 api_shape! {
     struct Application {
@@ -45,6 +53,7 @@ api_shape! {
         #[serde(rename = "argocd.argoproj.io/skip-reconcile")] skip_reconcile: Name,
         /// Argo CD removes it once it has looked at Git.
         #[serde(rename = "argocd.argoproj.io/refresh")] refresh: Option<Name>,
+        #[serde(rename = "rolltop/undone")] undone: Option<String>,
     }
     struct Spec {
         project: Name,
@@ -64,7 +73,8 @@ api_shape! {
         json_pointers: Vec<String>,
         managed_fields_managers: Vec<String>,
     }
-    struct Operation { sync: SyncRequest, initiated_by: Initiator, retry: Retry }
+    struct Operation { sync: SyncRequest, initiated_by: Initiator, retry: Retry, #[serde(deserialize_with = "undone::own_info")] info: Vec<Info> }
+    struct Info { name: Name, value: String }
     struct SyncRequest {
         #[serde(flatten)] commits: Commits,
         dry_run: bool,
@@ -90,7 +100,7 @@ api_shape! {
     struct Comparison { status: SyncStatus, #[serde(flatten)] commits: Commits, compared_to: ComparedTo }
     struct ComparedTo { source: Option<Source>, sources: Vec<Source> }
     struct Health { status: Name, message: String, last_transition_time: Option<Stamp> }
-    struct Condition { #[serde(rename = "type")] kind: Name, message: String, last_transition_time: Option<Stamp> }
+    struct Condition { #[serde(rename = "type")] kind: Name, #[serde(deserialize_with = "message::read")] message: String, last_transition_time: Option<Stamp> }
     struct Resource {
         group: Name,
         version: Name,
@@ -110,7 +120,7 @@ api_shape! {
     struct OperationState {
         operation: Operation,
         phase: Phase,
-        message: String,
+        #[serde(deserialize_with = "message::read")] message: String,
         retry_count: i64,
         started_at: Option<Stamp>,
         finished_at: Option<Stamp>,
@@ -118,7 +128,7 @@ api_shape! {
     }
     struct SyncResult { #[serde(flatten)] commits: Commits, resources: Vec<Resource>, source: Option<Source>, sources: Vec<Source> }
     struct Deployed {
-        id: i64,
+        id: u32,
         #[serde(flatten)] commits: Commits,
         source: Option<Source>,
         sources: Vec<Source>,
@@ -154,6 +164,16 @@ pub enum Phase {
 }
 
 impl Phase {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Running => "running",
+            Self::Terminating => "terminating",
+            Self::Succeeded => "succeeded",
+            Self::Failed | Self::Error => "failed",
+            Self::Unknown => "unknown",
+        }
+    }
+
     pub fn has_failed(self) -> bool {
         matches!(self, Self::Failed | Self::Error)
     }
@@ -249,6 +269,12 @@ impl Application {
     /// The ApplicationSet that made it.
     pub fn set(&self) -> Option<&str> {
         self.metadata.owner_references.iter().find(|owner| owner.kind == "ApplicationSet").map(|it| it.name.as_str())
+    }
+}
+
+impl Deployed {
+    pub fn sources(&self) -> &[Source] {
+        source::in_use(&self.source, &self.sources)
     }
 }
 

@@ -81,6 +81,11 @@ impl Commits {
         }
     }
 
+    /// Whether one of them is this commit, given in full or by a prefix, or this version.
+    pub fn names(&self, given: &str) -> bool {
+        self.all().iter().any(|revision| is_named(revision, given))
+    }
+
     pub fn is_empty(&self) -> bool {
         self.all().is_empty()
     }
@@ -89,6 +94,11 @@ impl Commits {
 /// Whether this is a Git commit in full, and not a chart's version or a branch.
 pub fn is_commit(revision: &str) -> bool {
     [40, 64].contains(&revision.len()) && revision.bytes().all(|digit| digit.is_ascii_hexdigit())
+}
+
+/// Git takes no prefix of fewer than four digits.
+pub fn is_named(revision: &str, given: &str) -> bool {
+    revision == given || (is_commit(revision) && given.len() >= 4 && revision.starts_with(&given.to_lowercase()))
 }
 
 pub fn short(revision: &str) -> &str {

@@ -39,6 +39,7 @@ pub fn status(record: &Record, members: &[Member], now: Time) -> OwnerStatus {
             && !hook_fails
             && !is_abandoned,
         gone: (state == State::Unknown).then(|| format!("Helm says that it is {}", status.word())),
+        arrival: None,
         waiting_for: (!status.succeeded()).then(|| format!("Waiting for Helm: the release is {}.", status.word())),
     }
 }

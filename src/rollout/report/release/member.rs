@@ -84,11 +84,19 @@ impl Member {
     /// Sets its row and its causes by what its owner says of it.
     pub(super) fn judge(&mut self, record: Option<&Record>, now: Time) {
         let began = record.and_then(|record| meta::time(record.creation_timestamp));
-        let ending = self.report.ending.clone().filter(|event| self.hook.is_none() && Some(event.last) >= began);
         // A workload that was named and is missing may be a typing error, so it stays unknown.
-        if record.is_none() && !self.is_optional && ending.is_none() {
+        if record.is_none() && !self.is_optional && self.report.ending.is_none() {
             return;
         }
+        self.judge_absence(began, "Run helm upgrade again, which creates what is missing.", now);
+        if self.is_present() {
+            self.judge_present(record);
+        }
+    }
+
+    /// `began` is when the owner's revision did. `fix` is for a member that is missing.
+    pub(super) fn judge_absence(&mut self, began: Option<Time>, fix: &str, now: Time) {
+        let ending = self.report.ending.clone().filter(|event| self.hook.is_none() && Some(event.last) >= began);
         let created = self.report.rollout.as_ref().map(|rollout| rollout.workload.created);
         // Each revision makes its hook's Job anew, under the same name.
         let is_earlier = self.hook.is_some() && created.is_some_and(|created| Some(created) < began);
@@ -123,7 +131,7 @@ impl Member {
                 self.row.cause = Some(CauseCode::MissingMember);
                 (State::Degraded, None, "It is in the release, and not in the cluster.".into())
             }
-            _ => return self.judge_present(record),
+            _ => return,
         };
         self.counts = label.is_none();
         let cause = self.row.cause.filter(|_| state.troubled() && self.counts);
@@ -131,7 +139,7 @@ impl Member {
             WorkloadRow { state, label, headline, cause, since: None, ..WorkloadRow::blank(&self.report.target) };
         let fix = match cause {
             Some(CauseCode::JobFailed) => "Deploy again while rolltop watches, and it catches the Job's log.",
-            _ => "Run helm upgrade again, which creates what is missing.",
+            _ => fix,
         };
         let cause = cause.map(|code| Cause::new(code, began.unwrap_or(now), self.row.headline.clone(), fix));
         self.causes = cause.into_iter().collect();

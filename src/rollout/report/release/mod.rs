@@ -1,5 +1,6 @@
 //! Several workloads as one thing, with one verdict: a Helm release, a manifest, or what a selector matches.
 
+pub mod argo;
 mod blame;
 mod causes;
 mod helm;
@@ -20,6 +21,7 @@ use crate::rollout::diagnosis::causes::{CauseCode, Severity};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::{Asked, Findings, Judged};
+use crate::rollout::model::application::Watched;
 use crate::rollout::model::release::{self, Listed, Record};
 use crate::rollout::model::shipment::Shipment;
 use crate::rollout::model::{ObjectId, difference};
@@ -44,6 +46,7 @@ pub struct Membership {
     /// The owner knows which Services come with each workload. Otherwise that is guessed from the live objects.
     pub lists_services: bool,
     pub record: Option<Arc<Record>>,
+    pub application: Option<Arc<Watched>>,
     pub shipment: Option<Arc<Shipment>>,
 }
 
@@ -81,6 +84,8 @@ pub struct ReleaseReport {
     pub owner: Option<OwnerStatus>,
     /// There for a Helm release, once it has been read.
     pub record: Option<Arc<Record>>,
+    /// There for an Argo CD Application, once it has been read.
+    pub application: Option<Arc<Watched>>,
     /// That of the list of members, or of the member that is least fresh.
     pub freshness: Freshness,
     pub state: State,
@@ -116,6 +121,7 @@ impl ReleaseReport {
             owner,
             record,
             freshness,
+            application: None,
             state: State::Unknown,
             since: None,
             members: Vec::new(),
@@ -143,7 +149,9 @@ impl ReleaseReport {
             Freshness::Live => judge(self.owner.as_ref(), &members, self.object_states()),
             _ => (State::Unknown, None),
         };
-        let notes = notes(self.record.as_deref(), &members, &self.objects);
+        let mut notes = notes(self.record.as_deref(), &members, &self.objects);
+        notes.extend(self.application.iter().flat_map(|watched| argo::notes(watched, self.now)));
+        notes.sort_by_key(|note| note.code);
         let shipment = self.shipment.as_ref().map(|shipment| shipment.facts.clone());
         Self { freshness, state, since, members, causes, notes, ..self }.with_shipment(shipment)
     }
@@ -201,6 +209,8 @@ impl ReleaseReport {
             .find(|member| member.counts && member.row.state == State::Unknown && self.stage().is_none());
         let moving = names(|state| state <= State::Paused);
         match (unknown, self.owner.as_ref().and_then(|owner| owner.waiting_for.as_ref())) {
+            // A sync's own words say which hook or wave it is at.
+            (_, Some(waiting_for)) if self.application.is_some() => waiting_for.clone(),
             (Some(member), _) => format!("{}: {}", member.id.reference(), member.row.headline),
             // A workload's row says what it waits for, and an object's words are worth quoting.
             _ if let Some(Judged { id, headline, .. }) =

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::application::Arrival;
 use crate::rollout::{Name, Time};
 
 /// All that the gate and the verdict know of an owner that has revisions.
@@ -25,6 +26,8 @@ pub struct OwnerStatus {
     pub gone: Option<String>,
     /// What it is waiting for, in a sentence.
     pub waiting_for: Option<String>,
+    /// There if the owner itself knows whether the revision asked for has come, since its revisions have no order.
+    pub arrival: Option<Arrival>,
 }
 
 impl OwnerStatus {

@@ -17,6 +17,7 @@ use crate::change::{Change, Checked, Finding, FindingCode, Reader};
 use crate::rollout::Tracker;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::kinds::plan::{Fit, Plan, PlanInput, Play, Warning};
+use crate::rollout::model::ObjectId;
 use crate::rollout::report::Rollout;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::revisions::settings::SettingsChange;
@@ -63,6 +64,8 @@ enum Response {
     /// Preview the way back to this revision instead.
     Choose(Pick),
     Instead(Change),
+    /// Undo this Argo CD Application instead.
+    Application(ObjectId),
 }
 
 impl Preview {
@@ -176,6 +179,11 @@ impl Preview {
         self.name_to_type().and(change.instead.as_deref()).or(change.skipping_steps())
     }
 
+    /// The Argo CD Application that would revert this, and that can be taken back itself.
+    fn application(&self) -> Option<&ObjectId> {
+        self.checked()?.findings.iter().find_map(|finding| finding.application.as_ref())
+    }
+
     /// Whether the key was taken as part of the name.
     pub fn type_key(&mut self, key: KeyEvent) -> bool {
         self.name_to_type().map(String::from).is_some_and(|name| self.typed.take(key, &name))
@@ -189,6 +197,7 @@ impl Preview {
                 self.skips_checks = self.checked().is_some();
                 Response::Nothing
             }
+            Action::Instead if let Some(id) = self.application() => Response::Application(id.clone()),
             Action::Instead => self.instead().cloned().map_or(Response::Nothing, Response::Instead),
             Action::Up | Action::Down if self.action == Action::Undo && !self.choices.is_empty() => {
                 self.neighbour(action == Action::Down).map_or(Response::Nothing, Response::Choose)

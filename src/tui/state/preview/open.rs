@@ -27,6 +27,13 @@ impl App {
 
     /// Of an undo of the workload on screen, to the revision with this UID.
     pub(in crate::tui::state) fn preview_undo(&mut self, revision: Option<Uid>) {
+        // The Application that this member was opened from would revert it, from whichever cluster.
+        if self.release().and_then(|release| release.application.as_ref()).is_some_and(|it| it.application.self_heals())
+        {
+            self.board = None;
+            self.effects.push(Effect::Follow(None));
+            return self.preview_release(None);
+        }
         let ticket = self.ticket();
         let Some(rollout) = self.rollout() else { return };
         let offer = Offer::of_workload(rollout, revision);
@@ -71,6 +78,7 @@ impl App {
             Some(Response::Warn(warning)) => self.say(Ink::Warn, warning),
             Some(Response::Choose(Pick::Revision(uid))) => self.preview_undo(Some(uid)),
             Some(Response::Choose(Pick::Release(revision))) => self.preview_release(Some(revision)),
+            Some(Response::Application(id)) => self.effects.push(Effect::OpenApplication(id, Some(Action::Undo))),
             Some(Response::Instead(change)) => {
                 let preview = Preview::of(Action::Instead, Ok(change), self.ticket());
                 let is_of_release = self.front_preview().is_some_and(|before| before.is_of_release);

@@ -70,18 +70,15 @@ pub(super) fn document(preview: &Preview, place: Line, now: Time) -> Document {
             let findings = findings.iter().chain(preview.room.iter().flatten()).map(preview::finding);
             // A name that begins with this key takes it.
             let key = if change.subject.name.starts_with('o') { "Tab" } else { "o" };
-            let instead = preview.instead().map(|instead| {
-                let offer = line(Ink::Faint, "· ").hang().and(Ink::Plain, "Press ").and(Ink::Accent, key);
-                let verb = &instead.words.verb;
-                let aim = match () {
-                    () if instead.is_abort() => "abort instead, which Argo CD and Flux leave alone".into(),
-                    () if preview.is_of_release => {
-                        format!("undo only what is failing: {}", verb.trim_start_matches("undo "))
-                    }
-                    () => verb.clone(),
-                };
-                Document::from_iter([offer.and(Ink::Plain, format!(" to {aim}."))])
-            });
+            let of_application =
+                preview.application().map(|id| format!(" to undo app/{} instead, with its config.", id.name));
+            let smaller = preview.instead().map(|it| it.words.verb.trim_start_matches("undo "));
+            let instead = of_application
+                .or(smaller.map(|names| format!(" to undo only what is failing: {names}.")))
+                .map(|words| {
+                    let offer = line(Ink::Faint, "· ").hang().and(Ink::Plain, "Press ").and(Ink::Accent, key);
+                    Document::from_iter([offer.and(Ink::Plain, words)])
+                });
             document.append(preview::change(change, preview.checked(), findings.chain(instead)));
         }
     }
