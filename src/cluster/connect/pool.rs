@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 use tokio::time::timeout;
 
 use super::route::Route;
+use super::socket::PING_AFTER;
 use crate::cluster::reply::{Body, Limits, timed_out};
 use crate::cluster::{ApiError, lock};
 
@@ -26,9 +27,8 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_IDLE: Duration = Duration::from_secs(25);
 /// The API server allows 100 on one HTTP/2 connection.
 const MAX_STREAMS: usize = 96;
-/// An HTTP/2 connection that is quiet for this long is pinged. It can die alone, while new ones work.
-const PING_AFTER: Duration = Duration::from_secs(3);
-const PING_TIMEOUT: Duration = Duration::from_secs(5);
+/// hyper would end a connection whose answer to a ping waits behind a long reply, so `Silence` decides instead.
+const HYPER_PING_TIMEOUT: Duration = Duration::from_secs(600);
 /// How much of one reply may be on its way. On a slow link, every other reply waits behind it.
 const STREAM_WINDOW: u32 = 512 << 10;
 /// Large, so that replies which nobody is reading do not stop the others.
@@ -140,7 +140,7 @@ impl Pool {
             .http2_initial_stream_window_size(STREAM_WINDOW)
             .http2_initial_connection_window_size(CONNECTION_WINDOW)
             .http2_keep_alive_interval(PING_AFTER)
-            .http2_keep_alive_timeout(PING_TIMEOUT)
+            .http2_keep_alive_timeout(HYPER_PING_TIMEOUT)
             .http2_keep_alive_while_idle(true)
             .build(connector);
         Ok(HttpClient { send: Box::new(move |request| client.request(request)), is_http2 })

@@ -26,7 +26,7 @@ use tower::ServiceExt;
 use super::address::{Address, Scheme};
 use super::proxy::Proxy;
 use super::settings;
-use super::socket::{AwaitedReplies, Socket};
+use super::socket::{AwaitedReplies, Silence, Socket};
 use super::tls::{self, Trust};
 use crate::cluster::{ApiError, Failure};
 
@@ -44,6 +44,7 @@ pub struct Connection {
     pub is_http2: bool,
     /// It ends at an HTTP proxy, which must be sent whole URLs.
     is_proxied: bool,
+    silence: Silence,
 }
 
 impl legacy::Connection for Connection {
@@ -55,7 +56,8 @@ impl legacy::Connection for Connection {
 
 impl rt::Read for Connection {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, buffer: rt::ReadBufCursor) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.stream).poll_read(cx, buffer)
+        let read = Pin::new(&mut self.stream).poll_read(cx, buffer);
+        if self.is_http2 { self.silence.limit(read, cx) } else { read }
     }
 }
 
@@ -157,7 +159,7 @@ impl Route {
             is_http2 = secured.get_ref().1.alpn_protocol() == Some(b"h2");
             stream = Box::new(secured);
         }
-        Ok(Connection { stream: TokioIo::new(stream), is_http2, is_proxied: self.http_proxy().is_some() })
+        Ok(Connection { stream: TokioIo::new(stream), is_http2, is_proxied: self.http_proxy().is_some(), silence: Silence::new() })
     }
 
     fn socket(&self, stream: TokioIo<TcpStream>) -> Box<dyn Stream> {

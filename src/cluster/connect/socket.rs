@@ -19,6 +19,39 @@ const UNBATCHED: u32 = 10;
 /// A batch of this many bytes may have filled the socket's buffer, so the server has more to send at once.
 const BACKLOG: usize = 64 << 10;
 
+/// An HTTP/2 connection that is quiet for this long is pinged. It can die alone, while new ones work.
+pub const PING_AFTER: Duration = Duration::from_secs(3);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Tells when an HTTP/2 connection is dead: after a ping it has sent no bytes at all, not only no answer.
+pub struct Silence {
+    timer: Pin<Box<Sleep>>,
+    is_pinged: bool,
+}
+
+impl Silence {
+    pub fn new() -> Self {
+        Self { timer: Box::pin(sleep_until(Instant::now() + PING_AFTER)), is_pinged: false }
+    }
+
+    /// Passes on the result of a read, or an error in place of a wait that has lasted too long.
+    pub fn limit(&mut self, read: Poll<io::Result<()>>, cx: &mut Context) -> Poll<io::Result<()>> {
+        if read.is_ready() {
+            self.is_pinged = false;
+            self.timer.as_mut().reset(Instant::now() + PING_AFTER);
+            return read;
+        }
+        // In two steps, so that the time in which this process did not run, and sent no ping, does not count.
+        while self.timer.as_mut().poll(cx).is_ready() {
+            if std::mem::replace(&mut self.is_pinged, true) {
+                return Poll::Ready(Err(ErrorKind::TimedOut.into()));
+            }
+            self.timer.as_mut().reset(Instant::now() + PING_TIMEOUT);
+        }
+        Poll::Pending
+    }
+}
+
 /// The replies that somebody is waiting for. Each holds a clone, and meanwhile no socket pauses.
 #[derive(Clone, Default)]
 pub struct AwaitedReplies(Arc<()>);
@@ -118,6 +151,19 @@ mod tests {
                 None => tokio::task::yield_now().await,
             }
         }
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn only_a_connection_that_sends_nothing_is_dead() {
+        let mut silence = Silence::new();
+        for _ in 0..5 {
+            let waiting = std::future::poll_fn(|cx| silence.limit(Poll::Pending, cx));
+            assert!(tokio::time::timeout(Duration::from_secs(7), waiting).await.is_err());
+            std::future::poll_fn(|cx| silence.limit(Poll::Ready(Ok(())), cx)).await.unwrap();
+        }
+        let began = Instant::now();
+        std::future::poll_fn(|cx| silence.limit(Poll::Pending, cx)).await.unwrap_err();
+        assert_eq!(began.elapsed().as_secs(), 8);
     }
 
     #[tokio::test(start_paused = true)]

@@ -6,7 +6,9 @@ use std::fmt;
 
 use kube::core::{DynamicResourceScope, ObjectMeta};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, Deserializer, IgnoredAny, MapAccess, Visitor};
+use serde::de::{DeserializeOwned, Deserializer, Error, MapAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
 
 use crate::cluster::Resource;
 use crate::rollout::model::change::Update;
@@ -80,7 +82,7 @@ pub struct KubeObject<const METADATA_ONLY: bool> {
 
 impl<'de, const METADATA_ONLY: bool> Deserialize<'de> for KubeObject<METADATA_ONLY> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let json = deserializer.deserialize_newtype_struct(RAW_VALUE, JsonText)?;
+        let json = Box::<str>::from(Box::<RawValue>::deserialize(MaybeBuffered(deserializer))?).into_string();
         let Identity { uid, name, resource_version } = Identity::of(&json);
         let meta = ObjectMeta { resource_version, ..ObjectMeta::default() };
         Ok(Self { object: RawObject { uid, name, json }, meta })
@@ -124,25 +126,42 @@ impl<const METADATA_ONLY: bool> kube::Resource for KubeObject<METADATA_ONLY> {
     }
 }
 
-/// The name by which `RawValue` asks serde_json for a value's text. `RawValue` itself would then parse that text again.
-const RAW_VALUE: &str = "$serde_json::private::RawValue";
+/// When a gateway puts a watch event's `object` before its `type`, serde buffers the object, and a `RawValue` cannot be
+/// read from that buffer. This wraps a deserializer, and then its visitor, to read such an object through a `Value`.
+struct MaybeBuffered<D>(D);
 
-struct JsonText;
+impl<'de, D: Deserializer<'de>> Deserializer<'de> for MaybeBuffered<D> {
+    type Error = D::Error;
 
-impl<'de> Visitor<'de> for JsonText {
-    type Value = String;
+    fn deserialize_newtype_struct<V: Visitor<'de>>(self, name: &'static str, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_newtype_struct(name, MaybeBuffered((name, visitor)))
+    }
+
+    fn deserialize_any<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, D::Error> {
+        self.0.deserialize_any(visitor)
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf option unit unit_struct seq tuple
+        tuple_struct map struct enum identifier ignored_any
+    }
+}
+
+impl<'de, V: Visitor<'de>> Visitor<'de> for MaybeBuffered<(&'static str, V)> {
+    type Value = V::Value;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object")
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut raw: A) -> Result<String, A::Error> {
-        Ok(raw.next_entry()?.map(|(IgnoredAny, text)| text).unwrap_or_default())
+    fn visit_map<A: MapAccess<'de>>(self, text: A) -> Result<V::Value, A::Error> {
+        let Self((_, visitor)) = self;
+        visitor.visit_map(text)
     }
 
-    /// When a gateway puts a watch event's `object` before its `type`, serde buffers the object, and the text is gone.
-    fn visit_newtype_struct<D: Deserializer<'de>>(self, buffered: D) -> Result<String, D::Error> {
-        serde_json::Value::deserialize(buffered).map(|object| object.to_string())
+    fn visit_newtype_struct<D: Deserializer<'de>>(self, buffered: D) -> Result<V::Value, D::Error> {
+        let Self((name, visitor)) = self;
+        Value::deserialize(buffered)?.deserialize_newtype_struct(name, visitor).map_err(D::Error::custom)
     }
 }
 
@@ -164,5 +183,12 @@ mod tests {
             assert_eq!((object.name.as_str(), &*object.uid.0, meta.resource_version.as_deref()), ("a", "u", Some("7")));
             assert_eq!(object.json, json);
         }
+    }
+
+    #[test]
+    fn a_watch_event_is_read_with_its_object_before_its_type() {
+        let event = r#"{"object": {"metadata": {"name": "a"}}, "type": "ADDED"}"#;
+        let read: kube::core::WatchEvent<KubeObject<false>> = serde_json::from_str(event).unwrap();
+        assert!(matches!(read, kube::core::WatchEvent::Added(added) if added.object.name == "a"));
     }
 }
