@@ -56,6 +56,8 @@ pub struct Client {
     pub(super) discovered: Arc<Discovered>,
 }
 
+const LONG_REPLY: usize = 64 << 10;
+
 /// The layer that reads what kube discards: `Date`, `Warning`, `Retry-After`, and when a byte last came.
 struct Observer {
     transport: Arc<dyn Transport>,
@@ -65,6 +67,8 @@ struct Observer {
     notices: watch::Sender<Notices>,
     clock: ServerClock,
     last_heard: Mutex<Instant>,
+    /// When a part of a long reply last came. On a slow link, every other reply waits behind it.
+    last_download: Mutex<Instant>,
 }
 
 impl Client {
@@ -82,6 +86,7 @@ impl Client {
             notices: watch::Sender::default(),
             clock: ServerClock::default(),
             last_heard: Mutex::new(Instant::now()),
+            last_download: Mutex::new(Instant::now()),
         });
         let network = ServiceBuilder::new()
             .layer(DecompressionLayer::new().gzip(!config.disable_compression))
@@ -169,6 +174,14 @@ impl Client {
         *lock(&self.observer.last_heard)
     }
 
+    /// Waits until `limit` has passed since `since`, and since the last bytes of any long reply.
+    pub(super) async fn patience(&self, since: Instant, limit: Duration) {
+        let deadline = || since.max(*lock(&self.observer.last_download)) + limit;
+        while Instant::now() < deadline() {
+            tokio::time::sleep_until(deadline()).await;
+        }
+    }
+
     /// The error for a request that its caller is tired of waiting for.
     pub(super) fn unanswered(&self) -> ApiError {
         let transport = &self.observer.transport;
@@ -210,7 +223,12 @@ impl Observer {
                 self.notices.send_modify(|notices| notices.skew = skew);
             }
         }
+        let mut bytes = 0;
         let body = limits.apply(body, self.transport.clone()).map_frame(move |frame| {
+            bytes += frame.data_ref().map_or(0, |data| data.len());
+            if bytes > LONG_REPLY && matches!(limits, Limits::Whole(_)) {
+                *lock(&self.last_download) = Instant::now();
+            }
             *lock(&self.last_heard) = Instant::now();
             frame
         });

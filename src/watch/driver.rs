@@ -146,11 +146,17 @@ impl Driver {
 
     /// Waits for changes and applies those that have come. Safe to cancel. Never returns once the source has ended.
     pub async fn advance(&mut self) {
+        while !self.take_changes().await {}
+    }
+
+    /// Tells whether any of them was about this workload. Its source also passes on its neighbours' events.
+    async fn take_changes(&mut self) -> bool {
         let (source, recording) = match &mut self.input {
             Input::Live(source, recording) => (source, recording),
             Input::Replay(player) => {
                 player.wait().await;
-                return player.catch_up(&mut self.tracker);
+                player.catch_up(&mut self.tracker);
+                return true;
             }
         };
         if let Some(recording) = recording {
@@ -163,7 +169,7 @@ impl Driver {
         tokio::select! {
             true = source.deliveries.recv_many(&mut batch, BATCH).map(|count| count > 0) => {}
             Some(result) = checked => batch.push(result),
-            Some(()) = OptionFuture::from(self.rewind.as_mut().map(Rewind::advance)) => return,
+            Some(()) = OptionFuture::from(self.rewind.as_mut().map(Rewind::advance)) => return true,
             else => std::future::pending().await,
         }
         // From its first entry on, the Tracker and the recording know that the verdict has to wait for these.
@@ -171,7 +177,17 @@ impl Driver {
             let awaited = [Feed::Services].into_iter().chain(self.checker.as_ref().map(|_| Feed::Check));
             batch.splice(0..0, awaited.map(|feed| Delivery { at, change: Change::Feed(feed, Update::Listing) }));
         }
-        batch.into_iter().for_each(|delivery| self.apply(delivery));
+        let mut is_news = false;
+        for delivery in batch {
+            match &delivery.change {
+                Change::Feed(_, Update::Put(Object::Event(event))) if !self.tracker.may_be_ours(&event.involved_object.name) => {}
+                _ => {
+                    self.apply(delivery);
+                    is_news = true;
+                }
+            }
+        }
+        is_news
     }
 
     fn apply(&mut self, delivery: Delivery) {

@@ -25,6 +25,8 @@ use crate::source::{Command, Object};
 const BURST: Duration = Duration::from_millis(200);
 /// How often to look again for what time alone changes.
 const TICK: Duration = Duration::from_secs(2);
+/// Rows that are in trouble already are judged again in turn, one in this time, so that thousands of them can rest.
+const TURN: Duration = Duration::from_millis(25);
 /// How long the first rows wait for the Services.
 const SERVICES_PATIENCE: Duration = Duration::from_secs(2);
 /// Updates in flight. A full queue slows the watches down instead of growing.
@@ -51,6 +53,7 @@ pub fn watch_rows(link: &Link, listing: &Listing) -> watch::Receiver<WorkloadRow
         link: link.clone(),
         shown: shown.clone(),
         tasks: JoinSet::new(),
+        followed: Arc::default(),
         workloads: HashMap::new(),
         services: HashMap::new(),
     };
@@ -74,6 +77,8 @@ struct Rows {
     shown: watch::Sender<WorkloadRows>,
     /// Dropping these stops them.
     tasks: JoinSet<()>,
+    /// Each row that is being followed holds a clone.
+    followed: Arc<()>,
     workloads: HashMap<Uid, ListedWorkload>,
     /// By namespace. They only choose the rows that get a closer look.
     services: HashMap<String, HashMap<Uid, Service>>,
@@ -198,7 +203,7 @@ impl Rows {
         }
         let (source, updates) = follow_listed(&self.link, &workload.target);
         let driver = Driver::new(workload.target.clone(), source);
-        let row = FollowedRow { task: self.tasks.spawn(update_row(driver, uid.clone(), self.shown.clone())), updates };
+        let row = FollowedRow { task: self.tasks.spawn(update_row(driver, uid.clone(), self.shown.clone(), self.followed.clone())), updates };
         for update in [Update::Listing, Update::Put(listed.object.clone()), Update::Listed] {
             row.send(update);
         }
@@ -227,17 +232,35 @@ impl FollowedRow {
 }
 
 /// Keeps one row up to date until its rollout is complete.
-async fn update_row(mut driver: Driver, uid: Uid, workloads: watch::Sender<WorkloadRows>) {
+async fn update_row(mut driver: Driver, uid: Uid, workloads: watch::Sender<WorkloadRows>, followed: Arc<()>) {
     let mut wanted = BTreeSet::new();
     loop {
+        let (state, answered) = judge_row(&driver, &uid, &workloads, &mut wanted);
+        if state == State::Complete && answered {
+            return;
+        }
+        let tick = if state.troubled() { TICK.max(TURN * Arc::strong_count(&followed) as u32) } else { TICK };
+        if timeout(tick, driver.advance()).await.is_ok() && !driver.tracker().loading() && answered {
+            driver.advance_until(Instant::now() + BURST).await;
+        }
+    }
+}
+
+/// Gives the row's state, and whether all that it rests on has been read.
+fn judge_row(
+    driver: &Driver,
+    uid: &Uid,
+    workloads: &watch::Sender<WorkloadRows>,
+    wanted: &mut BTreeSet<Feed>,
+) -> (State, bool) {
         let report = Report::new(driver.tracker(), driver.now());
         // What spans the cluster, or serves only a note, is left for the workload's own screen.
         let cheap =
             |feed: &&Feed| !matches!(feed, Feed::Nodes | Feed::Neighbours | Feed::Autoscalers | Feed::Config(_));
         let needs: BTreeSet<_> = report.needs.iter().filter(cheap).cloned().collect();
         let answered = !driver.tracker().loading() && needs.iter().all(|feed| driver.tracker().feeds.answered(feed));
-        if needs != wanted {
-            wanted = needs.clone();
+        if needs != *wanted {
+            *wanted = needs.clone();
             driver.send(Command::Want(needs));
         }
         if let Some(workload) = driver.tracker().workload.as_ref().filter(|_| !driver.tracker().loading()) {
@@ -246,14 +269,8 @@ async fn update_row(mut driver: Driver, uid: Uid, workloads: watch::Sender<Workl
                 ..WorkloadRow::glance(workload, report.now).with(&report)
             });
             workloads.send_if_modified(|workloads| {
-                workloads.rows.get_mut(&uid).is_some_and(|row| std::mem::replace(row, summary.clone()) != summary)
+                workloads.rows.get_mut(uid).is_some_and(|row| std::mem::replace(row, summary.clone()) != summary)
             });
         }
-        if report.state() == State::Complete && answered {
-            return;
-        }
-        if timeout(TICK, driver.advance()).await.is_ok() && !driver.tracker().loading() && answered {
-            driver.advance_until(Instant::now() + BURST).await;
-        }
-    }
+    (report.state(), answered)
 }

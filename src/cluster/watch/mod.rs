@@ -139,7 +139,7 @@ impl Watch {
         let (watcher, losses) = self.watcher.get_or_insert_with(start);
         let gap = async {
             match self.state {
-                State::BetweenWatches { since } => sleep_until(since + GAP).await,
+                State::BetweenWatches { since } => self.link.client.patience(since, GAP).await,
                 _ => std::future::pending().await,
             }
         };

@@ -9,7 +9,7 @@ use kube::api::{Api, WatchParams};
 use kube::client::Body as KubeBody;
 use kube::runtime::watcher;
 use tokio::sync::mpsc;
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use tokio::time::{Instant, sleep, timeout_at};
 
 use super::next_page::NextPage;
 use super::object::{KubeObject, RawObject};
@@ -107,7 +107,11 @@ impl Layer {
             let asked_at = Instant::now();
             let reply = self.next_page.reply_to(&self.client, request.clone());
             let reply = match is_watch {
-                true => timeout(OPEN_TIMEOUT, reply).await.map_err(|_| self.client.unanswered())?,
+                true => tokio::select! {
+                    biased;
+                    reply = reply => reply,
+                    () = self.client.patience(asked_at, OPEN_TIMEOUT) => return Err(self.client.unanswered()),
+                },
                 false => reply.await,
             };
             match reply.map_err(|error| self.client.explain(error)) {

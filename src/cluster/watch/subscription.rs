@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use serde::de::DeserializeOwned;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep};
 
 use super::query::{Field, Query, Selection, Updates};
 use super::shared::SharedWatch;
@@ -55,7 +55,7 @@ pub struct Subscription<T> {
     may_widen: bool,
     input: Input<T>,
     is_live: bool,
-    /// When the data will stop passing for live, and since when, while a move to another watch is under way.
+    /// When a move to another watch began, by this machine's clock and by the server's.
     moving: Option<(Instant, Time)>,
 }
 
@@ -91,9 +91,9 @@ impl<T: DeserializeOwned + Clone + Send + Sync + 'static> Subscription<T> {
     pub async fn next(&mut self) -> Update<T> {
         loop {
             let may_move = self.may_widen && !matches!(self.input, Input::Done);
-            let (deadline, since) = self.moving.unzip();
+            let (began, since) = self.moving.unzip();
             let gap = async {
-                sleep_until(deadline?).await;
+                self.link.client.patience(began?, GAP).await;
                 since
             };
             let update = tokio::select! {
@@ -143,7 +143,7 @@ impl<T: DeserializeOwned + Clone + Send + Sync + 'static> Subscription<T> {
             Input::Shared { updates: watch.subscribe(query.clone()), _watch: watch }
         };
         if self.is_live {
-            self.moving.get_or_insert((Instant::now() + GAP, self.link.clock.now()));
+            self.moving.get_or_insert((Instant::now(), self.link.clock.now()));
         }
     }
 }
