@@ -6,6 +6,7 @@
 mod daemon_set;
 mod lab;
 mod remote;
+mod size;
 mod slow_link;
 mod tool;
 
@@ -33,7 +34,7 @@ enum Part {
     WithoutPeers(fn(&Lab, &Tool) -> Result<()>),
 }
 
-const PARTS: [(&str, Part); 12] = [
+const PARTS: [(&str, Part); 15] = [
     ("latency", Part::Together(latency)),
     ("start", Part::InTurn(start)),
     ("rest", Part::InTurn(rest)),
@@ -44,6 +45,9 @@ const PARTS: [(&str, Part); 12] = [
     ("verdict", Part::WithoutPeers(remote::verdict)),
     ("stuck", Part::WithoutPeers(remote::stuck)),
     ("release", Part::WithoutPeers(remote::release)),
+    ("objects", Part::WithoutPeers(size::objects)),
+    ("record", Part::WithoutPeers(size::record)),
+    ("list", Part::WithoutPeers(size::list)),
     ("history", Part::WithoutPeers(history)),
     ("daemonset", Part::WithoutPeers(daemon_set::rollout)),
 ];

@@ -15,7 +15,7 @@ use crate::tool::{Running, Tool};
 use crate::{RUNS, milliseconds, quantile, tell, timed};
 
 /// The link, and a kubeconfig that goes through it.
-fn connect(lab: &Lab) -> Result<(SlowLink, PathBuf)> {
+pub fn connect(lab: &Lab) -> Result<(SlowLink, PathBuf)> {
     let link = SlowLink::to(lab::address())?;
     let kubeconfig = lab.kubeconfig.with_file_name("slow.kubeconfig");
     std::fs::write(&kubeconfig, std::fs::read_to_string(&lab.kubeconfig)?.replace(&lab::address(), &link.address))?;

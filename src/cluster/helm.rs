@@ -1,5 +1,7 @@
 //! Reads Helm's release records from their Secrets.
 
+mod applied;
+
 use std::collections::BTreeMap;
 
 use futures::StreamExt;
@@ -13,6 +15,7 @@ use crate::helm::{self, DecodeError, Inspection, Release, ReleaseId, Status, Unr
 use crate::rollout::model::meta::{self, Stamp};
 use crate::rollout::model::release::{ObjectChange, Record};
 use crate::rollout::{Target, Time, Uid};
+pub(super) use applied::Applied;
 
 /// How many of the newest revisions are read when all are wanted. Helm keeps 10 unless told otherwise.
 const HISTORY: usize = 30;
@@ -128,6 +131,13 @@ pub async fn revisions(client: &Client, id: &ReleaseId) -> Result<Vec<Stored>, H
             Err(error) => refused = refused.or(Some(HelmError::new(error, Some(namespace)))),
         }
     }
+    if let Some(namespace) = flux_storage(client, id).await.filter(|namespace| *namespace != id.namespace) {
+        let stored = labelled(client, Resource::SECRETS, Some(&namespace), Some(&id.name)).await;
+        match stored.map_err(|error| HelmError::new(error, Some(&namespace)))? {
+            stored if stored.is_empty() => {}
+            stored => return Ok(stored),
+        }
+    }
     if let Some(error) = refused {
         return Err(error);
     }
@@ -135,6 +145,24 @@ pub async fn revisions(client: &Client, id: &ReleaseId) -> Result<Vec<Stored>, H
         Ok(stored) if !stored.is_empty() => Err(HelmError::ConfigMaps(id.clone())),
         _ => Err(HelmError::Missing(id.clone())),
     }
+}
+
+/// Where Flux keeps the records of a release that has a workload in `id.namespace`.
+async fn flux_storage(client: &Client, id: &ReleaseId) -> Option<String> {
+    const NAME: &str = "helm.toolkit.fluxcd.io/name";
+    let list = |kind| {
+        let workloads = Resource::of(kind).within(Some(&id.namespace));
+        client.list_metadata::<Item>(workloads, ListParams::default().labels(NAME))
+    };
+    let kinds = crate::rollout::model::Kind::ALL.into_iter().filter(|kind| kind.is_built_in());
+    let workloads = futures::future::join_all(kinds.map(list)).await.into_iter().flatten().flatten();
+    let (namespace, name) = workloads.into_iter().find_map(|Item { metadata }| {
+        let its = ReleaseId::of(&metadata.labels, &metadata.annotations).filter(|its| its.name == id.name)?;
+        its.flux_namespace.zip(metadata.labels.get(NAME).cloned())
+    })?;
+    let releases = Resource("/apis/helm.toolkit.fluxcd.io/v2", "helmreleases");
+    let release: Value = client.get(releases, &namespace, &name).await.unwrap_or_default();
+    Some(release["spec"]["storageNamespace"].as_str().map_or(namespace, String::from))
 }
 
 pub async fn read(client: &Client, stored: &Stored) -> Result<Release, HelmError> {
@@ -168,6 +196,15 @@ pub async fn history(client: &Client, id: &ReleaseId) -> Result<Vec<Release>, He
 
 /// What the latest of these revisions holds, and what it changed. They are newest first, and at least one.
 pub async fn record(client: &Client, id: &ReleaseId, stored: &[Stored]) -> Result<Record, HelmError> {
+    Ok(record_and_applied(client, id, stored).await?.0)
+}
+
+/// The same, with the means to see more of a pending revision being applied.
+pub(super) async fn record_and_applied(
+    client: &Client,
+    id: &ReleaseId,
+    stored: &[Stored],
+) -> Result<(Record, Applied), HelmError> {
     let (latest, earlier) = stored.split_first().ok_or_else(|| HelmError::Missing(id.clone()))?;
     // An upgrade starts from the last revision that succeeded, and a rollback from the one before it, whatever that is.
     let succeeded = earlier.iter().find(|stored| stored.status.succeeded());
@@ -179,9 +216,15 @@ pub async fn record(client: &Client, id: &ReleaseId, stored: &[Stored]) -> Resul
     }
     let (id, created) = (id.clone(), latest.created);
     // A large manifest would hold up the keys.
-    let record =
-        tokio::task::spawn_blocking(move || helm::members::record(&id, &release, from.as_ref(), created)).await;
-    record.map_err(|_| HelmError::Unreadable { secret: latest.secret.clone(), problem: DecodeError::Json })
+    let compared = tokio::task::spawn_blocking(move || {
+        let applied = Applied::new(&release, from.as_ref(), &id.namespace);
+        (helm::members::record(&id, &release, from.as_ref(), created), applied)
+    });
+    let unreadable = |_| HelmError::Unreadable { secret: latest.secret.clone(), problem: DecodeError::Json };
+    let (mut record, mut applied) = compared.await.map_err(unreadable)?;
+    record.update_time = latest.modified.map(Stamp);
+    applied.read(client, &mut record).await;
+    Ok((record, applied))
 }
 
 /// What an undo needs to know of a release.

@@ -1,19 +1,19 @@
 //! Follows a release's revisions by the labels of its Secrets, whose data stays on the server until it is read.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use tokio::sync::watch::Sender;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
 use super::backoff::Backoff;
-use super::helm::{self, HelmError, Item, Stored};
+use super::helm::{self, Applied, HelmError, Item, Stored};
 use super::link::outage;
 use super::watch::{Query, Watch};
-use super::{Link, Resource};
+use super::{Client, Link, Resource};
 use crate::helm::{ReleaseId, Status};
 use crate::rollout::Uid;
 use crate::rollout::model::change::Update;
-use crate::rollout::model::meta::Stamp;
 use crate::rollout::model::release::Record;
 use crate::rollout::tracker::Health;
 
@@ -86,18 +86,28 @@ pub async fn latest(link: &Link, id: &ReleaseId, sender: Sender<Option<(u32, Sta
 }
 
 /// Reads the release again whenever Helm writes a record. Runs until it is dropped.
-pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, Health>)) {
+pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, Health>) + Sync) {
     let client = &link.client;
     let mut revisions = Revisions::new(link, &id.namespace, &id.name);
     let set_health = |health| send(Err(health));
     let mut backoff = Backoff::default();
     let mut next = revisions.next().await;
     loop {
-        let read = async |stored: &[Stored]| match stored {
-            // The other ways to store a release are looked at, to say which it is.
-            [] => helm::record(client, id, &helm::revisions(client, id).await?).await,
-            stored => helm::record(client, id, stored).await,
+        // Flux may keep the records in another namespace. If there are none at all, this says why.
+        let mut found = None;
+        if matches!(next.as_deref(), Ok([])) {
+            match helm::revisions(client, id).await {
+                Ok(stored) if stored.iter().any(|stored| stored.namespace != id.namespace) => {
+                    revisions = Revisions::new(link, &stored[0].namespace, &id.name);
+                    found = Some(Ok(stored));
+                }
+                other => found = Some(other),
+            }
+        }
+        let read = async |stored: &[Stored]| {
+            helm::record_and_applied(client, id, &found.unwrap_or_else(|| Ok(stored.into()))?).await
         };
+        let mut awaited = None;
         match &next {
             Err(Health::Denied(why)) => set_health(Health::Denied(format!(
                 "Helm keeps its releases in Secrets; ask for get, list and watch on secrets in {}. The server said: {why}",
@@ -105,8 +115,9 @@ pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, H
             ))),
             Err(health) => set_health(health.clone()),
             Ok(stored) => match read(stored).await {
-                Ok(record) => {
-                    send(Ok(Record { update_time: stored.first().and_then(|it| it.modified).map(Stamp), ..record }))
+                Ok((record, applied)) => {
+                    send(Ok(record.clone()));
+                    awaited = Some((record, applied));
                 }
                 Err(HelmError::Api(error)) => {
                     let wait = backoff.next(error.retry_after);
@@ -120,10 +131,28 @@ pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, H
             },
         }
         backoff = Backoff::default();
-        next = revisions.next().await;
+        next = tokio::select! {
+            newer = revisions.next() => newer,
+            () = follow_applying(client, awaited, &send) => revisions.next().await,
+        };
         // Helm writes several times in a row, and only the last is worth reading.
         while let Some(newer) = futures::FutureExt::now_or_never(revisions.next()) {
             next = newer;
         }
+    }
+}
+
+/// Helm writes no record while it applies the objects, so they are read again, ever less often, until all have been.
+async fn follow_applying(
+    client: &Client,
+    read: Option<(Record, Applied)>,
+    send: &(impl Fn(Result<Record, Health>) + Sync),
+) {
+    let Some((mut record, mut applied)) = read else { return };
+    let began = Instant::now();
+    while record.status.is_pending() && applied.is_awaited() {
+        sleep((began.elapsed() / 10).clamp(Duration::from_secs(1), Duration::from_secs(10))).await;
+        applied.read_on(client, &mut record).await;
+        send(Ok(record.clone()));
     }
 }

@@ -37,7 +37,7 @@ pub fn documents(manifest: &str) -> impl Iterator<Item = Document<'_>> {
 }
 
 /// The objects in the documents that can be parsed, with each List taken apart.
-pub(super) fn objects<'a>(documents: impl Iterator<Item = Document<'a>>) -> impl Iterator<Item = Value> {
+pub fn objects<'a>(documents: impl Iterator<Item = Document<'a>>) -> impl Iterator<Item = Value> {
     documents.filter_map(|document| document.objects().ok()).flatten()
 }
 

@@ -50,7 +50,8 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
     let [now, before] = parsed.each_ref().map(|objects| Objects::new(objects, namespace));
     // Until Helm has finished, the cluster may hold parts of both revisions.
     let leftovers = before.iter().filter(|(id, _)| !latest.status.succeeded() && now.get(id).is_none());
-    let was_in_cluster = from.is_some_and(|from| from.status.succeeded());
+    let is_uninstalled = matches!(latest.status, Status::Uninstalling | Status::Uninstalled);
+    let was_in_cluster = !is_uninstalled && from.is_some_and(|from| from.status.succeeded());
     let is_followed = |id: &ObjectId| id.target().is_some() && !id.name.is_empty();
     let is_optional =
         |id: &ObjectId| !(latest.status.succeeded() || (was_in_cluster && now.get(id).and(before.get(id)).is_some()));
@@ -86,6 +87,8 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
         message: changes::masker([latest].into_iter().chain(from)).text(&latest.description),
         is_rollback: latest.is_rollback(),
         applied: was_applied(latest),
+        is_verified: latest.status.succeeded(),
+        not_applied: Vec::new(),
         update_time: None,
         runs_last_hooks: hooks(latest).any(|(stored, hook)| {
             hook.event.starts_with("post-") && stored.last_run.as_ref().is_some_and(|run| !run.phase.is_empty())

@@ -44,6 +44,7 @@ impl Dashboard {
         let Some(link) = owner.link().or(self.setup.link.as_ref()).cloned() else { return };
         (self.driver, self.listing, self.workloads, self.helm) = Default::default();
         self.release = Some(Supervisor::new(&link, owner, self.setup.recorder.as_ref(), |driver| driver));
+        self.release_rewind = Default::default();
         self.setup.session.context = link.client.identity().context.clone();
         self.setup.link = Some(link);
         self.app = App::new(self.setup.session.clone());

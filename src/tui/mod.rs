@@ -24,7 +24,7 @@ use tokio::time::{Instant, sleep_until};
 use crate::change::Change;
 use crate::cluster::{Link, TerminalRequest};
 use crate::platform::{self, Signal, Signals};
-use crate::recording::Recorder;
+use crate::recording::{Recorder, ReleaseRewind};
 use crate::rollout::Report;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::Doubt;
@@ -90,6 +90,7 @@ struct Dashboard {
     parents: Vec<(Arc<dyn Owner>, Link)>,
     /// An Application that is being read, and what to do once it is on screen.
     opening: JoinSet<(Result<Argo>, Option<Action>)>,
+    release_rewind: ReleaseRewind,
     listing: Option<Listing>,
     workloads: Option<watch::Receiver<WorkloadRows>>,
     effect_runner: EffectRunner,
@@ -113,6 +114,7 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         routes: None,
         parents: Vec::new(),
         opening: JoinSet::new(),
+        release_rewind: ReleaseRewind::default(),
         listing: None,
         workloads: None,
         effect_runner,
@@ -219,6 +221,7 @@ impl Dashboard {
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
                 () = if_any(self.release.as_mut().filter(|_| release_runs).map(Supervisor::advance)) => behind = true,
                 () = if_any(self.routes.as_mut().map(Objects::advance)) => behind = true,
+                () = self.release_rewind.advance() => behind = true,
                 Ok(()) = if_any(self.workloads.as_mut().map(watch::Receiver::changed)) => behind = true,
             }
             // What the user has asked for does not wait its turn.

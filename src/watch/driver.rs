@@ -180,7 +180,8 @@ impl Driver {
         let mut is_news = false;
         for delivery in batch {
             match &delivery.change {
-                Change::Feed(_, Update::Put(Object::Event(event))) if !self.tracker.may_be_ours(&event.involved_object.name) => {}
+                Change::Feed(_, Update::Put(Object::Event(event)))
+                    if !self.tracker.may_be_ours(&event.involved_object.name) => {}
                 _ => {
                     self.apply(delivery);
                     is_news = true;

@@ -203,7 +203,10 @@ impl Rows {
         }
         let (source, updates) = follow_listed(&self.link, &workload.target);
         let driver = Driver::new(workload.target.clone(), source);
-        let row = FollowedRow { task: self.tasks.spawn(update_row(driver, uid.clone(), self.shown.clone(), self.followed.clone())), updates };
+        let row = FollowedRow {
+            task: self.tasks.spawn(update_row(driver, uid.clone(), self.shown.clone(), self.followed.clone())),
+            updates,
+        };
         for update in [Update::Listing, Update::Put(listed.object.clone()), Update::Listed] {
             row.send(update);
         }
@@ -253,24 +256,21 @@ fn judge_row(
     workloads: &watch::Sender<WorkloadRows>,
     wanted: &mut BTreeSet<Feed>,
 ) -> (State, bool) {
-        let report = Report::new(driver.tracker(), driver.now());
-        // What spans the cluster, or serves only a note, is left for the workload's own screen.
-        let cheap =
-            |feed: &&Feed| !matches!(feed, Feed::Nodes | Feed::Neighbours | Feed::Autoscalers | Feed::Config(_));
-        let needs: BTreeSet<_> = report.needs.iter().filter(cheap).cloned().collect();
-        let answered = !driver.tracker().loading() && needs.iter().all(|feed| driver.tracker().feeds.answered(feed));
-        if needs != *wanted {
-            *wanted = needs.clone();
-            driver.send(Command::Want(needs));
-        }
-        if let Some(workload) = driver.tracker().workload.as_ref().filter(|_| !driver.tracker().loading()) {
-            let summary = Arc::new(WorkloadRow {
-                is_settled: answered,
-                ..WorkloadRow::glance(workload, report.now).with(&report)
-            });
-            workloads.send_if_modified(|workloads| {
-                workloads.rows.get_mut(uid).is_some_and(|row| std::mem::replace(row, summary.clone()) != summary)
-            });
-        }
+    let report = Report::new(driver.tracker(), driver.now());
+    // What spans the cluster, or serves only a note, is left for the workload's own screen.
+    let cheap = |feed: &&Feed| !matches!(feed, Feed::Nodes | Feed::Neighbours | Feed::Autoscalers | Feed::Config(_));
+    let needs: BTreeSet<_> = report.needs.iter().filter(cheap).cloned().collect();
+    let answered = !driver.tracker().loading() && needs.iter().all(|feed| driver.tracker().feeds.answered(feed));
+    if needs != *wanted {
+        *wanted = needs.clone();
+        driver.send(Command::Want(needs));
+    }
+    if let Some(workload) = driver.tracker().workload.as_ref().filter(|_| !driver.tracker().loading()) {
+        let summary =
+            Arc::new(WorkloadRow { is_settled: answered, ..WorkloadRow::glance(workload, report.now).with(&report) });
+        workloads.send_if_modified(|workloads| {
+            workloads.rows.get_mut(uid).is_some_and(|row| std::mem::replace(row, summary.clone()) != summary)
+        });
+    }
     (report.state(), answered)
 }

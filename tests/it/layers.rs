@@ -57,6 +57,23 @@ fn each_part_uses_only_what_the_manual_allows() {
 }
 
 #[test]
+fn no_commands_file_uses_anothers() {
+    let cli = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/cli");
+    let dispatch = std::fs::read_to_string(cli.join("mod.rs")).unwrap();
+    let run = Regex::new(r"(\w+)::run\(").unwrap();
+    let commands: Vec<_> = run.captures_iter(&dispatch).map(|found| found.get(1).unwrap().as_str()).collect();
+    assert!(commands.contains(&"status") && commands.contains(&"dashboard"), "{commands:?}");
+    let (import, word) = (Regex::new(r"(super|cli)::(\{[^;]*|\w+)").unwrap(), Regex::new(r"\w+").unwrap());
+    for file in files(cli.clone()).iter().filter(|file| **file != cli.join("mod.rs")) {
+        let top = file.strip_prefix(&cli).unwrap().iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs");
+        let code = std::fs::read_to_string(file).unwrap();
+        for used in import.find_iter(&code).flat_map(|path| word.find_iter(path.as_str())).map(|word| word.as_str()) {
+            assert!(used == top || !commands.contains(&used), "{file:?} uses the command {used}");
+        }
+    }
+}
+
+#[test]
 fn the_state_and_the_view_of_the_dashboard_do_no_io() {
     let tui = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/tui");
     for (folder, also) in [("state", ["ratatui::", "tui::view"]), ("view", ["crate::source", "crate::helm"])] {

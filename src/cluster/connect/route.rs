@@ -159,7 +159,12 @@ impl Route {
             is_http2 = secured.get_ref().1.alpn_protocol() == Some(b"h2");
             stream = Box::new(secured);
         }
-        Ok(Connection { stream: TokioIo::new(stream), is_http2, is_proxied: self.http_proxy().is_some(), silence: Silence::new() })
+        Ok(Connection {
+            stream: TokioIo::new(stream),
+            is_http2,
+            is_proxied: self.http_proxy().is_some(),
+            silence: Silence::new(),
+        })
     }
 
     fn socket(&self, stream: TokioIo<TcpStream>) -> Box<dyn Stream> {

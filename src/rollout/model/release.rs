@@ -30,8 +30,12 @@ api_shape! {
         /// Helm's description, which holds the error of a failed revision.
         message: String,
         is_rollback: bool,
-        /// False while a hook that runs first has not succeeded.
+        /// Whether any of its changes has reached the cluster.
         applied: bool,
+        /// The live objects have shown that for every change. Otherwise it is partly what Helm's record suggests.
+        is_verified: bool,
+        /// The objects whose change has not reached the cluster.
+        not_applied: Vec<Listed>,
         /// A hook that runs last has begun.
         runs_last_hooks: bool,
         /// The revision that it replaces, and what differs from it.
@@ -154,6 +158,11 @@ impl Record {
     /// `#13 → #14`.
     pub fn revisions(&self) -> String {
         self.from.map_or_else(|| format!("#{}", self.revision), |from| format!("#{from} → #{}", self.revision))
+    }
+
+    /// Whether this revision has changed the object in the cluster.
+    pub fn has_changed(&self, id: &ObjectId) -> bool {
+        self.applied && self.change_of(id).is_some() && !self.not_applied.iter().any(|it| it.id() == *id)
     }
 
     pub fn change_of(&self, id: &ObjectId) -> Option<&ObjectChange> {

@@ -11,9 +11,10 @@ use std::time::Duration;
 
 pub use rollout::Rollout;
 
+use crate::rollout::diagnosis::causes::CauseCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::diagnosis::{Context, Diagnosis, traffic};
-use crate::rollout::model::change::Feed;
+use crate::rollout::model::change::{Change, Feed, Update};
 use crate::rollout::model::{Event, Kind};
 use crate::rollout::tracker::{Freshness, Snapshot};
 use crate::rollout::{Target, Time, Tracker};
@@ -33,6 +34,8 @@ pub struct Report {
     /// The feeds that rules have asked for, and whether each has answered, if only with a refusal.
     pub needs: BTreeSet<Feed>,
     pub answered: bool,
+    /// Where `--check` fails: the same report without it, for a member that is not to blame.
+    pub without_check: Option<Arc<Self>>,
     /// For a Job that is gone, the event that tells how it ended.
     pub ending: Option<Arc<Event>>,
 }
@@ -81,7 +84,13 @@ impl Report {
         needs.extend(is_gone_job.then(|| Feed::EventsOf(tracker.target.name.as_str().into())));
         let ending = if is_gone_job { tracker.last_word_of_run().cloned() } else { None };
         let answered = doubt != Some(Doubt::Loading) && needs.iter().all(|feed| feeds.answered(feed));
-        Self { now, target: tracker.target.clone(), freshness, doubt, rollout, needs, answered, ending }
+        let fails_check = rollout.iter().flat_map(|it| &it.causes).any(|cause| cause.code == CauseCode::CheckFailed);
+        let without_check = fails_check.then(|| {
+            let mut tracker = tracker.clone();
+            tracker.apply(Change::Feed(Feed::Check, Update::Closed), now);
+            Arc::new(Self::new(&tracker, now))
+        });
+        Self { now, target: tracker.target.clone(), freshness, doubt, rollout, needs, answered, ending, without_check }
     }
 
     /// The rollout, if its verdict can be relied on.

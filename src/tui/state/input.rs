@@ -181,9 +181,6 @@ impl App {
             Action::Quit => self.effects.push(Effect::Quit),
             Action::Suspend => self.effects.push(Effect::Suspend),
             Action::Save => self.save(),
-            Action::Replay(_) if self.board.is_none() && self.playback.is_none() => {
-                self.say(Ink::Warn, "Open a member first. It can be rewound to when you first opened it.")
-            }
             Action::Replay(control) => self.effects.push(Effect::Replay(control)),
             Action::Back => self.back(),
             Action::Filter => self.prompt = Some(self.query().into()),

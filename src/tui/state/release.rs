@@ -14,14 +14,19 @@ impl App {
         self.list.as_ref()?.release.as_ref()
     }
 
-    pub fn show_release(&mut self, release: ReleaseReport) {
-        let was = self.release().map(|before| before.state).filter(|state| *state != State::Unknown);
+    /// `past` is shown in place of the present, whose news still rings.
+    pub fn show_release(&mut self, release: ReleaseReport, past: Option<ReleaseReport>) {
+        let was = if self.board.is_none() { self.announced.replace(release.state) } else { None };
+        let was = was.filter(|state| *state != State::Unknown);
         if was.is_some_and(|was| was != release.state) && self.session.mode != Mode::Replay && self.board.is_none() {
             self.effects.push(Effect::Bell);
             self.remark.take_if(|remark| remark.until_complete && release.state == State::Complete);
         }
         let list = self.list.get_or_insert_with(|| List::new(Some(release.subject.namespace.clone()), release.now));
-        list.show_release(release);
+        list.show_release(past.unwrap_or(release));
+        if self.is_rewound() {
+            self.leave_the_present();
+        }
     }
 
     /// Does this once the release has been read.

@@ -2,6 +2,7 @@
 
 mod blame;
 mod care;
+mod following;
 mod members;
 mod several;
 mod troubles;

@@ -130,6 +130,7 @@ impl<'a> Crash<'a> {
         let ran = cause.code != CauseCode::StartFailed;
         let cause = Cause {
             evidence: vec![ending],
+            facts: [exit.code.to_string(), exit.reason.to_string()].into_iter().chain(self.error_line()).collect(),
             severity: self.severity(),
             early_exit: exit.finished.filter(|at| ran && is_early(at)),
             command: ran

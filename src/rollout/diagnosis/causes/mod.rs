@@ -52,7 +52,7 @@ pub use rules::find;
 pub use side_effects::SUSPECT_FOR;
 
 use crate::command::Command;
-use crate::rollout::diagnosis::pending::Group;
+use crate::rollout::diagnosis::pending::{Group, Stage};
 use crate::rollout::diagnosis::{Context, changes};
 use crate::rollout::model::difference::Difference;
 use crate::rollout::model::shape::codes;
@@ -172,6 +172,8 @@ pub struct Cause {
     pub blame: Blame,
     /// `undo_helps` is about a rollback of the whole Helm release.
     pub is_of_helm: bool,
+    /// What the cluster or the app said, where a rule knows. Workloads whose facts are equal fail for one reason.
+    pub facts: Vec<String>,
     pub pods: Vec<Name>,
     pub since: Time,
     pub severity: Severity,
@@ -221,6 +223,7 @@ impl Cause {
             undo_helps: UndoHelps::No,
             blame: Blame::Open,
             is_of_helm: false,
+            facts: Vec::new(),
             pods: Vec::new(),
             since,
             severity: Severity::Blocking,
@@ -235,6 +238,8 @@ impl Cause {
         let pods = group.pods.iter().map(|pod| pod.name.clone()).collect();
         Self {
             evidence: group.details.clone(),
+            // What holds a pod that runs is in its log or its probes, which only its rule knows.
+            facts: if group.stage <= Stage::Stopped { group.details.clone() } else { Vec::new() },
             pods,
             is_old: group.is_old,
             ..Self::new(code, group.since, summary, fix)

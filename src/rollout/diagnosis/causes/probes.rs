@@ -170,6 +170,7 @@ impl PodRule for Killed {
         let fix = probe.and_then(|probe| correction(&why, container, probe, has_passed)).unwrap_or(fix.into());
         let summary = sentence(format!("The {kind} probe{}{guess} kills {name}{when}: {why}", target(probe)));
         let cause = crash.as_evidence_for(Cause::of(group, code, summary, fix)).noting(complaint.map(as_evidence));
+        let cause = Cause { facts: vec![target(probe), why], ..cause };
         let cause = cause.blaming(context, |change| alters(change, name)).undo_may_help(context);
         Some(suspects::add(context, group, cause, &crash.error_line().unwrap_or_default()))
     }
@@ -225,6 +226,7 @@ impl PodRule for NotReady {
             .noting(complaint.map(as_evidence))
             .noting(said.quoted().map(|said| format!("its {said}")))
             .severity(patience::of_slow_start(context, group).max(least));
+        let cause = Cause { facts: [target(probe), why].into_iter().chain(said.warning.clone()).collect(), ..cause };
         let cause = cause.blaming(context, |change| alters(change, name)).undo_may_help(context);
         Some(suspects::add(context, group, cause, &said.words()))
     }

@@ -62,28 +62,25 @@ pub fn find(
     causes
 }
 
-/// What a cause says, without the words that differ from one member to the next.
+/// A cause's facts, without the times and the names that differ from one member to the next.
 #[derive(PartialEq)]
 struct Reason(CauseCode, Vec<String>);
 
 impl Reason {
     fn of(cause: &Cause, member: &Member) -> Self {
+        if cause.facts.is_empty() {
+            return Self(cause.code, vec![cause.summary.clone()]);
+        }
         let containers = member.report.rollout.iter().flat_map(|it| it.workload.template.spec.all_containers());
-        let own: Vec<_> =
-            containers.map(|(_, it)| it.name.as_str()).chain([member.report.target.name.as_str()]).collect();
-        // Counts and times have no letters but these, and a count also decides the ends of "pods" and "fails".
-        let is_word = |word: &&str| word.chars().any(|c| c.is_alphabetic() && !matches!(c, 'T' | 'Z'));
-        // A second sentence adds what is suspected, which may differ too.
-        let words = cause
-            .summary
-            .split(". ")
-            .next()
-            .unwrap_or_default()
-            .split_whitespace()
-            .map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation()));
-        let words =
-            words.filter(is_word).filter(|word| !own.contains(word) && !["is", "are", "has", "have"].contains(word));
-        Self(cause.code, words.map(|word| word.trim_end_matches('s').into()).collect())
+        let names = containers.map(|(_, it)| it.name.as_str()).chain([member.id.name.as_str()]);
+        let own: Vec<_> = names.chain(cause.pods.iter().map(|pod| pod.as_str())).collect();
+        let is_time = |word: &str| {
+            let is_stamp = word.chars().all(|c| c.is_ascii_digit() || "-/:.,+TZ".contains(c));
+            is_stamp && (word.matches(':').count() >= 2 || word.matches(['-', '/']).count() == 2)
+        };
+        let words = cause.facts.iter().flat_map(|fact| fact.split_whitespace());
+        let words = words.map(|word| word.trim_matches(|c: char| c.is_ascii_punctuation()));
+        Self(cause.code, words.filter(|word| !own.contains(word) && !is_time(word)).map(String::from).collect())
     }
 }
 

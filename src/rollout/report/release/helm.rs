@@ -10,6 +10,7 @@ use crate::rollout::diagnosis::message;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::meta;
 use crate::rollout::model::release::{Record, Status};
+use crate::text::some_of;
 
 /// Helm waits five minutes at a time unless told otherwise, and leaves no sign when it is killed.
 const LONG_PENDING: TimeDelta = TimeDelta::minutes(10);
@@ -18,6 +19,10 @@ pub fn status(record: &Record, members: &[Member], now: Time) -> OwnerStatus {
     let cause = of_record(record, members, now);
     let is_abandoned = cause.as_ref().is_some_and(|cause| cause.code == CauseCode::ReleasePending);
     let hook_fails = members.iter().any(|member| member.hook.is_some() && member.row.state.troubled());
+    // An earlier revision that failed may have applied some of the same changes.
+    let runs_first_hook =
+        |member: &Member| member.is_running_hook() && member.hook.iter().any(|it| it.event.starts_with("pre-"));
+    let is_early = !record.applied || !record.not_applied.is_empty() || members.iter().any(runs_first_hook);
     let status = record.status;
     let state = match status {
         Status::Failed => State::Failed,
@@ -34,7 +39,7 @@ pub fn status(record: &Record, members: &[Member], now: Time) -> OwnerStatus {
         causes: cause.into_iter().collect(),
         is_working: status.is_pending(),
         holds_members: status.is_pending()
-            && !record.applied
+            && is_early
             && !has_reached_members(record, members)
             && !hook_fails
             && !is_abandoned,
@@ -56,12 +61,22 @@ pub fn has_reached_members(record: &Record, members: &[Member]) -> bool {
 }
 
 pub fn what_was_applied(record: &Record) -> String {
-    match (record.applied, record.from) {
-        (true, _) => format!("The objects of revision {} have been applied.", record.revision),
-        (false, Some(from)) => {
-            format!("Nothing of revision {} has been applied: revision {from} still runs.", record.revision)
+    let revision = record.revision;
+    let missing = some_of(record.not_applied.iter().map(|object| object.id().reference()));
+    // Helm's record is right about a revision that has succeeded, or whose first hooks have failed.
+    let is_sure =
+        record.is_verified || record.status.succeeded() || (record.status == Status::Failed && !record.applied);
+    match (record.applied, is_sure, record.from) {
+        (true, ..) if !missing.is_empty() => {
+            format!("Revision {revision} has been applied only in part, and not to {missing}.")
         }
-        (false, None) => "Nothing of the release has been applied.".into(),
+        (true, true, _) => format!("The objects of revision {revision} have been applied."),
+        (true, false, _) => format!("Some or all objects of revision {revision} may have been applied."),
+        (false, true, Some(from)) => {
+            format!("Nothing of revision {revision} has been applied: revision {from} still runs.")
+        }
+        (false, true, None) => "Nothing of the release has been applied.".into(),
+        (false, false, _) => format!("By Helm's record, revision {revision} has not got past its first hooks."),
     }
 }
 
@@ -69,6 +84,13 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
     let began = record.began().unwrap_or(now);
     let (revision, status) = (record.revision, record.status.word());
     let cause = match record.status {
+        Status::Uninstalled => {
+            let summary = "Helm has uninstalled the release, and kept its history.".into();
+            let fix = "If that was a mistake, this installs its last revision again. Deleted data does not come back.";
+            let command = Command::helm(&["rollback", &record.name, &revision.to_string(), "-n", &record.namespace]);
+            let cause = Cause::new(CauseCode::MissingMember, began, summary, fix).with_command(command);
+            return Some(Cause { undo_helps: UndoHelps::Yes, ..cause });
+        }
         Status::Failed => {
             let why = record.message.split_once(" failed: ").map_or(record.message.as_str(), |(_, why)| why);
             let why = message::of_refusal(why);

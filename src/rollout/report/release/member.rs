@@ -148,7 +148,7 @@ impl Member {
     fn judge_present(&mut self, record: Option<&Record>) {
         let Some(record) = record else { return };
         let row = &mut self.row;
-        let is_changed = record.applied && record.change_of(&self.id).is_some();
+        let is_changed = record.has_changed(&self.id);
         if row.state == State::Complete && !is_changed && self.hook.is_none() && record.from.is_some() {
             row.label = Some(UNCHANGED);
         }

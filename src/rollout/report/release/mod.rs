@@ -3,6 +3,7 @@
 pub mod argo;
 mod blame;
 mod causes;
+mod check;
 mod helm;
 mod member;
 mod objects;
@@ -110,11 +111,16 @@ impl ReleaseReport {
         mut members: Vec<Member>,
         now: Time,
     ) -> Self {
+        let failed_check = check::share_out(&mut members, record.as_deref());
         for (place, member) in members.iter_mut().enumerate() {
             member.place = place;
             member.judge(record.as_deref(), now);
         }
-        let owner = record.as_deref().map(|record| helm::status(record, &members, now));
+        let mut owner = record.as_deref().map(|record| helm::status(record, &members, now));
+        if let Some((owner, cause)) = owner.as_mut().zip(failed_check).filter(|(owner, _)| !owner.is_working) {
+            (owner.state, owner.since) = (owner.state.min(State::Degraded), Some(cause.since));
+            owner.causes.push(cause);
+        }
         let unjudged = Self {
             now,
             subject,
