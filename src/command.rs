@@ -27,6 +27,7 @@ const HELM_FLAGS: [(&str, &str); 8] = [
 
 /// Sets the flags that choose the cluster and the user. The first call counts.
 pub fn set_connection(flags: Vec<Flag>) {
+    flags.iter().filter_map(|(_, value)| value.as_deref()).for_each(crate::secret::keep_readable);
     CONNECTION.get_or_init(|| flags);
 }
 

@@ -75,61 +75,6 @@ pub fn table(rows: &[Vec<String>]) -> String {
     rows.iter().map(line).collect::<Vec<_>>().join("\n")
 }
 
-/// What a line of a report means. A command prints its mark, and the dashboard also colours it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Tone {
-    #[default]
-    Plain,
-    Heading,
-    /// Less important than the lines around it.
-    Aside,
-    Good,
-    Bad,
-    Warning,
-    Unknown,
-    Added,
-    Removed,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ReportLine {
-    pub tone: Tone,
-    indent: usize,
-    pub text: String,
-}
-
-impl Tone {
-    pub fn line(self, text: impl Into<String>) -> ReportLine {
-        ReportLine { tone: self, indent: 0, text: text.into() }
-    }
-}
-
-impl ReportLine {
-    pub fn indented(self, columns: usize) -> Self {
-        Self { indent: self.indent + columns, ..self }
-    }
-
-    /// What stands before the text: the indent, and the tone's mark.
-    pub fn prefix(&self) -> String {
-        let mark = match self.tone {
-            Tone::Plain | Tone::Heading | Tone::Aside => "",
-            Tone::Good => "✓ ",
-            Tone::Bad => "✗ ",
-            Tone::Warning => "! ",
-            Tone::Unknown => "? ",
-            Tone::Added => "+ ",
-            Tone::Removed => "- ",
-        };
-        " ".repeat(self.indent) + mark
-    }
-}
-
-impl std::fmt::Display for ReportLine {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}{}", self.prefix(), self.text)
-    }
-}
-
 /// A word that a POSIX shell reads back as exactly `word`, for commands that the user may copy.
 pub fn shell_word(word: &str) -> String {
     let word = clean(word);

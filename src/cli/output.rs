@@ -6,7 +6,11 @@ use std::sync::LazyLock;
 use serde::Serialize;
 
 use crate::document::Document;
+use crate::document::line::Line;
 use crate::{secret, text};
+
+/// The fields of JSON output that hold names, codes and commands, which masking never alters.
+const NEVER_MASKED: [&str; 6] = ["code", "command", "kind", "name", "namespace", "state"];
 
 #[derive(clap::ValueEnum, Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Format {
@@ -77,9 +81,8 @@ pub fn note(lines: &str) {
     let _ = writeln!(io::stderr(), "{}", harmless(text::clean_lines(&mask_lines(lines))));
 }
 
-/// A report as JSON with its schema's number, or as lines that no text inside them can break.
-/// The caller masks it: Helm values are masked by their keys.
-pub fn report<T: Serialize, L: ToString>(output: Output, report: &T, lines: impl FnOnce() -> Vec<L>) -> io::Result<()> {
+/// A report as JSON with its schema's number, or as lines. The caller masks the JSON: Helm values are masked by their keys.
+pub fn report<T: Serialize>(output: Output, report: &T, lines: impl FnOnce() -> Vec<Line>) -> io::Result<()> {
     #[derive(Serialize)]
     struct Versioned<'a, T> {
         schema: u8,
@@ -88,9 +91,7 @@ pub fn report<T: Serialize, L: ToString>(output: Output, report: &T, lines: impl
     }
     match output.format {
         Format::Json => json_verbatim(&Versioned { schema: 1, report }),
-        Format::Text => print_verbatim(
-            &lines().iter().map(|line| text::clean(&line.to_string()).into_owned()).collect::<Vec<_>>().join("\n"),
-        ),
+        Format::Text => document(&lines().into_iter().collect()),
     }
 }
 
@@ -101,12 +102,15 @@ fn mask_lines(lines: &str) -> String {
 /// Masks inside each string. Going through a `Value` would sort the fields.
 fn mask_json(mut json: &str) -> serde_json::Result<String> {
     let mut masked = String::with_capacity(json.len());
+    let mut previous = String::new();
     while let Some(start) = json.find('"') {
         let mut strings = serde_json::Deserializer::from_str(&json[start..]).into_iter::<String>();
         let string = strings.next().transpose()?.unwrap_or_default();
-        masked += &json[..start];
-        masked += &serde_json::to_string(&secret::mask(&string))?;
-        json = &json[start + strings.byte_offset()..];
+        let (between, rest) = (&json[..start], &json[start + strings.byte_offset()..]);
+        let stays = rest.starts_with(':') || between == ":" && NEVER_MASKED.contains(&previous.as_str());
+        masked += between;
+        masked += &serde_json::to_string(&if stays { string.as_str().into() } else { secret::mask(&string) })?;
+        (json, previous) = (rest, string);
     }
     Ok(masked + json)
 }
@@ -114,6 +118,13 @@ fn mask_json(mut json: &str) -> serde_json::Result<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn keys_names_and_codes_stay_even_if_a_secret_holds_them() {
+        ["summary", "crash-loop"].into_iter().for_each(secret::learn);
+        let masked = mask_json(r#"{"code":"crash-loop","summary":"a crash-loop"}"#).unwrap();
+        assert_eq!(masked, r#"{"code":"crash-loop","summary":"a <masked>"}"#);
+    }
 
     #[test]
     fn masked_json_keeps_its_shape() {

@@ -9,6 +9,7 @@ use super::exit::{Exit, Usage};
 use super::output::{self, Output};
 use super::target::Wanted;
 use crate::cluster::{self, ConnectOptions};
+use crate::document::line::{Ink, Line};
 use crate::helm::render::{self, Detail};
 use crate::helm::{Chart, Flag, History, Inputs, Inspection, Masker, Reuse, Upgrade, Values, ValuesDiff, Version};
 
@@ -113,7 +114,7 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let chart = args.upgrade.chart.as_deref().map(Chart::load).transpose()?;
     let version = args.upgrade.helm_version;
     if let Some(chart) = chart.as_ref().filter(|_| args.words.is_empty()) {
-        let report = Values::of_chart(chart, &inputs, version, &mut Masker::new(crate::secret::shown()))?;
+        let report = Values::of_chart(chart, &inputs, version, &mut Masker::default())?;
         return args.values(report, chrono::Utc::now());
     }
     if version.is_some() && inputs.is_empty() && chart.is_none() {
@@ -124,7 +125,7 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let target = wanted.resolve_one(&client).await?;
     let named: Vec<_> = args.diff.iter().flatten().copied().chain(args.revision).collect();
     let inspection = cluster::helm::inspect(&client, &target, &named).await?;
-    let mut masker = inspection.masker(crate::secret::shown());
+    let mut masker = inspection.masker();
     if args.history {
         args.history(&inspection, &masker)
     } else if let Some(revisions) = &args.diff {
@@ -133,7 +134,7 @@ pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
         let release = inspection.release(args.revision)?;
         let manifest = masker.manifest(&release.manifest);
         let report = serde_json::json!({"revision": release.revision, "manifest": manifest});
-        args.print(&report, || manifest.lines().collect())
+        args.print(&report, || manifest.lines().map(|text| Line::default().and_verbatim(Ink::Plain, text)).collect())
     } else if inputs.is_empty() && chart.is_none() {
         args.values(Values::of_release(&inspection, args.revision, &masker)?, inspection.now)
     } else {
@@ -174,7 +175,7 @@ impl Args {
         self.print(&diff, || render::diff(&diff))
     }
 
-    fn print<L: ToString>(&self, report: &impl Serialize, lines: impl FnOnce() -> Vec<L>) -> Result<Exit> {
+    fn print(&self, report: &impl Serialize, lines: impl FnOnce() -> Vec<Line>) -> Result<Exit> {
         Ok(output::report(self.output, report, lines).map(|()| Exit::Done)?)
     }
 }

@@ -3,12 +3,14 @@
 use chrono::{DateTime, Utc};
 
 use super::{Finding, Report, Source};
-use crate::text::{self, ReportLine, Tone};
+use crate::document::Document;
+use crate::document::line::{Line, Tone};
+use crate::text;
 
 /// How many uses of one API are listed.
 const MAX_USES: usize = 20;
 
-pub fn report(report: &Report) -> Vec<ReportLine> {
+pub fn report(report: &Report) -> Vec<Line> {
     let apis: Vec<_> = report.findings.chunk_by(|a, b| (&a.api, &a.resource) == (&b.api, &b.resource)).collect();
     let removed = apis.iter().filter(|uses| uses.iter().any(|finding| finding.removed)).count();
     let release = report.target_version.map_or("current or future Kubernetes".into(), |v| format!("Kubernetes {v}"));
@@ -31,22 +33,22 @@ pub fn report(report: &Report) -> Vec<ReportLine> {
         report.unchecked.iter().map(|what| Tone::Unknown.line(format!("Not checked: {}.", what.trim_end_matches('.')))),
     );
     for uses in apis {
-        lines.push(ReportLine::default());
+        lines.push(Line::default());
         lines.extend(uses.first().map(heading));
-        let rows: Vec<_> = uses.iter().take(MAX_USES).map(row).collect();
-        lines.extend(crate::text::table(&rows).lines().map(|line| Tone::Plain.line(line).indented(4)));
+        let table = Document::default().table(&[], uses.iter().take(MAX_USES).map(row)).page();
+        lines.extend(table.into_iter().map(|line| line.indented(4)));
         let more = uses.len().checked_sub(MAX_USES).filter(|more| *more > 0);
         lines.extend(more.map(|more| Tone::Plain.line(format!("and {more} more; -o json lists them")).indented(4)));
     }
     if report.findings.iter().any(|finding| finding.removed && finding.source == Source::Helm) {
         let advice =
             "Upgrade these Helm releases before the cluster. Helm cannot upgrade a release that uses a removed API.";
-        lines.extend([ReportLine::default(), Tone::Plain.line(advice)]);
+        lines.extend([Line::default(), Tone::Plain.line(advice)]);
     }
     lines
 }
 
-fn heading(finding: &Finding) -> ReportLine {
+fn heading(finding: &Finding) -> Line {
     let fate = match (finding.removed_in, finding.deprecated_in) {
         (Some(release), _) if finding.removed => format!("removed in {release}"),
         (Some(release), _) => format!("to be removed in {release}"),

@@ -30,6 +30,38 @@ impl Ink {
     }
 }
 
+/// What a whole line means. It gets a mark, since text output has no colours.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Tone {
+    Plain,
+    Heading,
+    /// Less important than the lines around it.
+    Aside,
+    Good,
+    Bad,
+    Warning,
+    Unknown,
+    Added,
+    Removed,
+}
+
+impl Tone {
+    pub fn line(self, text: impl AsRef<str>) -> Line {
+        let (ink, mark) = match self {
+            Self::Plain => return line(Ink::Plain, text),
+            Self::Heading => return line(Ink::Strong, text),
+            Self::Aside => return line(Ink::Faint, text),
+            Self::Good => (Ink::Good, "✓ "),
+            Self::Bad => (Ink::Bad, "✗ "),
+            Self::Warning => (Ink::Warn, "! "),
+            Self::Unknown => (Ink::Warn, "? "),
+            Self::Added => (Ink::Good, "+ "),
+            Self::Removed => (Ink::Bad, "- "),
+        };
+        line(ink, mark).hang().and(ink, text)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Span {
     pub ink: Ink,

@@ -4,7 +4,7 @@ use super::line::{Ink, Line, Span};
 use super::{Block, Document};
 
 impl Document {
-    /// A section at the top is a first-level heading. Strong text is bold, and accented text is code.
+    /// A section at the top is a first-level heading. Strong text is bold, accented text is code, and a warning is a quote.
     pub fn markdown(&self) -> String {
         self.paragraphs(1).join("\n\n")
     }
@@ -13,10 +13,13 @@ impl Document {
         let mut paragraphs = Vec::new();
         for block in &self.blocks {
             match block {
+                Block::Line(line) if matches!(line.spans(), [only] if only.ink == Ink::Warn) => {
+                    paragraphs.push(format!("> {}", paragraph(line)));
+                }
                 Block::Line(line) if line.width() > 0 => paragraphs.push(paragraph(line)),
                 Block::Line(_) | Block::PageOnly(_) => {}
                 Block::Section(title, body) => {
-                    paragraphs.push(format!("{} {}", "#".repeat(level), escape(&title.text())));
+                    paragraphs.push(format!("{} {}", "#".repeat(level), paragraph(title)));
                     paragraphs.extend(body.paragraphs(level + 1));
                 }
                 Block::List(items) => {

@@ -65,8 +65,8 @@ impl Document {
     }
 
     /// Left out if its body is empty.
-    pub fn section(&mut self, title: impl AsRef<str>, body: Self) -> &mut Self {
-        if body.is_empty() { self } else { self.add(Block::Section(line(Ink::Strong, title), body)) }
+    pub fn section(&mut self, title: impl Into<Line>, body: Self) -> &mut Self {
+        if body.is_empty() { self } else { self.add(Block::Section(title.into(), body)) }
     }
 
     /// An item of a list, with what stands under it.
@@ -76,6 +76,11 @@ impl Document {
         };
         items.push((head.into(), body));
         self
+    }
+
+    /// Items that have nothing under them.
+    pub fn items(&mut self, heads: impl IntoIterator<Item: Into<Line>>) -> &mut Self {
+        heads.into_iter().fold(self, |list, head| list.item(head, Self::default()))
     }
 
     /// Columns are as wide as their widest cell. `head` may be empty, but not for Markdown.
@@ -124,7 +129,7 @@ impl Document {
             match block {
                 Block::Line(line) => lines.push(line.clone()),
                 Block::Section(title, body) => {
-                    lines.extend([Line::default(), title.clone()]);
+                    lines.extend([Line::default(), Line::default().and_verbatim(Ink::Strong, title.text())]);
                     match medium {
                         Medium::Page => lines.extend(body.page()),
                         Medium::Text => lines.extend(indented(body)),

@@ -1,173 +1,120 @@
 //! What differs between the manifests of two revisions, with secrets masked.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
-use super::compare::{self, Difference, Step};
 use super::tree::{self, Source, SourceKind};
-use super::{Masker, Release, manifest, mask};
-use crate::rollout::Target;
-use crate::rollout::model::release::{FieldChange, ObjectChange, Verb, is_checksum};
-use crate::text::clip;
+use super::{Masker, Release, manifest};
+use crate::rollout::model::ObjectId;
+use crate::rollout::model::diff::{self, Change, FieldChange};
+use crate::rollout::model::release::{ObjectChange, Verb};
+use crate::rollout::{Name, Target};
+use crate::secret;
 
 /// Labels that change on every object with each version of a chart.
 const VERSION_LABELS: [&str; 3] = ["helm.sh/chart", "chart", "app.kubernetes.io/version"];
-const VALUE_WIDTH: usize = 60;
 
-/// Knows the secret values of these revisions. What it masks may be recorded, so `--show-secrets` has no part in it.
+/// Learns the secrets in these revisions' values, and in the Secrets that they rendered.
 pub fn masker<'a>(releases: impl IntoIterator<Item = &'a Release>) -> Masker {
-    taught(Masker::new(false), releases)
-}
-
-/// Adds the secrets in these revisions' values, and in the Secrets that they rendered.
-pub(super) fn taught<'a>(mut masker: Masker, releases: impl IntoIterator<Item = &'a Release>) -> Masker {
-    let source = Source::new(SourceKind::Release, "");
+    let (mut masker, source) = (Masker::default(), Source::new(SourceKind::Release, ""));
     for release in releases {
-        let secrets = manifest::objects(manifest::documents(&release.manifest).filter(|it| it.0.contains("Secret")));
-        let secrets = secrets.filter(|object| object["kind"] == "Secret").map(|secret| decoded(&secret));
-        for values in [release.defaults.clone(), release.user_values.clone()].into_iter().chain(secrets) {
-            masker.learn(&tree::table(&values, &source));
+        let hooks = release.hooks.iter().filter_map(|hook| hook.manifest.as_deref());
+        let documents = hooks.chain([release.manifest.as_str()]).flat_map(manifest::documents);
+        manifest::objects(documents.filter(|it| it.0.contains("Secret"))).for_each(|it| secret::learn_object(&it));
+        for values in [&release.defaults, &release.user_values] {
+            masker.learn(&tree::table(values, &source));
         }
     }
     masker
 }
 
-/// A Secret with all its values as text.
-fn decoded(secret: &Value) -> Map<String, Value> {
-    let entries = |field| secret[field].as_object().into_iter().flatten();
-    let decode = |(key, value): (&String, &Value)| {
-        Some((key.clone(), String::from_utf8(BASE64_STANDARD.decode(value.as_str()?).ok()?).ok()?.into()))
-    };
-    let plain = entries("stringData").map(|(key, value)| (key.clone(), value.clone()));
-    let all: Map<_, _> = entries("data").filter_map(decode).chain(plain).collect();
-    Map::from_iter([("kind".into(), "Secret".into()), ("stringData".into(), all.into())])
-}
-
-/// Deletions first.
+/// Deletions first, and hooks last.
 pub fn between(from: &Release, to: &Release) -> Vec<ObjectChange> {
-    of_objects([from, to].map(objects), &masker([from, to]))
+    masker([from, to]);
+    of_objects([from, to].map(objects))
 }
 
-/// The same, without the change to one workload's pod template.
+/// The same, without the hooks and the change to one workload's pod template.
 pub fn beside_template(from: &Release, to: &Release, workload: &Target) -> Vec<ObjectChange> {
+    masker([from, to]);
     let mut sides = [from, to].map(objects);
-    for ([kind, name, _], object) in sides.iter_mut().flatten() {
-        if let Some(spec) =
-            object["spec"].as_object_mut().filter(|_| kind == workload.kind.name() && *name == workload.name)
-        {
-            spec.remove("template");
-        }
+    for side in &mut sides {
+        side.retain(|_, object| !is_hook(object));
+        let spec = side.get_mut(&workload.into()).and_then(|object| object.get_mut("spec")?.as_object_mut());
+        spec.and_then(|spec| spec.remove("template"));
     }
-    of_objects(sides, &masker([from, to]))
+    of_objects(sides)
 }
 
-fn of_objects([before, after]: [BTreeMap<[String; 3], Value>; 2], masker: &Masker) -> Vec<ObjectChange> {
+fn of_objects([mut before, after]: [BTreeMap<ObjectId, Value>; 2]) -> Vec<ObjectChange> {
+    let mut renamed: BTreeMap<_, _> = (before.iter().filter(|(id, _)| !after.contains_key(id)))
+        .filter_map(|(id, object)| Some((lasting_id(id, object)?, id.clone())))
+        .collect();
     let mut changes = Vec::new();
-    for id in before.keys().chain(after.keys()).collect::<BTreeSet<_>>() {
-        let (verb, fields) = match (before.get(id), after.get(id)) {
-            (Some(before), Some(after)) => (Verb::Changes, fields(before, after, masker)),
-            (Some(before), None) if before["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep" => continue,
-            (Some(_), None) => (Verb::Deletes, Vec::new()),
-            (None, _) => (Verb::Creates, Vec::new()),
-        };
-        if verb != Verb::Changes || !fields.is_empty() {
-            let [kind, name, namespace] = id;
-            changes.push(ObjectChange {
-                kind: kind.into(),
-                namespace: namespace.into(),
-                name: name.into(),
-                verb,
-                fields,
-            });
-        }
+    for (id, new) in &after {
+        let old = before.remove(id).or_else(|| before.remove(&renamed.remove(&lasting_id(id, new)?)?));
+        changes.push(match old {
+            Some(old) => ObjectChange { fields: fields(&old, new), ..change(id, new, Verb::Changes) },
+            None => change(id, new, Verb::Creates),
+        });
     }
-    changes.sort_by_key(|change| change.verb);
+    for (id, old) in &before {
+        let stays = is_hook(old) || old["metadata"]["annotations"]["helm.sh/resource-policy"] == "keep";
+        changes.push(change(id, old, if stays { Verb::Drops } else { Verb::Deletes }));
+    }
+    changes.retain(|change| change.verb != Verb::Changes || !change.fields.is_empty());
+    changes.sort_by_cached_key(|it| (it.is_hook, it.verb, it.kind.clone(), it.name.clone()));
     changes
 }
 
-/// By kind, name and namespace.
-fn objects(release: &Release) -> BTreeMap<[String; 3], Value> {
-    let keyed = manifest::objects(manifest::documents(&release.manifest)).filter_map(|object| {
-        let [namespace, name] = manifest::identity(&object);
-        let namespace = if namespace.is_empty() { &release.namespace } else { namespace };
-        Some(([object["kind"].as_str()?, name, namespace].map(String::from), object))
-    });
-    keyed.collect()
+fn change(id: &ObjectId, object: &Value, verb: Verb) -> ObjectChange {
+    let ObjectId { kind, namespace, name, .. } = id.clone();
+    ObjectChange { kind, namespace, name, verb, is_hook: is_hook(object), fields: Vec::new() }
 }
 
-/// The objects are compared as they are, and the values are then taken from masked copies.
-fn fields(before: &Value, after: &Value, masker: &Masker) -> Vec<FieldChange> {
-    let mut differences = if before == after { Vec::new() } else { compare::differences(before, after) };
-    differences.retain(|difference| !is_version_label(difference));
-    if differences.is_empty() {
-        return Vec::new();
-    }
-    let masked = [before, after].map(|object| masker.value(&[], object.clone()));
-    let field = |difference: &Difference| {
-        let [from, to] = masked.each_ref().map(|object| at(object, &difference.path).map(written));
-        let key = label(&difference.path);
-        match from.as_deref().zip(to.as_deref()) {
-            Some((from, to)) if key == "image" => {
-                FieldChange { key, image: Some([from.into(), to.into()]), ..Default::default() }
-            }
-            // A short password can be found from its checksum.
-            Some(_) if key.starts_with("annotation ") && is_checksum(&key) => FieldChange { key, ..Default::default() },
-            _ => {
-                let [from, to] = first_lines_that_differ(from, to);
-                FieldChange { key, from, to, image: None }
-            }
-        }
+/// Without the end of its name, for an object that gets a new one in each revision: a hook, or config with a hash.
+fn lasting_id(id: &ObjectId, object: &Value) -> Option<ObjectId> {
+    let stem = match id.kind.as_str() {
+        _ if is_hook(object) => id.name.rsplit_once('-')?.0,
+        "ConfigMap" | "Secret" => diff::without_hash(&id.name)?,
+        _ => return None,
     };
-    let mut fields: Vec<_> = differences.iter().map(field).collect();
+    Some(ObjectId { name: Name::from(stem), ..id.clone() })
+}
+
+fn is_hook(object: &Value) -> bool {
+    object["metadata"]["annotations"]["helm.sh/hook"].is_string()
+}
+
+/// With the hooks, but for those that only `helm test` runs.
+fn objects(release: &Release) -> BTreeMap<ObjectId, Value> {
+    let hooks = release.hooks.iter().filter(|hook| hook.events.iter().flatten().any(|it| !it.starts_with("test")));
+    let texts = hooks.filter_map(|hook| hook.manifest.as_deref()).chain([release.manifest.as_str()]);
+    let keyed = manifest::objects(texts.flat_map(manifest::documents)).map(|object| {
+        let id = ObjectId::of(&object, &release.namespace).with_current_group();
+        secret::keep_readable(&id.name);
+        (id, object)
+    });
+    keyed.filter(|(id, _)| !id.kind.is_empty()).collect()
+}
+
+fn fields(before: &Value, after: &Value) -> Vec<FieldChange> {
+    // In a pod template a version label counts, since it replaces every pod.
+    let is_noise = |change: &Change| match change.path.names().as_slice() {
+        ["metadata", "labels", label] => VERSION_LABELS.contains(label),
+        ["metadata", "name"] => true,
+        _ => false,
+    };
+    let changes = diff::objects(before, after);
+    let mut fields: Vec<_> = changes.iter().filter(|it| !is_noise(it)).map(FieldChange::from).collect();
     fields.sort_by_key(|field| (field.image.is_none(), field.is_checksum()));
     fields
 }
 
-fn at<'a>(object: &'a Value, path: &[Step]) -> Option<&'a Value> {
-    path.iter().try_fold(object, |inner, step| match step {
-        Step::Field(name) => inner.get(name),
-        Step::Item { key, value } => inner.as_array()?.iter().find(|item| item[key] == *value),
-    })
-}
-
-/// An env var is written as its value.
-fn written(value: &Value) -> String {
-    mask::written(value.get("value").filter(|_| value.get("name").is_some()).unwrap_or(value))
-}
-
-/// A value may be a whole file.
-fn first_lines_that_differ(from: Option<String>, to: Option<String>) -> [Option<String>; 2] {
-    let [before, after] = [&from, &to].map(|text| text.as_deref().unwrap_or_default().lines());
-    let same = before.zip(after).take_while(|(before, after)| before == after).count();
-    [from, to].map(|text| Some(clip(text?.lines().nth(same).unwrap_or("…").trim(), VALUE_WIDTH).into()))
-}
-
-/// The short name of a field, such as `DB_HOST`, `env LEVEL` or `selector.app`.
-fn label(path: &[Step]) -> String {
-    let names: Vec<_> = path.iter().map(|step| step.name().unwrap_or_default()).collect();
-    let from = |skipped: usize| compare::path_text(path.get(skipped..).unwrap_or_default());
-    match names.as_slice() {
-        ["data" | "stringData" | "binaryData", key] => (*key).into(),
-        [.., "env", name] | [.., "env", name, "value"] => format!("env {name}"),
-        [.., "metadata", "annotations", name] => format!("annotation {name}"),
-        [.., "metadata", "labels", name] => format!("label {name}"),
-        ["spec", "template", "spec", "containers" | "initContainers", _, _, ..] => from(5),
-        ["spec", "template", "spec", _, ..] => from(3),
-        ["spec", _, ..] => from(1),
-        _ => from(0),
-    }
-}
-
-/// In a pod template such a label counts, since it replaces every pod.
-fn is_version_label(difference: &Difference) -> bool {
-    let names: Vec<_> = difference.path.iter().filter_map(Step::name).collect();
-    matches!(names.as_slice(), ["metadata", "labels", label] if VERSION_LABELS.contains(label))
-}
-
 #[cfg(test)]
 mod tests {
+    use base64::prelude::{BASE64_STANDARD, Engine};
     use serde_json::json;
 
     use super::*;
@@ -201,8 +148,25 @@ mod tests {
     fn config_stands_in_place_of_its_checksum_and_version_labels_do_not_count() {
         assert_eq!(
             summary(&between(&shop(1, "old"), &shop(2, "new"))),
-            "config DB_HOST: db1 → db2, config app.ini: level=1 → level=2, Service old removed, web web:2.1 → web:2.2, \
-             PersistentVolumeClaim new added, Service new added"
+            "ConfigMap settings DB_HOST: db1 → db2, ConfigMap settings app.ini changed in 1 line, Service old removed, \
+             web web:2.1 → web:2.2, PersistentVolumeClaim new added, Service new added, \
+             PersistentVolumeClaim old left the release and was kept"
+        );
+    }
+
+    #[test]
+    fn hooks_and_hashed_config_are_compared_whatever_their_new_names() {
+        let with = |hash: &str, word: &str| {
+            let metadata = json!({"name": format!("migrate-{word}"), "annotations": {"helm.sh/hook": "pre-upgrade"}});
+            let job = json!({"kind": "Job", "metadata": metadata, "spec": {"template": {"spec": {"nodeSelector": {"pool": word}}}}});
+            let config =
+                json!({"kind": "ConfigMap", "metadata": {"name": format!("app-{hash}")}, "data": {"HOST": word}});
+            let hook = json!({"manifest": job.to_string(), "events": ["pre-upgrade"]});
+            release(json!({"version": 1, "info": {}, "manifest": config.to_string(), "hooks": [hook]}))
+        };
+        assert_eq!(
+            summary(&between(&with("6ct58987ht", "a"), &with("g9df72cd5b", "b"))),
+            "ConfigMap app-g9df72cd5b HOST: a → b, hook Job migrate-b nodeSelector.pool: a → b"
         );
     }
 
@@ -228,7 +192,7 @@ mod tests {
             revision(1, json!({"db": {"password": password}}), &objects)
         };
         let changes = between(&with("correct-horse"), &with("battery-staple"));
-        assert_eq!(summary(&changes), "config user changed, web env API_TOKEN changed, web env DSN changed");
+        assert_eq!(summary(&changes), "Secret db user changed, web env API_TOKEN changed, web env DSN changed");
         let recorded = serde_json::to_string(&changes).unwrap().to_lowercase();
         assert!(!["horse", "staple", "1313"].iter().any(|secret| recorded.contains(secret)), "{recorded}");
     }
@@ -246,7 +210,7 @@ mod tests {
         };
         assert_eq!(
             summary(&between(&with("open sesame"), &with("swordfish"))),
-            "config copy changed, config conn changed"
+            "ConfigMap db copy changed, Secret db conn changed"
         );
     }
 }

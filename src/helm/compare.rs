@@ -267,7 +267,7 @@ fn children<'a>(path: &[Step], rendered: Option<&'a Value>, live: Option<&'a Val
 
 /// The server rewrites `0.5` as `500m`, and `1024Mi` as `1Gi`.
 fn same_quantity(parent: &str, field: &str, a: &Value, b: &Value) -> bool {
-    let amount = |value: &Value| Quantity::parse(&super::mask::written(value));
+    let amount = |value: &Value| Quantity::parse(&crate::rollout::model::diff::written(value));
     (matches!(parent, "limits" | "requests" | "overhead") || matches!(field, "sizeLimit" | "divisor"))
         && amount(a).is_some_and(|a| Some(a) == amount(b))
 }

@@ -98,7 +98,8 @@ fn field(change: Change, object: &Value, managers: &[Manager], masker: &Masker) 
     let text = path.to_string();
     let replicas = text == "spec.replicas";
     let keys: Vec<_> = path.fields().collect();
-    let [rendered, live] = if masker.shows() { [change.old.clone(), change.new.clone()] } else { change.masked() };
+    let [rendered, live] =
+        if crate::secret::shown() { [change.old.clone(), change.new.clone()] } else { change.masked() };
     let by = match owner {
         Some(owner) => Some(describe(owner, &text)),
         // A Scale object leaves a count of 0 out, so nobody comes to own it.

@@ -130,7 +130,7 @@ impl History {
             let same =
                 inspection.templates.iter().flatten().filter(|(_, t)| manifest::additions(&rendered, t) == Some(0));
             Entry {
-                release: inspection.summary(release, masker),
+                release: inspection.summary(release),
                 deployment_revision: same.map(|(revision, _)| *revision).max(),
                 diff: inspection.before(release).and_then(|before| ValuesDiff::new(before, release, masker).ok()),
             }

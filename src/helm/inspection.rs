@@ -77,11 +77,11 @@ impl Inspection {
     }
 
     /// A masker that knows the secrets of every revision, since an undo can bring an old one back.
-    pub fn masker(&self, show_secrets: bool) -> Masker {
-        changes::taught(Masker::new(show_secrets), &self.releases)
+    pub fn masker(&self) -> Masker {
+        changes::masker(&self.releases)
     }
 
-    pub(super) fn summary(&self, release: &Release, masker: &Masker) -> ReleaseSummary {
+    pub(super) fn summary(&self, release: &Release) -> ReleaseSummary {
         ReleaseSummary {
             name: self.id.name.clone(),
             namespace: self.id.namespace.clone(),
@@ -89,7 +89,7 @@ impl Inspection {
             status: release.status,
             chart: release.chart.clone(),
             time: release.time,
-            description: masker.text(&release.description),
+            description: crate::secret::mask(&release.description).into(),
             server_side_apply: release.server_side_apply,
         }
     }

@@ -2,12 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::Value;
 
 use super::manifest::{self, Document};
 use super::tree::{self, Table};
-use crate::secret::{self, MASK, MIN_SEARCHED, looks_secret};
+use crate::rollout::model::diff::written;
+use crate::secret::{self, MASK, looks_secret};
 use crate::yaml;
 
 /// Secrets shorter than this are hidden only where they stand, or a PIN of 1 would hide the replicas.
@@ -15,47 +15,36 @@ const MIN_FOLLOWED: usize = 4;
 
 #[derive(Default)]
 pub struct Masker {
-    show: bool,
+    /// These are masked where another value equals them, even if they are too short or common to be searched for.
     known: BTreeSet<String>,
     /// For a value that is secret only by its neighbours, and is shown without them.
     places: BTreeSet<String>,
 }
 
-/// A string or a number, as a template would write it.
-pub(super) fn written(value: &Value) -> String {
-    value.as_str().map_or_else(|| value.to_string(), String::from)
-}
-
 impl Masker {
-    pub fn new(show: bool) -> Self {
-        Self { show, ..Self::default() }
-    }
-
-    pub fn shows(&self) -> bool {
-        self.show
-    }
-
     /// Remembers the secrets among these values, to hide them under other keys and in manifests too.
     pub fn learn(&mut self, values: &Table) {
         secret::visit(&[], &mut tree::json(values), &mut |path, value, secret| {
             let text = written(value);
             self.places.extend(secret.then(|| tree::key(path)));
             if secret && text.len() >= MIN_FOLLOWED {
-                self.known.extend([BASE64_STANDARD.encode(&text), text]);
+                secret::learn_setting(&text);
+                self.known.insert(text);
             }
         });
     }
 
     /// The value at `path`, with its secrets hidden.
     pub fn value(&self, path: &[&str], mut value: Value) -> Value {
-        if self.show {
+        if secret::shown() {
             return value;
         }
         let placed = !value.is_array() && !value.is_object() && self.places.contains(&tree::key(path));
         secret::visit(path, &mut value, &mut |path, value, secret| {
             // A password of `postgres` must not hide which image runs.
-            let repeats =
-                |text: String| path.last() != Some(&"image") && (self.known.contains(&text) || self.holds_known(&text));
+            let repeats = |text: String| {
+                path.last() != Some(&"image") && (self.known.contains(&text) || secret::quotes_known(&text))
+            };
             if secret || placed || repeats(written(value)) {
                 *value = MASK.into();
             } else if let Some(text) = value.as_str() {
@@ -65,18 +54,14 @@ impl Masker {
         value
     }
 
-    /// Prose that may quote values, such as Helm's description of a failure.
+    /// Prose that may quote values, such as Helm's description of a failure. It is masked even under `--show-secrets`.
     pub fn text(&self, text: &str) -> String {
-        if self.show {
-            return text.into();
-        }
-        let text = self.searched().rev().fold(text.to_owned(), |text, secret| text.replace(secret, MASK));
-        secret::replace(&text, |_| MASK.into()).into()
+        secret::replace(text, |_| MASK.into()).into()
     }
 
     /// A manifest as it was rendered, except that documents with secrets are written anew without them.
     pub fn manifest(&self, text: &str) -> String {
-        if self.show {
+        if secret::shown() {
             return text.into();
         }
         manifest::documents(text).map(|document| format!("---\n{}\n", self.document(&document).trim_end())).collect()
@@ -90,18 +75,10 @@ impl Masker {
         let masked = self.value(&[], object.clone());
         let comments_are_safe =
             document.0.lines().skip(1).filter_map(|line| line.split_once('#')).all(|(_, text)| !looks_secret(text));
-        if masked == object && comments_are_safe && !self.holds_known(document.0) {
+        if masked == object && comments_are_safe && !secret::quotes_known(document.0) {
             return document.0.into();
         }
         format!("{source}{}", yaml::to_string(&masked))
-    }
-
-    fn holds_known(&self, text: &str) -> bool {
-        self.searched().any(|secret| text.contains(secret))
-    }
-
-    fn searched(&self) -> impl DoubleEndedIterator<Item = &String> {
-        self.known.iter().filter(|secret| secret.len() >= MIN_SEARCHED)
     }
 }
 
@@ -113,7 +90,7 @@ mod tests {
     use crate::helm::tree::{Source, SourceKind};
 
     fn knowing(values: Value) -> Masker {
-        let mut masker = Masker::new(false);
+        let mut masker = Masker::default();
         masker.learn(&tree::table(values.as_object().unwrap(), &Source::new(SourceKind::File, "f")));
         masker
     }
@@ -130,7 +107,6 @@ mod tests {
         assert_eq!(masker.value(&["secrets", "db"], "x".into()), MASK);
         assert_eq!(masker.value(&["replicas"], 1.into()), 1);
         assert_eq!(masker.value(&["image"], "postgres:16".into()), "postgres:16");
-        assert_eq!(Masker::new(true).value(&["password"], "x".into()), "x");
     }
 
     #[test]

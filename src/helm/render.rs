@@ -11,8 +11,10 @@ use super::report::{Offer, Row, Values};
 use super::tree::SourceKind;
 use super::usage::Usage;
 use super::warnings::Code;
-use crate::text::some_of;
-use crate::text::{self, ReportLine, Tone};
+use crate::document::Document;
+use crate::document::line::{Line, Tone};
+use crate::rollout::model::diff;
+use crate::text::{self, some_of};
 use crate::yaml;
 
 /// Up to this many untouched chart defaults are listed without being asked for.
@@ -27,13 +29,13 @@ pub enum Detail {
     Whole,
 }
 
-fn plain(text: impl Into<String>) -> ReportLine {
+fn plain(text: impl AsRef<str>) -> Line {
     Tone::Plain.line(text)
 }
 
-fn table(rows: Vec<(Tone, Vec<String>)>) -> Vec<ReportLine> {
-    let (tones, cells): (Vec<_>, Vec<_>) = rows.into_iter().unzip();
-    tones.into_iter().zip(text::table(&cells).lines()).map(|(tone, line)| tone.line(line)).collect()
+fn table(rows: Vec<(Tone, Vec<String>)>) -> Vec<Line> {
+    let rows = rows.into_iter().map(|(tone, cells)| cells.into_iter().map(move |cell| tone.line(cell)));
+    Document::default().table(&[], rows).page()
 }
 
 fn ago(time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Option<String> {
@@ -41,11 +43,11 @@ fn ago(time: Option<DateTime<Utc>>, now: DateTime<Utc>) -> Option<String> {
 }
 
 /// Sections with a blank line between them.
-fn join(sections: impl IntoIterator<Item = Vec<ReportLine>>) -> Vec<ReportLine> {
-    sections.into_iter().filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join(&ReportLine::default())
+fn join(sections: impl IntoIterator<Item = Vec<Line>>) -> Vec<Line> {
+    sections.into_iter().filter(|lines| !lines.is_empty()).collect::<Vec<_>>().join(&Line::default())
 }
 
-pub fn values(report: &Values, detail: Detail, now: DateTime<Utc>) -> Vec<ReportLine> {
+pub fn values(report: &Values, detail: Detail, now: DateTime<Utc>) -> Vec<Line> {
     let mut head = vec![match &report.release {
         Some(release) => {
             let when = ago(release.time, now).map(|ago| format!(" {ago}")).unwrap_or_default();
@@ -70,7 +72,7 @@ pub fn values(report: &Values, detail: Detail, now: DateTime<Utc>) -> Vec<Report
     join([head, chains(&report.values, detail), doubts(&report.values).into_iter().chain(rules).collect()])
 }
 
-fn chains(all: &[Row], detail: Detail) -> Vec<ReportLine> {
+fn chains(all: &[Row], detail: Detail) -> Vec<Line> {
     let is_default = |row: &Row| row.winner.source.kind == SourceKind::Chart;
     let rows: Vec<_> = all.iter().filter(|row| detail != Detail::Supplied || !row.copy).collect();
     let defaults = rows.iter().filter(|row| is_default(row)).count();
@@ -95,7 +97,7 @@ fn chains(all: &[Row], detail: Detail) -> Vec<ReportLine> {
         );
         let offers = [&row.winner].into_iter().chain(&row.shadowed).filter(|_| detail == Detail::Whole);
         for Offer { value, source } in offers.filter(|offer| brief(&offer.value) != inline(&offer.value)) {
-            whole.extend([ReportLine::default(), plain(format!("{} from {source}:", row.key))]);
+            whole.extend([Line::default(), plain(format!("{} from {source}:", row.key))]);
             whole.extend(yaml::to_string(value).lines().map(|line| plain(line).indented(2)));
         }
     }
@@ -119,7 +121,7 @@ fn chains(all: &[Row], detail: Detail) -> Vec<ReportLine> {
     lines
 }
 
-fn doubts(rows: &[Row]) -> Vec<ReportLine> {
+fn doubts(rows: &[Row]) -> Vec<Line> {
     let is_doubtful =
         |row: &&Row| row.usage == Some(Usage::CannotTell) && row.near_miss.is_none() && !row.repeats_default;
     let keys: Vec<_> = rows.iter().filter(is_doubtful).map(|row| row.key.clone()).collect();
@@ -129,29 +131,26 @@ fn doubts(rows: &[Row]) -> Vec<ReportLine> {
 }
 
 /// One line where both sides fit, and otherwise the lines that differ.
-fn transition(name: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<ReportLine> {
+fn transition(name: &str, from: Option<&Value>, to: Option<&Value>) -> Vec<Line> {
     if [from, to].into_iter().flatten().all(|value| brief(value) == inline(value)) {
         return vec![plain(format!("{name}: {} → {}", side(from), side(to))).indented(2)];
     }
     let [from, to] = [from, to].map(|value| value.map(yaml::to_string).unwrap_or_default());
-    let diff = similar::TextDiff::configure().timeout(std::time::Duration::from_secs(1)).diff_lines(&from, &to);
-    let changes = diff.grouped_ops(2).concat();
-    let lines = changes.iter().flat_map(|op| diff.iter_changes(op)).map(|change| {
-        let text = change.value().trim_end();
-        match change.tag() {
-            similar::ChangeTag::Equal => plain(text).indented(6),
-            similar::ChangeTag::Delete => Tone::Removed.line(text).indented(4),
-            similar::ChangeTag::Insert => Tone::Added.line(text).indented(4),
-        }
+    let [from, to] = [&from, &to].map(|text| text.lines().collect::<Vec<_>>());
+    let runs = similar::group_diff_ops(diff::align(&from, &to), 2).concat();
+    let lines = runs.iter().flat_map(|run| run.iter_changes(&from, &to)).map(|change| match change.tag() {
+        similar::ChangeTag::Equal => plain(change.value()).indented(6),
+        similar::ChangeTag::Delete => Tone::Removed.line(change.value()).indented(4),
+        similar::ChangeTag::Insert => Tone::Added.line(change.value()).indented(4),
     });
     [plain(format!("{name}:")).indented(2)].into_iter().chain(lines).collect()
 }
 
-fn change(change: &KeyChange) -> Vec<ReportLine> {
+fn change(change: &KeyChange) -> Vec<Line> {
     transition(&change.key, change.from.as_ref(), change.to.as_ref())
 }
 
-fn drift(drift: &Drift, now: DateTime<Utc>) -> Vec<ReportLine> {
+fn drift(drift: &Drift, now: DateTime<Utc>) -> Vec<Line> {
     if drift.fields.is_empty() {
         return vec![Tone::Good.line(format!("The live {} matches Helm revision {}.", drift.kind, drift.revision))];
     }
@@ -170,7 +169,7 @@ fn drift(drift: &Drift, now: DateTime<Utc>) -> Vec<ReportLine> {
     lines
 }
 
-pub fn diff(diff: &ValuesDiff) -> Vec<ReportLine> {
+pub fn diff(diff: &ValuesDiff) -> Vec<Line> {
     let (from, to) = (diff.from_revision, diff.to_revision);
     let mut lines = vec![plain(match diff.changes.len() {
         0 => format!("Revisions {from} and {to} have the same computed values."),
@@ -180,7 +179,7 @@ pub fn diff(diff: &ValuesDiff) -> Vec<ReportLine> {
     join([lines, user_values(diff, |keys| keys.join(", "))])
 }
 
-fn user_values(diff: &ValuesDiff, list: fn(&[String]) -> String) -> Vec<ReportLine> {
+fn user_values(diff: &ValuesDiff, list: fn(&[String]) -> String) -> Vec<Line> {
     let dropped: Vec<_> = diff.dropped.iter().map(|change| change.key.clone()).collect();
     let how = if diff.reused_values { " (--reuse-values)" } else { "" };
     let lines = [
@@ -194,7 +193,7 @@ fn user_values(diff: &ValuesDiff, list: fn(&[String]) -> String) -> Vec<ReportLi
         .collect()
 }
 
-pub fn history(history: &History, now: DateTime<Utc>) -> Vec<ReportLine> {
+pub fn history(history: &History, now: DateTime<Utc>) -> Vec<Line> {
     let revision = |n: u64| format!("rev {n}{}", if Some(n) == history.live_revision { " (live)" } else { "" });
     let kind = history.kind;
     let mut cells = vec![(

@@ -74,7 +74,7 @@ impl Values {
         let release = inspection.release(revision)?;
         let version = Version::newest(release.written_by);
         let mut report = Self::new(&Chart::of(release), &Computed::of(release)?, version, masker);
-        report.describe(inspection, release, masker);
+        report.describe(inspection, release);
         if let Some(diff) = inspection.before(release).and_then(|before| ValuesDiff::new(before, release, masker).ok())
         {
             let by = format!("revision {}", release.revision);
@@ -113,7 +113,7 @@ impl Values {
         let own = Chart::of(release);
         let (mut report, computed) =
             Self::of_inputs(upgrade.chart.unwrap_or(&own), upgrade, old, release.written_by, masker)?;
-        report.describe(inspection, release, masker);
+        report.describe(inspection, release);
         report.chart = upgrade.chart.map_or(report.chart, Chart::label);
         report.differences = history::changes(&Computed::of(release)?.values, &computed.values, masker);
         report.reproduces = Some(report.differences.is_empty());
@@ -212,8 +212,8 @@ impl Values {
         }
     }
 
-    fn describe(&mut self, inspection: &Inspection, release: &Release, masker: &Masker) {
-        let summary = inspection.summary(release, masker);
+    fn describe(&mut self, inspection: &Inspection, release: &Release) {
+        let summary = inspection.summary(release);
         let deployed = inspection.deployed().filter(|deployed| deployed.status == Status::Deployed);
         let deployed = deployed
             .map_or("No revision is deployed.".into(), |r| format!("Revision {} is the deployed one.", r.revision));

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 
 use super::render::{self, Detail};
 use super::{History, Inspection, Release, Values, ValuesDiff, manifest};
-use crate::text::{ReportLine, Tone};
+use crate::document::line::{Line, Tone};
 
 /// Revisions of the workload, each standing for the release revision that rendered it.
 #[derive(Clone, Copy, Debug, Default)]
@@ -16,9 +16,9 @@ pub struct Choice {
 }
 
 pub struct Views {
-    pub values: Vec<ReportLine>,
-    pub history: Vec<ReportLine>,
-    pub diff: Vec<ReportLine>,
+    pub values: Vec<Line>,
+    pub history: Vec<Line>,
+    pub diff: Vec<Line>,
     /// YAML, or why there is none.
     pub manifest: Result<String, String>,
     /// The note `manifest-drift`.
@@ -27,11 +27,10 @@ pub struct Views {
 
 impl Views {
     pub fn new(inspection: &Inspection, choice: Choice) -> Self {
-        let (masker, now) = (inspection.masker(false), inspection.now);
+        let (masker, now) = (inspection.masker(), inspection.now);
         let shown = || rendered(inspection, choice.shown);
-        let or_why = |lines: Result<Vec<ReportLine>>| {
-            lines.unwrap_or_else(|error| vec![Tone::Warning.line(format!("{error:#}"))])
-        };
+        let or_why =
+            |lines: Result<Vec<Line>>| lines.unwrap_or_else(|error| vec![Tone::Warning.line(format!("{error:#}"))]);
         let values =
             shown().and_then(|release| Values::of_release(inspection, choice.shown.map(|_| release.revision), &masker));
         let diff = shown().and_then(|to| {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
-use base64::prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD, Engine};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::MIN_SEARCHED;
@@ -32,12 +32,14 @@ pub struct Known {
 
 impl Known {
     pub fn learn(&mut self, value: &[u8]) {
-        let Ok(text) = str::from_utf8(value) else { return self.add(BASE64_STANDARD_NO_PAD.encode(value)) };
+        // Nobody reads base64, so that is masked even for a short or a common value.
+        self.add(BASE64_STANDARD.encode(value));
+        self.add(BASE64_STANDARD_NO_PAD.encode(value));
+        let Ok(text) = str::from_utf8(value) else { return };
         // `echo secret | base64` leaves a line break at the end, which a log does not show.
         if !is_searched(text.trim()) {
             return;
         }
-        self.add(BASE64_STANDARD_NO_PAD.encode(value));
         self.add_encodings(text.trim());
         let mut parts: Vec<_> = rules::find(text, TextKind::Value).into_iter().map(|range| &text[range]).collect();
         if text.trim().contains('\n') {
@@ -120,7 +122,6 @@ fn quoted_length(text: &str, form: &str) -> Option<usize> {
 
 #[cfg(test)]
 mod tests {
-    use base64::prelude::BASE64_STANDARD;
     use serde_json::json;
 
     use super::*;

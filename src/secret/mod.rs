@@ -18,7 +18,7 @@ pub use rules::is_mask;
 
 pub const MASK: &str = "<masked>";
 /// Shorter secrets are not searched for in other text, since they would match inside ordinary words.
-pub const MIN_SEARCHED: usize = 6;
+const MIN_SEARCHED: usize = 6;
 
 static SHOWN: AtomicBool = AtomicBool::new(false);
 
@@ -59,11 +59,12 @@ pub fn learn_object(object: &Value) {
     if object["kind"] != "Secret" {
         return;
     }
-    let values = |field| object[field].as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
-    values("stringData").for_each(learn);
+    // A chart may have forgotten to quote a number, or to encode a value. The API server's error then quotes it.
+    let text = |(_, value): (_, &Value)| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let values = |field| object[field].as_object().into_iter().flatten().map(text);
+    values("stringData").for_each(|value| learn(&value));
     for value in values("data") {
-        // A chart may have forgotten to encode it, and then the API server's error quotes it.
-        let decoded = BASE64_STANDARD.decode(value).unwrap_or_else(|_| value.into());
+        let decoded = BASE64_STANDARD.decode(&value).unwrap_or_else(|_| value.into());
         with_known(|known| known.learn(&decoded));
     }
 }
@@ -72,14 +73,27 @@ pub fn learn_object(object: &Value) {
 pub fn learn_template(mut template: Value) {
     visit(&[], &mut template, &mut |path, value, is_secret| {
         let text = value.as_str().unwrap_or_default();
-        let parts = rules::find(text, TextKind::Value);
-        if is_secret && parts.is_empty() {
-            learn(text);
-        } else if matches!(path, [.., "image" | "name"] | [.., "labels", _]) {
-            keep_readable(text);
+        match path {
+            _ if is_secret => learn_setting(text),
+            [.., "image" | "name" | "secretName" | "claimName" | "serviceAccountName"] | [.., "labels", _] => {
+                keep_readable(text)
+            }
+            _ => {}
         }
-        parts.into_iter().for_each(|part| learn(&text[part]));
     });
+}
+
+/// Learns a setting that looks secret. Of a URL or a script, only the secret parts are learned.
+pub fn learn_setting(text: &str) {
+    match rules::find(text, TextKind::Value) {
+        parts if parts.is_empty() => learn(text),
+        parts => parts.into_iter().for_each(|part| learn(&text[part])),
+    }
+}
+
+/// Whether a text quotes a value that was learned.
+pub fn quotes_known(text: &str) -> bool {
+    with_known(|known| !known.find(text).is_empty())
 }
 
 /// A Secret may hold the name of a database or a namespace. That name, and any part of it, is never masked.

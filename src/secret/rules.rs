@@ -17,7 +17,8 @@ pub enum TextKind {
 type Rule = for<'a> fn(&'a str, TextKind) -> Vec<&'a str>;
 
 /// Each with the characters of which a text must have one. Every text on screen is searched, and most have none.
-const RULES: [(&[u8], Rule); 8] = [
+const RULES: [(&[u8], Rule); 9] = [
+    (b"S", secret_data),
     (b":", url_login),
     (b"?", url_query),
     (b"@", mysql_login),
@@ -103,7 +104,7 @@ fn first_value(text: &str) -> &str {
 }
 
 fn continues_sentence(word: &str) -> bool {
-    SENTENCE_WORDS.split_whitespace().any(|known| known.eq_ignore_ascii_case(word))
+    SENTENCE_WORDS.split_whitespace().any(|known| known.eq_ignore_ascii_case(word.trim_start_matches('(')))
 }
 
 /// What stands under a secret's name and is none: a switch, an image, or the path of a key's file.
@@ -241,6 +242,22 @@ fn authorization(text: &str, _: TextKind) -> Vec<&str> {
     bearer.chain(basic.filter(is_base64)).filter(|word| !continues_sentence(word)).collect()
 }
 
+/// The data of a Secret that an error quotes, as JSON or as Go prints a map. It may hold keys that rolltop never read.
+fn secret_data(text: &str, _: TextKind) -> Vec<&str> {
+    let marks = [(r#"ata":{"#, r#""}"#), (r#"ata\":{"#, r#"\"}"#), ("ata:map[", "]")];
+    let marks = marks.into_iter().filter(|_| {
+        ["kind Secret", "Kind=Secret", "Secret\"", "Secret\\\"", "kind:Secret", "Secret \""]
+            .iter()
+            .any(|it| text.contains(it))
+    });
+    let data = marks.flat_map(|(open, close)| {
+        let fields =
+            around(text, open).filter(|(before, _)| before.ends_with(['d', 'D']) && !before.ends_with("metad"));
+        fields.map(move |(_, after)| after.find(close).map_or(after, |end| &after[..end + close.len() - 1]))
+    });
+    data.collect()
+}
+
 /// What follows `-----BEGIN PRIVATE KEY-----`.
 fn private_key(text: &str, _: TextKind) -> Vec<&str> {
     let begun = around(text, "PRIVATE KEY-----")
@@ -314,6 +331,14 @@ mod tests {
                 "-----BEGIN PRIVATE KEY-----\n#\n-----END PRIVATE KEY----- x",
             ),
             ("sent eyJhbGciOiJIUzI1NiJ9.e30.c2ln and AKIAABCDEFGHIJKLMNOP.", "sent # and #."),
+            (
+                r#"with kind Secret: {"data":{"a":"b"},"metadata":{"name":"x"}}"#,
+                r#"with kind Secret: {"data":{#},"metadata":{"name":"x"}}"#,
+            ),
+            (
+                "with kind Secret: map[stringData:map[a:b] type:Opaque]",
+                "with kind Secret: map[stringData:map[#] type:Opaque]",
+            ),
             ("key wJ4lrXU7nFEMI/K7MDEnG/bPx9fiCY3x8MpLe2Ky is bad", "key # is bad"),
         ] {
             assert_eq!(mask(text).replace(MASK, "#"), masked);

@@ -6,9 +6,9 @@ use tokio::task::JoinSet;
 use crate::cluster::deprecations::{Search, search};
 use crate::cluster::{Client, Link, helm, helm_watch};
 use crate::deprecation::render;
+use crate::document::line::Tone;
 use crate::helm::{Choice, Views};
 use crate::rollout::Target;
-use crate::text::Tone;
 use crate::tui::state::Message;
 use crate::tui::state::helm::{Reply, Request};
 

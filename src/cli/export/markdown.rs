@@ -1,19 +1,20 @@
-//! The incident report. Every word from the recording passes through `escape` or goes inside a fence.
+//! The incident report of each workload.
 
 use chrono::TimeDelta;
 
 use super::incidents::{self, Incident, Intervention};
-use crate::document::line::Line;
+use crate::document::line::{Ink, Line, line};
+use crate::document::{Document, diff};
 use crate::recording::Recording;
 use crate::recording::summary::{CausePeriod, Shortage, Summary};
 use crate::recording::timeline::Timeline;
+use crate::rollout::diagnosis::causes::CauseCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Report, Time, Tracker};
-use crate::text::{clean, count, span};
+use crate::text::{count, span};
 use crate::tui::state::chart::{Chart, Window};
 use crate::tui::state::pages::time_spent;
-use crate::{diff, secret};
 
 const MOST_MOMENTS: usize = 200;
 const MOST_EVENTS: usize = 30;
@@ -23,11 +24,11 @@ const MOST_INTERVENTIONS: usize = 3;
 const CHART_WIDTH: usize = 78;
 const CHART_HEIGHT: usize = 13;
 
-/// A report for each workload, those that had trouble first.
-pub fn reports(recording: &Recording) -> String {
+/// Those that had trouble first.
+pub fn reports(recording: &Recording) -> Vec<Document> {
     let mut reports: Vec<_> = recording.timelines.iter().map(|timeline| report(recording, timeline)).collect();
     reports.sort_by_key(|(rank, _)| *rank);
-    reports.into_iter().map(|(_, text)| text).collect::<Vec<_>>().join("\n\n")
+    reports.into_iter().map(|(_, document)| document).collect()
 }
 
 /// How a workload fared. Declared in the order of the reports.
@@ -39,22 +40,26 @@ enum Fate {
     Well,
 }
 
-fn report(recording: &Recording, timeline: &Timeline) -> (Fate, String) {
+fn report(recording: &Recording, timeline: &Timeline) -> (Fate, Document) {
     let (summary, tracker) = Summary::of(timeline);
+    summary.last_sure.iter().for_each(|rollout| rollout.learn_secrets());
     let incidents = incidents::find(&summary, &tracker, timeline.start);
-    let mut page = Page::new(timeline.start);
-    page.add(format!("# Rollout of {}/{}", escape(&timeline.target.namespace), escape(&timeline.target.name)));
-    page.impact(&incidents, &summary, timeline.end);
-    page.overview(recording, timeline, &summary);
-    page.chart(&summary, &tracker, timeline.end);
-    page.figures(&summary);
-    page.timeline(&summary, timeline.start);
-    page.causes(&summary.cause_periods);
-    page.timings(&summary, &tracker);
-    page.changes(&summary, recording.header.masked);
+    let writer = Writer { summary: &summary, tracker: &tracker, start: timeline.start, end: timeline.end };
+    let mut body = Document::default();
+    if incidents.is_empty() {
+        body.section("Impact", Document::from_iter([writer.no_impact()]));
+    }
+    for (number, incident) in (1..).zip(&incidents).take(MOST_INCIDENTS) {
+        body.section(impact_title(number, incidents.len()), writer.incident(incident));
+    }
+    body.section("Overview", writer.overview(recording));
+    body.section("Timeline", writer.timeline());
+    body.section("Causes", writer.causes());
+    body.section("Start-up and shutdown times", writer.timings());
+    body.section("What changed", writer.changes(recording.header.masked));
     if let Some(rollout) = summary.last.as_ref().and_then(|last| last.rollout.as_ref()).or(summary.last_sure.as_ref()) {
-        page.conditions(rollout);
-        page.events(rollout, &tracker, timeline.start);
+        body.section("Final conditions", writer.conditions(rollout));
+        body.section("Events", writer.events(rollout));
     }
     let fate = match summary.last.as_ref().map_or(State::Unknown, Report::state) {
         state if state.troubled() => Fate::InTrouble,
@@ -62,240 +67,198 @@ fn report(recording: &Recording, timeline: &Timeline) -> (Fate, String) {
         State::Complete | State::Draining => Fate::Recovered,
         _ => Fate::Unfinished,
     };
-    (fate, page.text())
+    let mut document = Document::default();
+    document.section(format!("Rollout of {}/{}", timeline.target.namespace, timeline.target.name), body);
+    (fate, document)
 }
 
-/// Text that no Markdown reader takes for markup, HTML, a table's edge or a link, anywhere but at a line's start.
-pub(super) fn escape(text: &str) -> String {
-    let mut out = String::new();
-    for c in clean(&secret::mask(text)).chars() {
-        if "\\`*_[]<>|#&~$".contains(c) {
-            out.push('\\');
-        }
-        out.push(c);
-    }
-    // No backslash stops a mention or a mail link; a word joiner does. A digest stays fit to copy.
-    let out = out.replace('@', "@&#8288;").replace("@&#8288;sha256:", "@sha256:");
-    out.replace("://", "\\://").replace("www.", "www\\.")
+/// A time on the same day as `start` is written without the day.
+pub(super) fn clock(at: Time, start: Time) -> String {
+    at.format(if at.date_naive() == start.date_naive() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
 }
 
-pub(super) struct Page {
-    blocks: Vec<String>,
-    /// Times on this day are written without it.
-    day: Time,
+pub(super) fn impact_title(number: usize, incidents: usize) -> String {
+    if incidents > 1 { format!("Impact, {number} of {incidents}") } else { "Impact".into() }
 }
 
-impl Page {
-    pub fn new(day: Time) -> Self {
-        Self { blocks: Vec::new(), day }
+/// A text after a label in bold.
+pub(super) fn fact(label: &str, text: impl AsRef<str>) -> Line {
+    line(Ink::Strong, label).and(Ink::Plain, " ").and(Ink::Plain, text)
+}
+
+pub(super) fn root_cause(summary: &str, code: CauseCode) -> Line {
+    fact("Root cause:", summary).and(Ink::Plain, " (").and_verbatim(Ink::Accent, code.to_string()).and(Ink::Plain, ")")
+}
+
+/// Writes the sections of one workload's report.
+struct Writer<'a> {
+    summary: &'a Summary,
+    tracker: &'a Tracker,
+    start: Time,
+    end: Time,
+}
+
+impl Writer<'_> {
+    fn clock(&self, at: Time) -> String {
+        clock(at, self.start)
     }
 
-    pub fn text(self) -> String {
-        self.blocks.join("\n\n")
-    }
-
-    pub fn add(&mut self, markdown: impl Into<String>) {
-        self.blocks.push(markdown.into());
-    }
-
-    pub fn clock(&self, at: Time) -> String {
-        at.format(if at.date_naive() == self.day.date_naive() { "%H:%M:%S" } else { "%Y-%m-%d %H:%M:%S" }).to_string()
-    }
-
-    pub fn table<const N: usize>(&mut self, head: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
-        let row = |cells: [String; N]| format!("| {} |", cells.map(|cell| escape(&cell)).join(" | "));
-        let head = [row(head.map(String::from)), format!("|{}", "---|".repeat(N))];
-        self.add(head.into_iter().chain(rows.into_iter().map(row)).collect::<Vec<_>>().join("\n"));
-    }
-
-    /// The fence is longer than any run of backticks inside it.
-    pub fn fenced(&mut self, language: &str, lines: impl IntoIterator<Item = impl AsRef<str>>) {
-        let text = lines
-            .into_iter()
-            .map(|line| clean(&secret::mask(line.as_ref())).into_owned())
-            .collect::<Vec<_>>()
-            .join("\n");
-        let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-        let fence = "`".repeat(longest.max(2) + 1);
-        self.add(format!("{fence}{language}\n{text}\n{fence}"));
-    }
-
-    pub fn impact_heading(&mut self, number: usize, incidents: usize) {
-        self.add(if incidents > 1 { format!("## Impact, {number} of {incidents}") } else { "## Impact".into() });
-    }
-
-    fn impact(&mut self, incidents: &[Incident], summary: &Summary, end: Time) {
-        if incidents.is_empty() {
-            self.add("## Impact");
-            self.add(match summary.low {
-                _ if summary.last_sure.as_ref().is_some_and(|it| it.workload.run.is_some()) => "None was seen.",
-                Some(_) => "None was seen. The rollout was never in trouble, and never had too few pods available.",
-                None => "Unknown: the recording does not show the pods.",
-            });
-        }
-        for (number, incident) in (1..).zip(incidents).take(MOST_INCIDENTS) {
-            self.impact_heading(number, incidents.len());
-            self.incident(incident, summary, end);
+    fn no_impact(&self) -> &'static str {
+        match self.summary.low {
+            _ if self.summary.last_sure.as_ref().is_some_and(|it| it.workload.run.is_some()) => "None was seen.",
+            Some(_) => "None was seen. The rollout was never in trouble, and never had too few pods available.",
+            None => "Unknown: the recording does not show the pods.",
         }
     }
 
-    fn incident(&mut self, incident: &Incident, summary: &Summary, end: Time) {
-        let Incident { began, recovered, shortages, root_cause, before, during } = incident;
-        let first_report = summary.moments.list.first().map(|moment| moment.at);
+    fn incident(&self, incident: &Incident) -> Document {
+        let Incident { began, recovered, shortages, before, during, .. } = incident;
+        let first_report = self.summary.moments.list.first().map(|moment| moment.at);
         let unseen = shortages.iter().any(|short| short.began_unseen) || Some(*began) <= first_report;
         let earlier = if unseen { " or earlier, since the recording begins there" } else { "" };
-        let mut lines = vec![format!("- **Began:** {} UTC{earlier}", began.format("%F %T"))];
+        let mut lines = vec![fact("Began:", format!("{} UTC{earlier}", began.format("%F %T")))];
 
         let (down, mut short): (Vec<&Shortage>, Vec<_>) = shortages.iter().partition(|short| short.lowest == 0);
         // Pods that stop together are seen one by one, and that instant is part of the outage.
-        short.retain(|short| down.is_empty() || short.to.unwrap_or(end) - short.from >= TimeDelta::seconds(1));
-        if let Some(length) = self.length(&down, end) {
-            lines.push(format!("- **Down:** no pod was available {length}"));
-        }
-        if let Some((worst, length)) = short.iter().min_by_key(|short| short.lowest).zip(self.length(&short, end)) {
+        short.retain(|short| down.is_empty() || short.to.unwrap_or(self.end) - short.from >= TimeDelta::seconds(1));
+        lines.extend(self.length(&down).map(|length| fact("Down:", "no pod was available ").then(length)));
+        if let Some((worst, length)) = short.iter().min_by_key(|short| short.lowest).zip(self.length(&short)) {
             let (floor, wanted) = (worst.limits.floor(), count(worst.limits.replicas, "pod"));
-            lines.push(format!(
-                "- **Short:** fewer than {floor} of {wanted} were available {length}; {} at worst",
-                worst.lowest
-            ));
+            let fewer = fact("Short:", format!("fewer than {floor} of {wanted} were available "));
+            lines.push(fewer.then(length).and(Ink::Plain, format!("; {} at worst", worst.lowest)));
         }
-        if shortages.is_empty() && summary.low.is_some() {
-            lines.push("- **Availability:** the number of available pods stayed at or above its minimum".into());
+        if shortages.is_empty() && self.summary.low.is_some() {
+            lines.push(fact("Availability:", "the number of available pods stayed at or above its minimum"));
         }
         lines.push(match recovered {
-            Some(at) => format!("- **Recovered:** {}, after {}", self.clock(*at), span(*at - *began)),
-            None => format!("- **Not recovered** when the recording ends, at {}", self.clock(end)),
+            Some(at) => fact("Recovered:", format!("{}, after {}", self.clock(*at), span(*at - *began))),
+            None => fact("Not recovered", format!("when the recording ends, at {}", self.clock(self.end))),
         });
-        lines.push(format!("- **What changed:** {}", self.latest(before).unwrap_or("nothing that was seen".into())));
-        match (recovered, self.latest(during)) {
-            (Some(_), Some(done)) => lines.push(format!("- **What ended it:** {done}")),
-            (Some(_), None) => lines.push("- **What ended it:** no change to the workload was seen".into()),
-            (None, Some(done)) => lines.push(format!("- **What was tried:** {done}")),
-            (None, None) => {}
-        }
-        let cause = root_cause.map(|period| &period.cause);
-        lines.push(match cause {
-            Some(cause) => format!("- **Root cause:** {} (`{}`)", escape(&cause.summary), cause.code),
-            None => "- **Root cause:** none was diagnosed".into(),
+        lines.push(fact("What changed:", self.latest(before).unwrap_or("nothing that was seen".into())));
+        lines.extend(match (recovered, self.latest(during)) {
+            (Some(_), done) => {
+                Some(fact("What ended it:", done.unwrap_or("no change to the workload was seen".into())))
+            }
+            (None, done) => done.map(|done| fact("What was tried:", done)),
         });
-        self.add(lines.join("\n"));
-        if let Some(cause) = cause.filter(|cause| !cause.evidence.is_empty()) {
-            self.fenced("text", &cause.evidence);
-        }
+        let cause = incident.root_cause.map(|period| &period.cause);
+        lines.push(cause.map_or(fact("Root cause:", "none was diagnosed"), |it| root_cause(&it.summary, it.code)));
+        let mut document = Document::default();
+        document.items(lines).preformatted("text", cause.iter().flat_map(|cause| &cause.evidence));
+        document
     }
 
     /// `for 1m, from 14:00:10 to 14:01:10`.
-    fn length(&self, periods: &[&Shortage], end: Time) -> Option<String> {
-        let (from, to) = (self.clock(periods.first()?.from), self.clock(periods.last()?.to.unwrap_or(end)));
-        let total: TimeDelta = periods.iter().map(|period| period.to.unwrap_or(end) - period.from).sum();
+    fn length(&self, periods: &[&Shortage]) -> Option<Line> {
+        let (from, to) = (self.clock(periods.first()?.from), self.clock(periods.last()?.to.unwrap_or(self.end)));
+        let total: TimeDelta = periods.iter().map(|period| period.to.unwrap_or(self.end) - period.from).sum();
         let total = if total < TimeDelta::seconds(1) { "under 1s".into() } else { span(total) };
-        Some(match periods.len() {
-            1 => format!("for **{total}**, from {from} to {to}"),
-            times => format!("for **{total}** in all, {times} times between {from} and {to}"),
-        })
+        let when = match periods.len() {
+            1 => format!(", from {from} to {to}"),
+            times => format!(" in all, {times} times between {from} and {to}"),
+        };
+        Some(line(Ink::Plain, "for ").and(Ink::Strong, total).and(Ink::Plain, when))
     }
 
     fn latest(&self, interventions: &[Intervention]) -> Option<String> {
         let describe = |Intervention { at, text, by }: &Intervention| {
-            let by = by.as_ref().map(|by| format!(", by {}", escape(by))).unwrap_or_default();
-            format!("{} at {}{by}", escape(text), self.clock(*at))
+            let by = by.as_ref().map(|by| format!(", by {by}")).unwrap_or_default();
+            format!("{text} at {}{by}", self.clock(*at))
         };
         let shown = interventions.iter().skip(interventions.len().saturating_sub(MOST_INTERVENTIONS));
         shown.map(describe).reduce(|all, next| format!("{all}; then {next}"))
     }
 
-    fn chart(&mut self, summary: &Summary, tracker: &Tracker, end: Time) {
-        let history = &tracker.pod_history;
-        let Some((rollout, first)) = summary.last_sure.as_ref().zip(history.samples.first()) else { return };
-        let drawing = Chart::new(history, rollout, Window::new(first.at, end)).draw(CHART_WIDTH, CHART_HEIGHT);
-        let legend: Vec<_> = drawing.legend.iter().map(Line::text).collect();
-        let rows = drawing.lines.iter().map(|row| row.text().trim_end().to_owned());
-        self.fenced("text", rows.chain([String::new(), legend.join("  ")]));
-    }
-
-    fn overview(&mut self, recording: &Recording, timeline: &Timeline, summary: &Summary) {
-        let origin = &recording.header.origin;
-        self.add("## Overview");
-        let place = match (origin.simulated, origin.context.as_str()) {
-            (true, _) => " in a **simulated** cluster".into(),
-            (false, "") => String::new(),
-            (false, context) => format!(" in {}", escape(context)),
+    fn chart(&self) -> Vec<Line> {
+        let history = &self.tracker.pod_history;
+        let Some((rollout, first)) = self.summary.last_sure.as_ref().zip(history.samples.first()) else {
+            return Vec::new();
         };
-        let (start, length) = (timeline.start.format("%Y-%m-%d %H:%M:%S"), span(timeline.end - timeline.start));
-        self.add(format!("Recorded{place} from {start} to {} ({length}). Times are UTC.", self.clock(timeline.end)));
-        for caveat in recording.caveats() {
-            self.add(format!("> {}", escape(&caveat)));
-        }
-        if let Some(last) = &summary.last {
-            let release = last.sure().map(|rollout| format!(", {}", escape(&rollout.title()))).unwrap_or_default();
-            self.add(format!("**At the end: {}{release}.** {}", last.state(), escape(&last.summary())));
-        }
+        let drawing = Chart::new(history, rollout, Window::new(first.at, self.end)).draw(CHART_WIDTH, CHART_HEIGHT);
+        let legend: Vec<_> = drawing.legend.iter().map(Line::text).collect();
+        drawing.lines.into_iter().chain([Line::default(), legend.join("  ").into()]).collect()
     }
 
-    fn figures(&mut self, summary: &Summary) {
-        let mut lines = Vec::new();
-        if let Some(low) = summary.low {
-            let side = if low.available < low.floor { "below the minimum of" } else { "the minimum is" };
-            let (available, replicas, at) = (low.available, low.replicas, self.clock(low.at));
-            lines.push(format!("- Lowest availability: **{available} of {replicas}** at {at} ({side} {})", low.floor));
+    fn overview(&self, recording: &Recording) -> Document {
+        let origin = &recording.header.origin;
+        let place = match (origin.simulated, origin.context.as_str()) {
+            (true, _) => line(Ink::Plain, " in a ").and(Ink::Strong, "simulated").and(Ink::Plain, " cluster"),
+            (false, "") => Line::default(),
+            (false, context) => format!(" in {context}").into(),
+        };
+        let (start, length) = (self.start.format("%Y-%m-%d %H:%M:%S"), span(self.end - self.start));
+        let times = format!(" from {start} to {} ({length}). Times are UTC.", self.clock(self.end));
+        let mut document = Document::from_iter([line(Ink::Plain, "Recorded").then(place).and(Ink::Plain, times)]);
+        document.lines(recording.caveats().iter().map(|caveat| line(Ink::Warn, caveat)));
+        if let Some(last) = &self.summary.last {
+            let release = last.sure().map(|rollout| format!(", {}", rollout.title())).unwrap_or_default();
+            document.line(fact(&format!("At the end: {}{release}.", last.state()), last.summary()));
         }
-        if let Some(peak) = &summary.peak {
+        document.preformatted("text", self.chart()).items(self.figures());
+        document
+    }
+
+    fn figures(&self) -> Vec<Line> {
+        let figure = |name: &str, value: String, rest: String| line(Ink::Plain, name).then(fact(&value, rest));
+        let mut lines = Vec::new();
+        if let Some(low) = self.summary.low {
+            let side = if low.available < low.floor { "below the minimum of" } else { "the minimum is" };
+            let rest = format!("at {} ({side} {})", self.clock(low.at), low.floor);
+            lines.push(figure("Lowest availability: ", format!("{} of {}", low.available, low.replicas), rest));
+        }
+        if let Some(peak) = &self.summary.peak {
             let requests = peak.requests.cpu_and_memory().map(|amount| format!(", requesting {amount}"));
             let limit = match peak.terminating {
                 0 => format!("the limit is {}", peak.ceiling),
                 terminating => format!("{terminating} terminating, which the limit of {} does not count", peak.ceiling),
             };
-            lines.push(format!(
-                "- Peak footprint: **{}** at {}{} ({limit})",
-                count(peak.pods, "pod"),
-                self.clock(peak.at),
-                requests.unwrap_or_default(),
-            ));
+            let rest = format!("at {}{} ({limit})", self.clock(peak.at), requests.unwrap_or_default());
+            lines.push(figure("Peak footprint: ", count(peak.pods, "pod"), rest));
         }
-        let notes = summary.last.iter().filter_map(|last| last.sure()).flat_map(|rollout| &rollout.notes);
-        lines.extend(notes.map(|note| format!("- Note `{}`: {}", note.code, escape(&note.summary))));
-        if !lines.is_empty() {
-            self.add(lines.join("\n"));
+        for note in self.summary.last.iter().filter_map(|last| last.sure()).flat_map(|rollout| &rollout.notes) {
+            let code = line(Ink::Plain, "Note ").and_verbatim(Ink::Accent, note.code.to_string());
+            lines.push(code.and(Ink::Plain, ": ").and(Ink::Plain, &note.summary));
         }
+        lines
     }
 
-    fn timeline(&mut self, summary: &Summary, start: Time) {
-        self.add("## Timeline");
-        let rows: Vec<_> = (summary.moments.list.iter().take(MOST_MOMENTS))
-            .map(|moment| [self.clock(moment.at), span(moment.at - start), moment.text.clone()])
-            .collect();
-        self.table(["Time", "After", "What happened"], rows);
-        if let Some(more @ 1..) = summary.moments.list.len().checked_sub(MOST_MOMENTS) {
-            self.add(format!("And {more} more, which `--format json` lists."));
+    fn timeline(&self) -> Document {
+        let moments = &self.summary.moments.list;
+        let rows = moments.iter().map(|it| [self.clock(it.at), span(it.at - self.start), it.text.clone()]);
+        let mut document = Document::default();
+        document.table(&["Time", "After", "What happened"], rows.take(MOST_MOMENTS));
+        if let Some(more @ 1..) = moments.len().checked_sub(MOST_MOMENTS) {
+            let more = line(Ink::Plain, format!("And {more} more, which "));
+            document.line(more.and(Ink::Accent, "--format json").and(Ink::Plain, " lists."));
         }
+        document
     }
 
-    fn causes(&mut self, cause_periods: &[CausePeriod]) {
-        self.add("## Causes");
-        if cause_periods.is_empty() {
-            self.add("Nothing was seen to hold the rollout up.");
-        }
-        for CausePeriod { cause, revision, from, cleared, pods_back, .. } in cause_periods.iter().take(MOST_MOMENTS) {
+    fn causes(&self) -> Document {
+        let periods = &self.summary.cause_periods;
+        let mut document =
+            Document::from_iter(periods.is_empty().then_some("Nothing was seen to hold the rollout up."));
+        for CausePeriod { cause, revision, from, cleared, pods_back, .. } in periods.iter().take(MOST_MOMENTS) {
             let revision = revision.map(|number| format!(" in rev {number}")).unwrap_or_default();
-            self.add(format!("### `{}`{revision}", cause.code));
             let ended = pods_back.or(*cleared);
             let until = ended.map_or("to the end".into(), |at| format!("to {} ({})", self.clock(at), span(at - *from)));
-            self.add(format!("Seen from {} {until}. {}", self.clock(*from), escape(&cause.summary)));
-            if !cause.evidence.is_empty() {
-                self.fenced("text", &cause.evidence);
-            }
-            self.add(format!("Advice at the time: {} {}", escape(&cause.fix), cause.outlook()));
+            let mut body = Document::from_iter([format!("Seen from {} {until}. {}", self.clock(*from), cause.summary)]);
+            body.preformatted("text", &cause.evidence);
+            body.line(format!("Advice at the time: {} {}", cause.fix, cause.outlook()));
+            let code = Line::default().and_verbatim(Ink::Accent, cause.code.to_string());
+            document.section(code.and(Ink::Plain, revision), body);
         }
+        document
     }
 
-    fn timings(&mut self, summary: &Summary, tracker: &Tracker) {
-        self.add("## Start-up and shutdown times");
+    fn timings(&self) -> Document {
+        let (summary, tracker, mut document) = (self.summary, self.tracker, Document::default());
         if let Some(rollout) = summary.last_sure.as_ref().filter(|rollout| rollout.workload.run.is_none())
             && let Some(window) = Window::latest(&tracker.pod_history, rollout.now)
             && let Some(sentence) =
                 time_spent::sentence(&time_spent::lives(tracker, window.start, rollout.now), rollout, window)
         {
-            self.add(format!("The latest rollout {}", escape(&sentence)));
+            document.line(format!("The latest rollout {sentence}"));
         }
         let row = |number, what: &str, times: &[TimeDelta]| {
             let mut times = times.to_vec();
@@ -312,53 +275,52 @@ impl Page {
             ]
         });
         match rows.flatten().collect::<Vec<_>>() {
-            rows if rows.is_empty() => self.add("No pod became Ready or stopped during the recording."),
-            rows => self.table(["Rev", "Phase", "Pods", "Fastest", "Median", "Slowest"], rows),
-        }
+            rows if rows.is_empty() => document.line("No pod became Ready or stopped during the recording."),
+            rows => document.table(&["Rev", "Phase", "Pods", "Fastest", "Median", "Slowest"], rows),
+        };
+        document
     }
 
-    fn changes(&mut self, summary: &Summary, masked: bool) {
-        self.add("## What changed");
-        match summary.releases.len().saturating_sub(MOST_RELEASES) {
-            _ if summary.releases.is_empty() => return self.add("There is no earlier revision to compare with."),
-            0 => {}
-            more => self.add(format!("Left out: {}.", count(more, "earlier release"))),
-        }
+    fn changes(&self, masked: bool) -> Document {
+        let releases = &self.summary.releases;
+        let left_out = releases.len().saturating_sub(MOST_RELEASES);
+        let mut document =
+            Document::from_iter(releases.is_empty().then_some("There is no earlier revision to compare with."));
+        document.lines((left_out > 0).then(|| format!("Left out: {}.", count(left_out, "earlier release"))));
         let mut masks = false;
-        for release in summary.releases.iter().rev().take(MOST_RELEASES).rev() {
+        for release in releases.iter().skip(left_out) {
             let when = if release.over_before { " (before the recording)" } else { "" };
-            self.add(format!("### {}{when}", escape(&release.title)));
-            let lines: Vec<_> = diff::discreetly(&release.from, &release.to).iter().map(ToString::to_string).collect();
-            masks |= lines.iter().any(|line| line.contains("[masked-"));
-            self.fenced("diff", lines);
+            let (lines, mut body) = (diff::templates(&release.from, &release.to), Document::default());
+            masks |= lines.iter().any(|line| line.text().contains("[masked-"));
+            body.preformatted("diff", lines);
+            document.section(format!("{}{when}", release.title), body);
         }
         if masked && masks {
-            self.add("Env values, commands and annotations are masked. Two masks differ where their values do.");
+            document.line("Env values, commands and annotations are masked. Two masks differ where their values do.");
         }
+        document
     }
 
-    fn conditions(&mut self, rollout: &Rollout) {
+    fn conditions(&self, rollout: &Rollout) -> Document {
         let rows = rollout.workload.conditions.iter().map(|(kind, condition)| {
             let status = condition.status.map_or("Unknown", |holds| if holds { "True" } else { "False" });
             let (reason, message) = (condition.reason.to_string(), condition.message.clone());
             [kind.to_string(), status.into(), self.clock(condition.updated), reason, message]
         });
-        let rows: Vec<_> = rows.collect();
-        if rows.is_empty() {
-            return;
+        let mut document = Document::default();
+        if !rollout.workload.conditions.is_empty() {
+            document.table(&["Condition", "Status", "Updated", "Reason", "Message"], rows);
         }
-        self.add("## Final conditions");
-        self.table(["Condition", "Status", "Updated", "Reason", "Message"], rows);
+        document
     }
 
     /// Warnings are chosen first, then the workload's own events, then the latest.
-    fn events(&mut self, rollout: &Rollout, tracker: &Tracker, start: Time) {
-        self.add("## Events");
+    fn events(&self, rollout: &Rollout) -> Document {
         // An event's time is a whole second.
-        let during = rollout.events(tracker).filter(|event| event.last.timestamp() >= start.timestamp());
+        let during = rollout.events(self.tracker).filter(|event| event.last.timestamp() >= self.start.timestamp());
         let mut events: Vec<_> = during.collect();
         if events.is_empty() {
-            return self.add("None occurred during the recording.");
+            return Document::from_iter(["None occurred during the recording."]);
         }
         events
             .sort_by_key(|event| std::cmp::Reverse((event.warning, event.object == rollout.workload.uid, event.last)));
@@ -371,30 +333,11 @@ impl Page {
             let (object, reason) = (format!("{} {}", event.kind, event.name), format!("{}{times}", event.reason));
             [self.clock(event.last), kind.into(), object, reason, event.message.clone()]
         });
-        let rows: Vec<_> = rows.collect();
-        self.table(["Last seen", "Type", "Object", "Reason", "Message"], rows);
+        let mut document = Document::default();
+        document.table(&["Last seen", "Type", "Object", "Reason", "Message"], rows);
         if left_out > 0 {
-            self.add(format!("Left out: {}, earlier or ordinary.", count(left_out, "event")));
+            document.line(format!("Left out: {}, earlier or ordinary.", count(left_out, "event")));
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn text_cannot_become_markup() {
-        assert_eq!(
-            escape("![x](http://a.example) <b>|`c`\n# d\x1b"),
-            r"!\[x\](http\://a.example) \<b\>\|\`c\` \# d\\x1b"
-        );
-    }
-
-    #[test]
-    fn text_cannot_close_its_fence() {
-        let mut page = Page { blocks: Vec::new(), day: Time::default() };
-        page.fenced("text", ["````", "a\n```"]);
-        assert_eq!(page.blocks, ["`````text\n````\na ```\n`````"]);
+        document
     }
 }

@@ -45,7 +45,8 @@ pub fn run(args: &Args, looks: Looks) -> Result<Exit> {
     match args.format {
         Format::Markdown => {
             let members = markdown::reports(&recording);
-            let parts: Vec<_> = release::report(&mut recording).into_iter().chain([members]).collect();
+            let parts: Vec<_> =
+                release::report(&mut recording).into_iter().chain(members).map(|part| part.markdown()).collect();
             output::print_verbatim(&parts.join("\n\n"))?;
         }
         Format::Cast => {

@@ -2,11 +2,12 @@
 
 use chrono::TimeDelta;
 
-use super::markdown::{MOST_INCIDENTS, Page, escape};
+use super::markdown::{MOST_INCIDENTS, clock, fact, impact_title, root_cause};
+use crate::document::Document;
 use crate::recording::Recording;
 use crate::recording::player::Control;
-use crate::rollout::Name;
 use crate::rollout::diagnosis::notes::NoteCode;
+use crate::rollout::{Name, Time};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::release::ReleaseReport;
 use crate::text::span;
@@ -18,13 +19,11 @@ const MOST_CHANGES: usize = 20;
 const LOOKUPS: TimeDelta = TimeDelta::seconds(2);
 
 /// None unless the recording is of a Helm release or an Application. It takes the recording's timelines.
-pub fn report(recording: &mut Recording) -> Option<String> {
+pub fn report(recording: &mut Recording) -> Option<Document> {
     let mut reports = changes_of_verdict(recording)?;
     let last_state = reports.last()?.state;
     reports.retain(|report| report.state != State::Unknown);
     let first = reports.first()?;
-    let mut page = Page::new(first.now);
-    page.add(format!("# Release {} in {}", escape(&first.subject.name), escape(&first.subject.namespace)));
     let mut rest = reports.iter().peekable();
     let mut incidents = Vec::new();
     while let Some(began) = rest.find(|report| report.state.troubled()) {
@@ -34,30 +33,29 @@ pub fn report(recording: &mut Recording) -> Option<String> {
         let best_explained = during.into_iter().rfind(same_revision).unwrap_or(began);
         incidents.push((began, best_explained, rest.next()));
     }
+    let mut body = Document::default();
     if incidents.is_empty() {
-        page.add("## Impact");
-        page.add("None was seen. The release was never in trouble.");
+        body.section("Impact", Document::from_iter(["None was seen. The release was never in trouble."]));
     }
     for (number, (began, explained, recovered)) in (1..).zip(&incidents).take(MOST_INCIDENTS) {
-        page.impact_heading(number, incidents.len());
-        incident(&mut page, began, explained, *recovered);
+        body.section(impact_title(number, incidents.len()), incident(first.now, began, explained, *recovered));
     }
-    page.add(format!("**At the end: {last_state}.** Each member's own report follows the timeline."));
-    page.add("## Timeline");
+    body.line(fact(&format!("At the end: {last_state}."), "Each member's own report follows the timeline."));
     let row = |report: &ReleaseReport| {
         let helm = report.record.as_ref().map(|record| format!("{} ({})", record.revisions(), record.status.word()));
         let revision = helm.or_else(|| Some(report.owner.as_ref()?.revisions.clone()));
-        [page.clock(report.now), revision.unwrap_or_default(), report.state.to_string(), report.summary()]
+        [clock(report.now, first.now), revision.unwrap_or_default(), report.state.to_string(), report.summary()]
     };
-    let rows: Vec<_> = reports.iter().take(MOST_ROWS).map(row).collect();
-    page.table(
-        ["Time", if first.record.is_some() { "Helm revision" } else { "Commit" }, "State", "What happened"],
-        rows,
-    );
+    let head = ["Time", if first.record.is_some() { "Helm revision" } else { "Commit" }, "State", "What happened"];
+    let mut timeline = Document::default();
+    timeline.table(&head, reports.iter().take(MOST_ROWS).map(row));
     if reports.len() > MOST_ROWS {
-        page.add(format!("Only the first {MOST_ROWS} of {} rows are shown.", reports.len()));
+        timeline.line(format!("Only the first {MOST_ROWS} of {} rows are shown.", reports.len()));
     }
-    Some(page.text())
+    body.section("Timeline", timeline);
+    let mut document = Document::default();
+    document.section(format!("Release {} in {}", first.subject.name, first.subject.namespace), body);
+    Some(document)
 }
 
 fn revision(report: &ReleaseReport) -> Option<Name> {
@@ -92,41 +90,45 @@ fn changes_of_verdict(recording: &mut Recording) -> Option<Vec<ReleaseReport>> {
     Some(reports)
 }
 
-fn incident(page: &mut Page, began: &ReleaseReport, explained: &ReleaseReport, recovered: Option<&ReleaseReport>) {
+fn incident(
+    start: Time,
+    began: &ReleaseReport,
+    explained: &ReleaseReport,
+    recovered: Option<&ReleaseReport>,
+) -> Document {
     let since = began.since.map_or(began.now, |since| since.min(began.now));
-    let mut lines = vec![format!("- **Began:** {} UTC", since.format("%F %T"))];
-    lines.push(match recovered {
-        Some(end) => format!("- **Recovered:** {}, after {}", page.clock(end.now), span(end.now - since)),
-        None => "- **Not recovered** when the recording ends".into(),
-    });
+    let end = match recovered {
+        Some(end) => fact("Recovered:", format!("{}, after {}", clock(end.now, start), span(end.now - since))),
+        None => fact("Not recovered", "when the recording ends"),
+    };
+    let mut document = Document::default();
+    document.items([fact("Began:", format!("{} UTC", since.format("%F %T"))), end]);
     if let Some(record) = explained.record.as_ref().filter(|record| record.from.is_some()) {
         let unapplied = if record.applied { "" } else { ", of which nothing was applied" };
-        lines.push(format!("- **What changed:** Helm revision {}{unapplied}", escape(&record.revisions())));
-        lines.extend(record.changes.iter().take(MOST_CHANGES).map(|it| format!("  - {}", escape(&it.to_string()))));
+        let mut changes = Document::default();
+        changes.items(record.changes.iter().take(MOST_CHANGES).map(ToString::to_string));
+        document.item(fact("What changed:", format!("Helm revision {}{unapplied}", record.revisions())), changes);
     }
     if let Some(record) = recovered.and_then(|end| end.record.as_ref()) {
-        lines.push(match (recovered.and_then(revision) == revision(began), record.is_rollback) {
-            (true, _) => "- **What ended it:** nothing that Helm did".into(),
-            (false, true) => format!("- **What ended it:** a rollback, which made Helm revision {}", record.revision),
-            (false, false) => format!("- **What ended it:** an upgrade to Helm revision {}", record.revision),
-        });
+        let ending = match (recovered.and_then(revision) == revision(began), record.is_rollback) {
+            (true, _) => "nothing that Helm did".into(),
+            (false, true) => format!("a rollback, which made Helm revision {}", record.revision),
+            (false, false) => format!("an upgrade to Helm revision {}", record.revision),
+        };
+        document.items([fact("What ended it:", ending)]);
     }
     if let Some(owner) = explained.owner.as_ref().filter(|_| explained.application.is_some()) {
-        lines.push(format!("- **What changed:** {} {}", escape(&owner.revisions), escape(&explained.changes())));
+        document.items([fact("What changed:", format!("{} {}", owner.revisions, explained.changes()))]);
         let ended_by = |end: &ReleaseReport| match end.notes.iter().find(|note| note.code == NoteCode::SyncOff) {
             Some(undo) => Some(format!("an undo. {}", undo.summary)),
             None if revision(end) == revision(began) => Some("no new commit".into()),
             None => Some(format!("the sync of {}", end.owner.as_ref()?.revisions)),
         };
-        lines.extend(recovered.and_then(ended_by).map(|what| format!("- **What ended it:** {}", escape(&what))));
+        document.items(recovered.and_then(ended_by).map(|what| fact("What ended it:", what)));
     }
-    let root = explained.causes.first();
-    lines.extend(root.map(|shared| {
+    if let Some(shared) = explained.causes.first() {
         let said = format!("{} {}", shared.cause.summary, shared.context.as_deref().unwrap_or_default());
-        format!("- **Root cause:** {} (`{}`)", escape(said.trim_end()), shared.cause.code)
-    }));
-    page.add(lines.join("\n"));
-    if let Some(shared) = root.filter(|shared| !shared.cause.evidence.is_empty()) {
-        page.fenced("text", &shared.cause.evidence);
+        document.items([root_cause(said.trim_end(), shared.cause.code)]).preformatted("text", &shared.cause.evidence);
     }
+    document
 }

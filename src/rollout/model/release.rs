@@ -7,7 +7,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Time;
-use super::difference::short_image;
+pub use super::diff::{FieldChange, is_checksum};
 use super::meta::{self, Stamp};
 use super::shape::api_shape;
 use super::spec::{ConfigKind, ConfigRef};
@@ -72,10 +72,9 @@ api_shape! {
         namespace: Name,
         name: Name,
         #[serde(rename = "type")] verb: Verb,
+        is_hook: bool,
         fields: Vec<FieldChange>,
     }
-    /// A value is None where the field is absent.
-    struct FieldChange { key: String, from: Option<String>, to: Option<String>, image: Option<[Name; 2]> }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -85,6 +84,8 @@ pub enum Verb {
     #[default]
     Changes,
     Creates,
+    /// It is no longer part of the release, and Helm does not delete it.
+    Drops,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -192,33 +193,6 @@ impl fmt::Display for ObjectName {
     }
 }
 
-impl FieldChange {
-    /// A chart puts a checksum on its pods so that they are replaced when their config changes.
-    pub fn is_checksum(&self) -> bool {
-        self.key.starts_with("annotation ") && is_checksum(&self.key)
-    }
-}
-
-/// Whether an annotation's name says that it holds a checksum.
-pub fn is_checksum(name: &str) -> bool {
-    ["checksum", "hash", "sha256"].iter().any(|word| name.to_lowercase().contains(word))
-}
-
-impl fmt::Display for FieldChange {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let key = &self.key;
-        match (&self.image, &self.from, &self.to) {
-            (Some([from, to]), ..) if short_image(from) == short_image(to) => write!(f, "{from} → {to}"),
-            (Some([from, to]), ..) => write!(f, "{} → {}", short_image(from), short_image(to)),
-            (_, None, Some(to)) => write!(f, "{key}: {to} (new)"),
-            (_, Some(_), None) => write!(f, "{key} removed"),
-            (_, Some(from), Some(to)) if from != to => write!(f, "{key}: {from} → {to}"),
-            // Both values are masked, or say nothing.
-            _ => write!(f, "{key} changed"),
-        }
-    }
-}
-
 impl ObjectChange {
     pub fn is_in(&self, namespace: &str) -> bool {
         self.namespace.is_empty() || self.namespace == namespace
@@ -233,7 +207,22 @@ impl ObjectChange {
     }
 
     pub fn is_config(&self) -> bool {
-        matches!(self.kind.as_str(), "ConfigMap" | "Secret")
+        matches!(self.kind.as_str(), "ConfigMap" | "Secret") && !self.is_hook
+    }
+
+    /// `ConfigMap settings`, or `hook Job migrate`.
+    pub fn subject(&self) -> String {
+        format!("{}{} {}", if self.is_hook { "hook " } else { "" }, self.kind, self.name)
+    }
+
+    /// What became of the object as a whole. None if only its fields changed.
+    pub fn fate(&self) -> Option<&'static str> {
+        match self.verb {
+            Verb::Changes => None,
+            Verb::Creates => Some("added"),
+            Verb::Drops if !self.is_hook => Some("left the release and was kept"),
+            Verb::Deletes | Verb::Drops => Some("removed"),
+        }
     }
 }
 
@@ -244,9 +233,11 @@ impl fmt::Display for ObjectChange {
             Verb::Deletes => "deletes",
             Verb::Changes => "changes",
             Verb::Creates => "creates",
+            Verb::Drops => "drops",
         };
-        write!(f, "{verb} {} {}", self.kind, self.name)?;
+        write!(f, "{verb} {}", self.subject())?;
         match self.fields.as_slice() {
+            [] if self.verb == Verb::Drops && !self.is_hook => f.write_str(" (it is kept in the cluster)"),
             [] => Ok(()),
             [only] => write!(f, " ({only})"),
             [first, second] => write!(f, " ({first}, {second})"),
@@ -260,20 +251,11 @@ pub fn summary<'a>(changes: impl IntoIterator<Item = &'a ObjectChange>) -> Strin
     let (configs, others): (Vec<_>, Vec<_>) = changes.into_iter().partition(|change| change.is_config());
     let mut parts = Vec::new();
     for change in configs.iter().chain(&others) {
-        let ObjectChange { kind, name, .. } = change;
-        match change.verb {
-            Verb::Deletes => parts.push(format!("{kind} {name} removed")),
-            Verb::Creates => parts.push(format!("{kind} {name} added")),
-            Verb::Changes => {
-                let subject = match kind.as_str() {
-                    _ if change.is_config() => "config".into(),
-                    kind if Kind::of_object("", kind).is_some() => name.to_string(),
-                    kind => format!("{kind} {name}"),
-                };
-                let fields = change.fields.iter().filter(|field| configs.is_empty() || !field.is_checksum());
-                parts.extend(fields.map(|field| format!("{subject} {field}")));
-            }
-        }
+        let is_workload = Kind::of_object("", &change.kind).is_some() && !change.is_hook;
+        let subject = if is_workload { change.name.to_string() } else { change.subject() };
+        parts.extend(change.fate().map(|fate| format!("{} {fate}", change.subject())));
+        let fields = change.fields.iter().filter(|field| configs.is_empty() || !field.is_checksum());
+        parts.extend(fields.map(|field| format!("{subject} {field}")));
     }
     if parts.is_empty() { "no change to its objects".into() } else { parts.join(", ") }
 }

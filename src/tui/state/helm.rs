@@ -1,9 +1,9 @@
 //! The Helm release in the header and behind `v`. None of it passes through the Tracker, so none can be recorded.
 
 use super::board::Subject;
-use super::pages::{Content, TextPage, report_line, yaml_lines};
+use super::pages::{Content, TextPage, yaml_lines};
 use super::{App, Effect, Message, Mode, Page, Ticket};
-use crate::document::line::{Ink, Line, line};
+use crate::document::line::{Ink, Line, Tone, line};
 use crate::helm::{Choice, ReleaseId, Status, Views};
 use crate::rollout::diagnosis::config;
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
@@ -11,7 +11,6 @@ use crate::rollout::model::difference::{self, Difference};
 use crate::rollout::model::release::{self, FieldChange, Record};
 use crate::rollout::report::Rollout;
 use crate::rollout::{Target, Uid};
-use crate::text::{ReportLine, Tone};
 
 #[derive(Debug)]
 pub enum Request {
@@ -27,7 +26,7 @@ pub enum Reply {
     Latest(Ticket, Latest),
     Read(Ticket, Result<Box<Views>, String>),
     Record(Ticket, Box<Record>),
-    Deprecations(Ticket, Vec<ReportLine>),
+    Deprecations(Ticket, Vec<Line>),
 }
 
 impl From<Reply> for Message {
@@ -124,16 +123,16 @@ impl HelmPage {
     }
 
     fn lines(&self) -> Vec<Line> {
-        let warning = |why: &String| vec![report_line(&Tone::Warning.line(why))];
+        let warning = |why: &String| vec![Tone::Warning.line(why)];
         let views = match &self.views {
             None => return vec![line(Ink::Faint, "Reading the release…")],
             Some(Err(why)) => return warning(why),
             Some(Ok(views)) => views,
         };
         match self.tab {
-            Tab::Values => views.values.iter().map(report_line).collect(),
-            Tab::History => views.history.iter().map(report_line).collect(),
-            Tab::Diff => views.diff.iter().map(report_line).collect(),
+            Tab::Values => views.values.clone(),
+            Tab::History => views.history.clone(),
+            Tab::Diff => views.diff.clone(),
             Tab::Manifest => views.manifest.as_deref().map_or_else(warning, yaml_lines),
         }
     }

@@ -2,12 +2,11 @@
 
 use super::board::Subject;
 use super::helm::Request;
-use super::pages::{Content, TextPage, heading, report_line};
+use super::pages::{Content, TextPage, heading};
 use super::{App, Effect, Mode, Ticket};
-use crate::document::line::{Ink, Line, line};
+use crate::document::line::{Ink, Line, Tone, line};
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::report::Rollout;
-use crate::text::{ReportLine, Tone};
 
 #[derive(Default)]
 pub struct Warnings {
@@ -17,17 +16,17 @@ pub struct Warnings {
 }
 
 impl Warnings {
-    pub fn show_deprecations(&mut self, ticket: Ticket, report: &[ReportLine]) {
+    pub fn show_deprecations(&mut self, ticket: Ticket, report: &[Line]) {
         if ticket == self.ticket {
             let more = line(Ink::Faint, "To find other objects and callers: rolltop deprecations --help");
-            self.deprecations = report.iter().map(report_line).chain([Line::default(), more]).collect();
+            self.deprecations = report.iter().cloned().chain([Line::default(), more]).collect();
         }
     }
 
     pub fn page(&self, rollout: &Rollout) -> (String, Vec<Line>) {
         let warnings = rollout.notes.iter().filter(|note| note.code == NoteCode::ApiWarning);
         let mut lines = vec![line(Ink::Strong, "Warnings on rolltop's own requests")];
-        lines.extend(warnings.map(|note| report_line(&Tone::Warning.line(&note.summary))));
+        lines.extend(warnings.map(|note| Tone::Warning.line(&note.summary)));
         if lines.len() == 1 {
             lines.push(line(Ink::Faint, "None so far."));
         }

@@ -135,7 +135,7 @@ fn a_healthy_upgrade_passes_and_its_members_come_and_go() {
     let mut gate = shop.rolltop(&["status", "helm/shop", "--revision", "2", "--undo-on-failure"]).spawn();
     gate.line("the first revision", |line| line.contains("#1"));
     shop.upgrade("web.tag=v2,workers=1,dbPassword=second-password").exits(0);
-    let log = gate.finish().exits(0).prints("config DB_PASSWORD changed").prints("deploy/worker-0").prints("unchanged");
+    let log = gate.finish().exits(0).prints("DB_PASSWORD changed").prints("deploy/worker-0").prints("unchanged");
     assert!(!log.stdout.contains("-password") && log.stdout.lines().count() < 30, "{log}");
     shows(&terminal, &["COMPLETE", "#1 → #2", "deploy/worker-0", "job/migrate"]);
     terminal.press("d");
@@ -179,7 +179,7 @@ fn a_members_own_screen_shows_the_config_that_changed() {
     let terminal = shop.rolltop(&["helm/shop"]).terminal(100, 30);
     shows(&terminal, &["crash-loop"]);
     terminal.press(key::ENTER);
-    shows(&terminal, &["› deploy/", "config DB_HOST: db → db-new", "Budgets"]);
+    shows(&terminal, &["› deploy/", "DB_HOST: db → db-new", "Budgets"]);
     terminal.press(key::ESC);
     shows(&terminal, &["Members (5)"]);
     terminal.press("l");

@@ -57,6 +57,13 @@ pub fn exact(old: &Value, new: &Value) -> Vec<Change> {
     Walk::default().run(old, new)
 }
 
+/// The name of a ConfigMap or a Secret without the hash of its contents, which kustomize and some charts add to it.
+pub fn without_hash(name: &str) -> Option<&str> {
+    let (stem, hash) = name.rsplit_once('-')?;
+    let is_of = |letters: &str| hash.chars().all(|c| c.is_ascii_digit() || letters.contains(c));
+    (hash.len() == 10 && is_of("bcdfghkmt") || hash.len() >= 6 && is_of("abcdef")).then_some(stem)
+}
+
 /// A string or a number, as a template would write it.
 pub fn written(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), String::from)

@@ -20,7 +20,6 @@ use crate::rollout::model::pod::Pod;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Tracker, Uid};
 use crate::source::ObjectRef;
-use crate::text::{ReportLine, Tone};
 use crate::yaml;
 
 pub use events::event_line;
@@ -132,18 +131,6 @@ pub fn heading(text: impl AsRef<str>) -> [Line; 2] {
 
 pub fn field(label: &str, value: impl AsRef<str>) -> Line {
     line(Ink::Faint, format!("{label:<13} ")).hang().and(Ink::Plain, value)
-}
-
-pub fn report_line(report: &ReportLine) -> Line {
-    let ink = match report.tone {
-        Tone::Plain => return line(Ink::Plain, report.to_string()),
-        Tone::Aside => return line(Ink::Faint, report.to_string()),
-        Tone::Heading => Ink::Strong,
-        Tone::Good | Tone::Added => Ink::Good,
-        Tone::Bad | Tone::Removed => Ink::Bad,
-        Tone::Warning | Tone::Unknown => Ink::Warn,
-    };
-    line(ink, report.prefix()).hang().and(ink, &report.text)
 }
 
 /// With its keys set apart from their values.

@@ -1,6 +1,7 @@
 //! The pages of a release: its whole verdict, and what it changed.
 
 use super::{diagnosis, heading};
+use crate::document::Document;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::model::release::{ObjectChange, Verb};
 use crate::rollout::report::release::{ReleaseReport, SharedCause};
@@ -46,7 +47,7 @@ pub fn changes(release: &ReleaseReport) -> Vec<Line> {
             format!("Revision {} has the same objects as {from}.", record.revision)
         }
         (Some(from), true) => {
-            format!("From revision {from} to {}, by Helm's records. Secrets are masked.", record.revision)
+            format!("From revision {from} to {}, by Helm's records.", record.revision)
         }
         // Helm writes its record again only at the end.
         (Some(from), false) if record.status.is_pending() => {
@@ -58,12 +59,11 @@ pub fn changes(release: &ReleaseReport) -> Vec<Line> {
 }
 
 fn object(change: &ObjectChange) -> Vec<Line> {
-    let name = line(Ink::Strong, format!("{} {}", change.kind, change.name));
-    let head = match change.verb {
-        Verb::Deletes => name.and(Ink::Bad, "  removed"),
-        Verb::Creates => name.and(Ink::Good, "  added"),
-        Verb::Changes => name,
-    };
-    let fields = change.fields.iter().map(|field| line(Ink::Plain, "  ").hang().and(Ink::Plain, field.to_string()));
-    [Line::default(), head].into_iter().chain(fields).collect()
+    let ink = if change.verb == Verb::Creates { Ink::Good } else { Ink::Bad };
+    let fate = change.fate().map(|fate| format!("  {fate}")).unwrap_or_default();
+    let mut fields = Document::default();
+    for field in &change.fields {
+        fields.change(field);
+    }
+    Document::default().blank().item(line(Ink::Strong, change.subject()).and(ink, fate), fields).page()
 }
