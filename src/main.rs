@@ -11,7 +11,7 @@
 //!   for each member of a release, and holds the gate.
 //! - [`tui`] is the dashboard: its state, its view and its event loop. [`document`] holds what it and the commands say.
 //! - [`cli`] has a file for each command. [`helm`] reads releases, and [`deprecation`] finds removed APIs.
-//! - [`command`], [`diff`], [`input`], [`platform`], [`secret`], [`text`] and [`yaml`] are small helpers.
+//! - [`command`], [`input`], [`platform`], [`secret`], [`text`] and [`yaml`] are small helpers.
 //!
 //! docs/architecture.md says which may use which, and how to add a cause or a pane.
 
@@ -21,7 +21,6 @@ mod cluster;
 mod command;
 mod demo;
 mod deprecation;
-mod diff;
 mod document;
 mod helm;
 mod input;

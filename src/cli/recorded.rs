@@ -42,6 +42,11 @@ impl File {
     /// With at least one timeline.
     pub fn open(&self) -> Result<Recording> {
         let mut recording = Recording::open(&self.path)?;
+        // Advice is for the cluster that was recorded, and not for whichever is current here.
+        let origin = &recording.header.origin;
+        if !origin.simulated && !origin.context.is_empty() {
+            crate::command::set_connection(vec![("context", Some(origin.context.clone()))]);
+        }
         if let Some(wanted) = &self.target {
             recording.releases.clear();
             let held = names(&recording.timelines);

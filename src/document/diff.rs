@@ -39,6 +39,8 @@ impl Yaml {
     fn of(mut object: Value) -> Self {
         let mut secrets = Vec::new();
         secret::visit(&[], &mut object, &mut |_, value, is_secret| {
+            let holds_secret = |text: &str| secret::mask_value(text) != text;
+            let is_secret = is_secret || value.as_str().is_some_and(|text| text.contains('\n') && holds_secret(text));
             if is_secret && !secret::shown() && !value.as_str().is_some_and(secret::is_mask) {
                 secrets.push(std::mem::replace(value, format!("{PLACEHOLDER}{}", secrets.len()).into()));
             }
@@ -114,12 +116,21 @@ fn differing_words<'a>(text: &'a str, other: &str) -> [&'a str; 3] {
 
 /// An object as YAML, with its keys set apart from their values.
 pub fn yaml(object: Value) -> Vec<Line> {
-    let Yaml { masked, revealed } = Yaml::of(object);
+    styled(Yaml::of(object))
+}
+
+/// The same for YAML that has been masked already.
+pub fn masked_yaml(text: &str) -> Vec<Line> {
+    let lines: Vec<_> = text.lines().map(String::from).collect();
+    styled(Yaml { masked: lines.clone(), revealed: lines })
+}
+
+fn styled(Yaml { masked, revealed }: Yaml) -> Vec<Line> {
     let key_ends = yaml::key_ends(&revealed.join("\n"));
     let styled = |(number, (masked, revealed)): (usize, (&String, &String))| {
         let end = key_ends.get(&number).and_then(|column| masked.char_indices().nth(*column));
         let (key, value) = masked.split_at(end.map_or(0, |(at, _)| at));
-        line(Ink::Accent, key).and_hiding(Ink::Plain, value, revealed.strip_prefix(key).unwrap_or(value))
+        Line::default().and_verbatim(Ink::Accent, key).and_hiding(Ink::Plain, value, revealed.strip_prefix(key).unwrap_or(value))
     };
     masked.iter().zip(&revealed).enumerate().map(styled).collect()
 }

@@ -48,7 +48,7 @@ impl Masker {
             if secret || placed || repeats(written(value)) {
                 *value = MASK.into();
             } else if let Some(text) = value.as_str() {
-                *value = secret::replace(text, |_| MASK.into()).into();
+                *value = secret::mask_value(text).into();
             }
         });
         value

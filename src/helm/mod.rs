@@ -3,7 +3,6 @@
 mod brief;
 pub mod changes;
 mod chart;
-mod compare;
 mod compute;
 mod drift;
 mod history;

@@ -139,10 +139,19 @@ pub fn masked_at(path: &[&str], mut value: Value) -> Value {
         // A recording's mask says more: it tells equal values from different ones.
         Some(text) if is_mask(text) => {}
         _ if secret => *value = MASK.into(),
-        Some(text) if path.last() != Some(&"image") => *value = replace(text, |_| MASK.into()).into(),
+        Some(text) if path.last() != Some(&"image") => *value = mask_value(text).into(),
         _ => {}
     });
     value
+}
+
+/// A value that is not secret as a whole, masked even under `--show-secrets`. One with several lines may be a file.
+pub fn mask_value(text: &str) -> String {
+    let text = replace(text, |_| MASK.into());
+    match text.split('\n').collect::<Vec<_>>().as_slice() {
+        [_] => text.into(),
+        lines => (0..lines.len()).map(|at| mask_line_of_file(lines, at)).collect::<Vec<_>>().join("\n"),
+    }
 }
 
 /// A line of a config file, masked even under `--show-secrets`. Its syntax is unknown, so whatever follows a word that
@@ -153,11 +162,14 @@ pub fn mask_line_of_file(lines: &[&str], at: usize) -> String {
     let sounds_secret = |word: &str| names_secret(word) || word.starts_with("secure");
     let indent = |line: &str| line.len() - line.trim_start().len();
     let mut depth = indent(line);
-    let is_inside = lines.iter().take(at).rev().filter(|above| !above.trim().is_empty()).any(|above| {
-        let is_parent = indent(above) < depth;
+    let mut is_inside = false;
+    for above in lines.iter().take(at).rev().filter(|above| !above.trim().is_empty()) {
+        if depth == 0 || is_inside {
+            break;
+        }
+        is_inside = indent(above) < depth && above.split(is_separator).any(sounds_secret);
         depth = depth.min(indent(above));
-        is_parent && above.split(is_separator).any(sounds_secret)
-    });
+    }
     let pieces = line.split_inclusive(is_separator);
     let name = pieces.clone().position(|piece| {
         let word = piece.trim_end_matches(is_separator);

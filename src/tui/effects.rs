@@ -3,12 +3,11 @@
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
+use crate::document::diff;
 use crate::document::line::{Ink, Line, line};
 use crate::source::{Command, LogLine};
-use crate::tui::state::pages::yaml_lines;
 use crate::tui::state::{Effect, Message};
 use crate::watch::Driver;
-use crate::yaml;
 
 pub const UNAVAILABLE: &str = "This is not available without a cluster.";
 
@@ -93,5 +92,5 @@ fn as_yaml(mut object: serde_json::Value) -> Vec<Line> {
     if let Some(metadata) = object.get_mut("metadata").and_then(serde_json::Value::as_object_mut) {
         metadata.remove("managedFields");
     }
-    yaml_lines(&yaml::to_string(&object))
+    diff::yaml(object)
 }

@@ -1,5 +1,7 @@
 //! No command prints a password from the cluster's text, unless `--show-secrets` asks for it.
 
+mod everywhere;
+
 use serde_json::json;
 
 use crate::support::{Namespace, deployment, rolltop, until};

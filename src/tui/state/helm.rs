@@ -1,8 +1,9 @@
 //! The Helm release in the header and behind `v`. None of it passes through the Tracker, so none can be recorded.
 
 use super::board::Subject;
-use super::pages::{Content, TextPage, yaml_lines};
+use super::pages::{Content, TextPage};
 use super::{App, Effect, Message, Mode, Page, Ticket};
+use crate::document::diff;
 use crate::document::line::{Ink, Line, Tone, line};
 use crate::helm::{Choice, ReleaseId, Status, Views};
 use crate::rollout::diagnosis::config;
@@ -133,7 +134,7 @@ impl HelmPage {
             Tab::Values => views.values.clone(),
             Tab::History => views.history.clone(),
             Tab::Diff => views.diff.clone(),
-            Tab::Manifest => views.manifest.as_deref().map_or_else(warning, yaml_lines),
+            Tab::Manifest => views.manifest.as_deref().map_or_else(warning, diff::masked_yaml),
         }
     }
 }

@@ -67,7 +67,7 @@ fn planted_secrets_are_in_no_recording_or_export() {
     dashboard.wait_for("1 Budgets");
     dashboard.press("e");
     // What follows would prove nothing if the secrets had never reached rolltop.
-    dashboard.wait_for_all(&["PLANTED-in-a-secret", "/ok?<masked>", "PLANTED-in-a-program", "PostStart"]);
+    dashboard.wait_for_all(&["PLANTED-in-a-configmap", "/ok?<masked>", "PLANTED-in-a-program", "PostStart"]);
     dashboard.press(key::CTRL_S);
     dashboard.wait_for("Saved rolltop-");
     dashboard.press("q");

@@ -13,7 +13,7 @@ use serde_json::{Map, Value};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 pub use path::{Path, Step};
-pub use shown::{ChangedLine, FieldChange, is_checksum};
+pub use shown::{FieldChange, is_checksum};
 
 use super::quantity::Quantity;
 use crate::secret;

@@ -20,7 +20,6 @@ use crate::rollout::model::pod::Pod;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Tracker, Uid};
 use crate::source::ObjectRef;
-use crate::yaml;
 
 pub use events::event_line;
 
@@ -131,15 +130,4 @@ pub fn heading(text: impl AsRef<str>) -> [Line; 2] {
 
 pub fn field(label: &str, value: impl AsRef<str>) -> Line {
     line(Ink::Faint, format!("{label:<13} ")).hang().and(Ink::Plain, value)
-}
-
-/// With its keys set apart from their values.
-pub fn yaml_lines(text: &str) -> Vec<Line> {
-    let key_ends = yaml::key_ends(text);
-    let styled = |(number, text): (usize, &str)| {
-        let end = key_ends.get(&number).and_then(|column| text.char_indices().nth(*column));
-        let (key, value) = text.split_at(end.map_or(0, |(at, _)| at));
-        line(Ink::Accent, key).and_verbatim(Ink::Plain, value)
-    };
-    text.lines().enumerate().map(styled).collect()
 }

@@ -1,7 +1,6 @@
 //! One revision with its template, and the diff between two.
 
 use super::{field, heading};
-use crate::diff::{self, Kind};
 use crate::document;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::model::template::Template;
@@ -40,25 +39,5 @@ pub fn formerly(revision: &RevisionInfo) -> Option<String> {
 
 pub fn diff(from: &Template, to: &Template) -> Vec<Line> {
     let lines = document::diff::templates(from, to);
-    if lines.is_empty() { vec![line(Ink::Faint, "The templates are the same.")] } else { lines }
-}
-
-pub fn diff_lines(diff: Vec<diff::Line>) -> Vec<Line> {
-    let styled = |changed: diff::Line| {
-        let ink = match changed.kind {
-            Kind::Same => Ink::Plain,
-            Kind::Removed => Ink::Bad,
-            Kind::Added => Ink::Good,
-            Kind::Gap => Ink::Faint,
-        };
-        let (mut styled, mut at) = (line(ink, changed.kind.sign()).hang(), 0);
-        let part = |range: std::ops::Range<usize>| changed.text.get(range).unwrap_or_default();
-        for range in &changed.changed {
-            styled = styled.and_verbatim(ink, part(at..range.start)).and_marked(ink, part(range.clone()));
-            at = range.end;
-        }
-        styled.and_verbatim(ink, part(at..changed.text.len()))
-    };
-    let lines: Vec<_> = diff.into_iter().map(styled).collect();
     if lines.is_empty() { vec![line(Ink::Faint, "The templates are the same.")] } else { lines }
 }
