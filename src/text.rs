@@ -61,20 +61,6 @@ pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
     Cow::Borrowed(text)
 }
 
-/// Rows in columns as wide as their widest cell.
-pub fn table(rows: &[Vec<String>]) -> String {
-    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
-    let width = |cell: &String| clean(cell).width();
-    let widths: Vec<_> =
-        (0..columns).map(|i| rows.iter().filter_map(|row| row.get(i)).map(width).max().unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let cells =
-            row.iter().zip(&widths).map(|(cell, w)| format!("{}{}", clean(cell), " ".repeat(w - width(cell) + 2)));
-        cells.collect::<String>().trim_end().to_owned()
-    };
-    rows.iter().map(line).collect::<Vec<_>>().join("\n")
-}
-
 /// A word that a POSIX shell reads back as exactly `word`, for commands that the user may copy.
 pub fn shell_word(word: &str) -> String {
     let word = clean(word);
@@ -123,11 +109,6 @@ pub fn near_misses<'a>(typed: &str, candidates: impl IntoIterator<Item = &'a str
         .collect();
     near.sort_unstable();
     near.into_iter().take(3).map(|(_, name)| name).collect()
-}
-
-/// Each line is cleaned apart, so that a line break in the cluster's text cannot forge one of ours.
-pub fn join_clean(lines: &[String]) -> String {
-    lines.iter().map(|line| clean(line)).collect::<Vec<_>>().join("\n")
 }
 
 /// Up to three names, and how many more there are.

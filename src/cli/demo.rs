@@ -15,6 +15,7 @@ use super::record;
 use super::report::NewsPrinter;
 use super::screen::{Looks, has_terminal};
 use crate::demo::{Audience, SCENARIOS, Scenario, Simulation, Stepper, live};
+use crate::document::Document;
 use crate::recording::{Origin, Recorder, TargetRecorder};
 use crate::rollout::model::change::{Change, Feed};
 use crate::source::Clock;
@@ -121,7 +122,7 @@ fn list(format: Format) -> Result<Exit> {
         }
     }
     if format == Format::Text {
-        output::print(&crate::text::table(&rows))?;
+        output::document(Document::default().table(&[], rows))?;
     }
     Ok(Exit::Done)
 }

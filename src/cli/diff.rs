@@ -54,13 +54,13 @@ pub async fn run(mut args: Args, connection: &ConnectOptions) -> Result<Exit> {
     let wanted = args.targets.parse()?;
     let link = Link::new(cluster::connect(connection).await?);
     let target = wanted.resolve_one(&link.client).await?;
-    let (_, rollout) = revision::look(&link, &target, &picks).await?;
+    let (driver, rollout) = revision::look(&link, &target, &picks).await?;
     let old = picks.first().unwrap_or(&Pick::Previous).find(&rollout)?;
     let (to, new) = match picks.get(1).map(|pick| pick.find(&rollout)).transpose()? {
         Some(revision) => (Some(revision.number), &revision.template),
         None => (rollout.revision(), &rollout.workload.template),
     };
-    let changes = difference::between(&old.template, new);
+    let changes = driver.tracker().differences(&old.template, new);
     let lines = diff::templates(&old.template, new);
     match args.output.format {
         Format::Json => output::json(&Line {

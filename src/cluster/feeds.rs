@@ -11,6 +11,7 @@ use crate::rollout::Target;
 use crate::rollout::kinds::registry::{ANALYSIS_LABEL, with_revision_variant};
 use crate::rollout::model::LockKind;
 use crate::rollout::model::change::{Change, Feed, Update};
+use crate::rollout::model::diff::{self, FieldChange, RenamedConfig};
 use crate::rollout::model::spec::{ConfigKind, Selector};
 use crate::source::{Clock, Delivery, Object};
 
@@ -106,6 +107,7 @@ impl FeedTask {
                     ConfigKind::Secret => self.watch(metadata(Resource::SECRETS), Object::Secret).await,
                 }
             }
+            Feed::ConfigDiff(renamed) => self.answer(self.config_diff(renamed).await.map(Object::ConfigDiff)).await,
             Feed::LogSample(log) => self.sample_log(log).await,
             // A namespace's own users may get it, but not list or watch it.
             Feed::Namespace => {
@@ -127,6 +129,16 @@ impl FeedTask {
         loop {
             self.send(subscription.next().await.map(|object| wrap(Box::new(object)))).await;
         }
+    }
+
+    async fn config_diff(&self, RenamedConfig { from, to }: &RenamedConfig) -> Result<Vec<FieldChange>, ApiError> {
+        let resource = if to.kind == ConfigKind::Secret { Resource::SECRETS } else { Resource::CONFIG_MAPS };
+        let get = |name| self.link.client.get::<serde_json::Value>(resource, &self.target.namespace, name);
+        let (old, new) = futures::future::try_join(get(from.as_str()), get(to.name.as_str())).await?;
+        [&old, &new].into_iter().for_each(crate::secret::learn_object);
+        let changes = diff::objects(&old, &new);
+        let in_data = changes.iter().filter(|change| change.path.fields().next() != Some("metadata"));
+        Ok(in_data.map(FieldChange::from).collect())
     }
 
     /// For a feed that is read once.

@@ -130,7 +130,11 @@ fn styled(Yaml { masked, revealed }: Yaml) -> Vec<Line> {
     let styled = |(number, (masked, revealed)): (usize, (&String, &String))| {
         let end = key_ends.get(&number).and_then(|column| masked.char_indices().nth(*column));
         let (key, value) = masked.split_at(end.map_or(0, |(at, _)| at));
-        Line::default().and_verbatim(Ink::Accent, key).and_hiding(Ink::Plain, value, revealed.strip_prefix(key).unwrap_or(value))
+        Line::default().and_verbatim(Ink::Accent, key).and_hiding(
+            Ink::Plain,
+            value,
+            revealed.strip_prefix(key).unwrap_or(value),
+        )
     };
     masked.iter().zip(&revealed).enumerate().map(styled).collect()
 }

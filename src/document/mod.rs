@@ -118,8 +118,12 @@ impl Document {
 
     /// For a terminal or a CI log, with no line break at the end.
     pub fn text(&self) -> String {
-        let lines = self.layout(Medium::Text);
-        lines.iter().map(|line| line.text().trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+        self.text_lines().iter().map(|line| line.text().trim_end().to_owned()).collect::<Vec<_>>().join("\n")
+    }
+
+    /// The lines of [`Self::text`].
+    pub fn text_lines(&self) -> Vec<Line> {
+        self.layout(Medium::Text)
     }
 
     fn layout(&self, medium: Medium) -> Vec<Line> {

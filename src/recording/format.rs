@@ -11,6 +11,7 @@ use crate::rollout::model::Kind;
 use crate::rollout::model::LockKind;
 use crate::rollout::model::application::Watched;
 use crate::rollout::model::change::{Change, Feed, LogRef, Outage, Update};
+use crate::rollout::model::diff::RenamedConfig;
 use crate::rollout::model::log_sample::SampleRef;
 use crate::rollout::model::release::Asked;
 use crate::rollout::model::release::{Listed, Record};
@@ -216,6 +217,7 @@ impl Serialize for UntaggedObject {
             Object::Check(run) => run.serialize(serializer),
             Object::LogSample(sample) => sample.serialize(serializer),
             Object::ConfigMap(object) | Object::Secret(object) => object.serialize(serializer),
+            Object::ConfigDiff(fields) => fields.serialize(serializer),
             Object::Log(lines) => {
                 let lines = lines.iter().map(|line| LogLine { message: line.clone() }).collect();
                 Log { lines }.serialize(serializer)
@@ -315,6 +317,7 @@ fn decode(feed: &Feed, kind: Kind, json: &str) -> serde_json::Result<Object> {
         Feed::LogSample(_) => Object::LogSample(from_str(json)?),
         Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, .. }) => Object::ConfigMap(from_str(json)?),
         Feed::Config(ConfigRef { kind: ConfigKind::Secret, .. }) => Object::Secret(from_str(json)?),
+        Feed::ConfigDiff(_) => Object::ConfigDiff(from_str(json)?),
         Feed::Log(_) => Object::Log(from_str::<Log>(json)?.lines.into_iter().map(|line| line.message).collect()),
     })
 }
@@ -343,6 +346,9 @@ fn feed_name(feed: &Feed) -> Name {
         Feed::LogSample(SampleRef { revision, pod, container, since, until }) => {
             let until = until.map(|until| until.timestamp().to_string()).unwrap_or_default();
             format!("log-sample/{}/{pod}/{container}/{}/{until}", revision.0, since.timestamp()).into()
+        }
+        Feed::ConfigDiff(RenamedConfig { from, to }) => {
+            format!("{}/{from}", feed_name(&Feed::Config(to.clone()))).into()
         }
         Feed::Endpoints(service) => format!("endpoints/{service}").into(),
         Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, name }) => format!("configmap/{name}").into(),
@@ -386,6 +392,10 @@ pub fn feed_named(name: &str) -> Option<Feed> {
                 since: time(since)?,
                 until: time(until),
             })
+        }
+        [kind @ ("configmap" | "secret"), name, from] => {
+            let kind = if kind == "secret" { ConfigKind::Secret } else { ConfigKind::ConfigMap };
+            Feed::ConfigDiff(RenamedConfig { from: from.into(), to: ConfigRef { kind, name: name.into() } })
         }
         ["endpoints", service] => Feed::Endpoints(service.into()),
         ["configmap", name] => Feed::Config(ConfigRef { kind: ConfigKind::ConfigMap, name: name.into() }),

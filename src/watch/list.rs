@@ -258,7 +258,9 @@ fn judge_row(
 ) -> (State, bool) {
     let report = Report::new(driver.tracker(), driver.now());
     // What spans the cluster, or serves only a note, is left for the workload's own screen.
-    let cheap = |feed: &&Feed| !matches!(feed, Feed::Nodes | Feed::Neighbours | Feed::Autoscalers | Feed::Config(_));
+    let cheap = |feed: &&Feed| {
+        !matches!(feed, Feed::Nodes | Feed::Neighbours | Feed::Autoscalers | Feed::Config(_) | Feed::ConfigDiff(_))
+    };
     let needs: BTreeSet<_> = report.needs.iter().filter(cheap).cloned().collect();
     let answered = !driver.tracker().loading() && needs.iter().all(|feed| driver.tracker().feeds.answered(feed));
     if needs != *wanted {

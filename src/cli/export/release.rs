@@ -7,9 +7,9 @@ use crate::document::Document;
 use crate::recording::Recording;
 use crate::recording::player::Control;
 use crate::rollout::diagnosis::notes::NoteCode;
-use crate::rollout::{Name, Time};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::release::ReleaseReport;
+use crate::rollout::{Name, Time};
 use crate::text::span;
 use crate::watch::Supervisor;
 

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::document::Document;
 use crate::rollout::kinds::plan::{Capacity, Plan, Play, Sizes, Warning, Wave};
 use crate::rollout::model::budget::Budget;
 use crate::rollout::{Count, Name};
@@ -33,7 +34,7 @@ pub fn text(subject: &Subject, plan: &Plan) -> String {
     let warnings =
         plan.warnings().into_iter().map(|w| clean(&format!("Warning ({}): {}", w.code, w.summary)).into_owned());
     let parts = [
-        format!("{}\n{}", clean(&title), crate::text::table(&rows)),
+        format!("{}\n{}", clean(&title), Document::default().table(&[], rows).text()),
         waves(&plan.forecast.waves),
         plan.assumptions(),
         warnings.collect::<Vec<_>>().join("\n"),
@@ -56,7 +57,7 @@ fn waves(waves: &[Wave]) -> String {
     }
     let head = ["  WAVE", "AT", "START", "STOP", "NEW", "OLD", "AVAILABLE", "TERMINATING", "PODS"];
     rows.insert(0, head.map(String::from).into());
-    crate::text::table(&rows)
+    Document::default().table(&[], rows).text()
 }
 
 #[derive(Serialize)]

@@ -7,6 +7,7 @@ use super::json::StatusLine;
 use super::release::{self, ReleaseLine};
 use super::{NewsPrinter, text};
 use crate::cli::output::{self, Format};
+use crate::document::Document;
 use crate::rollout::Name;
 use crate::rollout::diagnosis::causes::CauseCode;
 use crate::rollout::diagnosis::state::State;
@@ -54,7 +55,11 @@ impl Printer {
     }
 
     fn table(&self, report: &ReleaseReport) -> io::Result<()> {
-        if self.format == Format::Text { output::print(&format!("\n{}", release::ending(report))) } else { Ok(()) }
+        if self.format == Format::Text {
+            output::document(Document::default().blank().append(release::ending(report)))
+        } else {
+            Ok(())
+        }
     }
 
     fn is_one_of_many(&self, report: &ReleaseReport) -> bool {
@@ -74,7 +79,7 @@ impl Audience for Printer {
             _ if release.owner.is_none() && is_new && is_last && report.rollout.is_none() => Ok(false),
             Format::Json if self.is_single_look => output::json(&StatusLine::new(report)).map(|()| true),
             Format::Text if self.is_single_look && report.doubt.is_some() => Ok(false),
-            Format::Text if self.is_single_look => output::print(&text::full(report)).map(|()| false),
+            Format::Text if self.is_single_look => output::document(&text::full(report)).map(|()| false),
             format => {
                 let new = if self.is_one_of_many(release) { NewsPrinter::one_of_many } else { NewsPrinter::new };
                 self.members.entry(member.id.clone()).or_insert_with(|| new(format)).print(report, is_last)
@@ -127,11 +132,13 @@ impl Audience for Printer {
         let report = member.and_then(Member::workload).filter(|report| report.doubt.is_none());
         if let Some(report) = report.filter(|_| self.format == Format::Text && !self.is_single_look) {
             let ending = match (exit, self.is_one_of_many(release)) {
-                (Exit::Trouble | Exit::Unfinished, false) => Some(format!("\n{}", text::full(report))),
+                (Exit::Trouble | Exit::Unfinished, false) => {
+                    Some(Document::default().blank().append(text::full(report)).clone())
+                }
                 (Exit::Done, is_one_of_many) => text::after_passing(report, is_one_of_many),
                 _ => None,
             };
-            ending.map_or(Ok(()), |ending| output::print(&ending))?;
+            ending.map_or(Ok(()), |ending| output::document(&ending))?;
         } else if member.is_none()
             && (release.owner.is_some()
                 || release.stage().is_some()

@@ -4,6 +4,8 @@ use serde::Serialize;
 
 use super::json::{self, CauseLine};
 use super::text;
+use crate::command::Command;
+use crate::document::Document;
 use crate::rollout::diagnosis::causes::UndoHelps;
 use crate::rollout::diagnosis::notes::Note;
 use crate::rollout::diagnosis::state::State;
@@ -13,7 +15,7 @@ use crate::rollout::model::release::Status;
 use crate::rollout::report::list::WorkloadRow;
 use crate::rollout::report::release::{ReleaseReport, SharedCause, argo};
 use crate::rollout::{Name, Time};
-use crate::text::{age, clean, clip, shell_word, span};
+use crate::text::{age, clip, span};
 
 const HEADLINE_WIDTH: usize = 100;
 /// The label of a member that failed, and that `--undo-on-failure` took back.
@@ -24,7 +26,7 @@ pub fn table<'a>(
     rows: impl Iterator<Item = &'a WorkloadRow> + Clone,
     now: Time,
     detail: fn(&WorkloadRow) -> String,
-) -> String {
+) -> Document {
     table_with(rows, &[], now, detail)
 }
 
@@ -34,7 +36,7 @@ fn table_with<'a>(
     objects: &[&Judged],
     now: Time,
     detail: fn(&WorkloadRow) -> String,
-) -> String {
+) -> Document {
     let first = rows.clone().next().map(|row| &row.target.namespace);
     let skipped = usize::from(rows.clone().all(|row| Some(&row.target.namespace) == first));
     let cells = |row: &WorkloadRow| {
@@ -44,12 +46,14 @@ fn table_with<'a>(
     let head = ["NAMESPACE", "NAME", "STATE", "FOR", "AVAILABLE", ""].map(String::from);
     let object = |object: &&Judged| {
         let since = object.since.map(|since| age(now - since)).unwrap_or_default();
-        let headline = || clip(&object.headline, HEADLINE_WIDTH).into();
+        let headline = || clip(&crate::secret::mask(&object.headline), HEADLINE_WIDTH).into();
         let detail = object.cause.as_ref().map_or_else(headline, |cause| cause.code.to_string());
         [object.id.namespace.to_string(), object.id.reference(), object.word(), since, String::new(), detail]
     };
     let all = [head].into_iter().chain(objects.iter().map(object)).chain(rows.map(cells));
-    crate::text::table(&all.map(|cells| cells.into_iter().skip(skipped).collect()).collect::<Vec<_>>())
+    let mut table = Document::default();
+    table.table(&[], all.map(|cells| cells.into_iter().skip(skipped)));
+    table
 }
 
 /// The cause in words, for a table that stands alone.
@@ -59,7 +63,7 @@ pub fn in_words(row: &WorkloadRow) -> String {
 }
 
 /// The table of the members, with the diagnosis under it.
-pub fn ending(report: &ReleaseReport) -> String {
+pub fn ending(report: &ReleaseReport) -> Document {
     let mut head = Vec::new();
     if let Some(record) = &report.record {
         let held = report.since.map(|since| format!(" for {}", span(report.now - since))).unwrap_or_default();
@@ -74,35 +78,27 @@ pub fn ending(report: &ReleaseReport) -> String {
     let brief = |row: &WorkloadRow| row.cause.map_or_else(|| in_words(row), |code| code.to_string());
     let objects: Vec<_> = report.objects.objects.iter().filter(|object| object.needs_attention()).collect();
     let table = table_with(report.members.iter().map(|member| &member.row), &objects, report.now, brief);
-    let mut lines = Vec::from_iter(report.quiet_objects().map(|quiet| format!("{quiet}.")));
+    let mut document = Document::from_iter(head);
+    document.append(table).lines(report.quiet_objects().map(|quiet| format!("{quiet}.")));
     for SharedCause { cause, context, .. } in &report.causes {
-        let mut body = text::explain(cause);
-        body.splice(1..1, context.clone());
-        text::section(&mut lines, &format!("Cause ({})", cause.code), body);
+        document.append(text::cause(cause, context.as_ref()));
     }
-    text::section(
-        &mut lines,
-        "Notes",
-        report.notes.iter().map(|note| format!("{}: {}", note.code, note.summary)).collect(),
-    );
-    text::section(&mut lines, "Undo", undo_advice(report));
-    // Each line is cleaned apart, so that a line break in the cluster's text cannot forge one of ours.
-    let cleaned = |lines: &[String]| lines.iter().map(|line| clean(line).into_owned()).collect::<Vec<_>>();
-    [cleaned(&head), vec![table], cleaned(&lines)].concat().join("\n")
+    document.section("Notes", report.notes.iter().map(text::note).collect());
+    document.section("Undo", undo_commands(report).into_iter().map(text::verbatim).collect());
+    document
 }
 
-fn undo_advice(report: &ReleaseReport) -> Vec<String> {
+fn undo_commands(report: &ReleaseReport) -> Vec<Command> {
+    let may_help = report.state.troubled() && report.causes.iter().any(|it| it.cause.undo_helps != UndoHelps::No);
     if let Some(watched) = &report.application {
-        let may_help = report.state.troubled() && report.causes.iter().any(|it| it.cause.undo_helps != UndoHelps::No);
-        return may_help.then(|| argo::command(&watched.application, "undo").to_string()).into_iter().collect();
+        return may_help.then(|| argo::command(&watched.application, "undo")).into_iter().collect();
     }
     let Some(record) = &report.record else {
         let left = report.rollouts().filter(|(member, _)| member.row.label != Some(UNDONE));
-        return left.filter_map(|(_, rollout)| text::undo_advice(rollout).pop()).collect();
+        return left.filter_map(|(_, rollout)| text::undo_command(rollout)).collect();
     };
-    let may_help = report.state.troubled() && report.causes.iter().any(|it| it.cause.undo_helps != UndoHelps::No);
-    let line = format!("rolltop undo {} -n {}", shell_word(&report.subject.name), shell_word(&record.namespace));
-    (may_help && record.from.is_some()).then_some(line).into_iter().collect()
+    let undo = Command::rolltop(&["undo", &report.subject.name, "-n", &record.namespace]);
+    (may_help && record.from.is_some()).then_some(undo).into_iter().collect()
 }
 
 /// Its fields are a contract: add to them, rename nothing.

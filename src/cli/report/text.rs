@@ -2,14 +2,16 @@
 
 use super::json::timestamp;
 use crate::command::Command;
+use crate::document::Document;
+use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::comparison::Comparison;
-use crate::rollout::diagnosis::notes::NoteCode;
+use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::NO_ROLLBACK;
 use crate::rollout::kinds::Deadline;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Report, Time};
-use crate::text::{clean, join_clean, out_of, span};
+use crate::text::{clean, out_of, span};
 
 /// The most pods listed one by one.
 const MOST: usize = 10;
@@ -35,81 +37,80 @@ pub fn stamped(now: Time, news: &str) -> String {
     format!("{} {news}", timestamp(now))
 }
 
-pub fn full(report: &Report) -> String {
-    let Some(rollout) = report.sure() else { return news(report) };
+pub fn full(report: &Report) -> Document {
+    let Some(rollout) = report.sure() else { return Document::from_iter([news(report)]) };
     let target = &report.target;
-    let held = rollout.since.map(|since| format!(" for {}", span(rollout.now - since))).unwrap_or_default();
-    let mut lines = vec![format!("{} is {}{held}", target, rollout.state)];
     let rolls_out = target.kind.rolls_out();
-    lines.extend(rolls_out.then(|| format!("  {}", rollout.title())));
-    lines.push(format!("  {}", rollout.waiting_for));
-    match rollout.deadline {
-        Deadline::Running(at) => lines.push(format!("  The progress deadline is in {}.", span(at - rollout.now))),
-        Deadline::Passed(_) => lines.push(format!("  {NO_ROLLBACK}")),
-        Deadline::Idle => {}
+    let held = rollout.since.map(|since| format!(" for {}", span(rollout.now - since))).unwrap_or_default();
+    let mut opening = Document::from_iter(rolls_out.then(|| rollout.title()));
+    opening.line(&rollout.waiting_for).lines(match rollout.deadline {
+        Deadline::Running(at) => Some(format!("The progress deadline is in {}.", span(at - rollout.now))),
+        Deadline::Passed(_) => Some(NO_ROLLBACK.into()),
+        Deadline::Idle => None,
+    });
+    let mut document = Document::default();
+    document.item(verbatim(format!("{target} is {}{held}", rollout.state)), opening);
+    for found in &rollout.causes {
+        document.append(cause(found, None));
     }
-    for cause in &rollout.causes {
-        section(&mut lines, &format!("Cause ({})", cause.code), explain(cause));
-    }
-    section(&mut lines, "Notes", rollout.notes.iter().map(|note| format!("{}: {}", note.code, note.summary)).collect());
+    document.section("Notes", rollout.notes.iter().map(note).collect());
     let services = rollout.traffic.services.iter().map(|it| format!("{}: {}", it.service.name, it.describe()));
-    section(&mut lines, "Services", services.collect());
-    section(&mut lines, "Old and new", rollout.comparison.iter().flat_map(Comparison::describe).collect());
-    match &rollout.steps {
-        Some(steps) => section(&mut lines, &steps.title(), steps.lines()),
-        None if rolls_out => section(&mut lines, "Budgets", budgets(rollout)),
-        None => {}
+    document.section("Services", services.collect());
+    document.section("Old and new", rollout.comparison.iter().flat_map(Comparison::describe).collect());
+    if let Some(steps) = &rollout.steps {
+        document.section(steps.title(), steps.lines().into_iter().collect());
+    } else if rolls_out {
+        document.section("Budgets", budgets(rollout).into_iter().collect());
     }
-    section(&mut lines, "Pending", pending(rollout));
-    section(&mut lines, "Terminating", terminating(rollout));
-    section(&mut lines, "Undo", undo_advice(rollout));
-    join_clean(&lines)
+    document.section("Pending", pending(rollout));
+    document.section("Terminating", terminating(rollout));
+    let good =
+        rollout.advised_undo().map(|good| format!("Revision {} is the last good one ({}).", good.revision, good.why));
+    document.section("Undo", good.map(Line::from).into_iter().chain(undo_command(rollout).map(verbatim)).collect());
+    document
 }
 
-pub(super) fn undo_advice(rollout: &Rollout) -> Vec<String> {
-    let Some(good) = rollout.advised_undo() else { return Vec::new() };
+pub(super) fn undo_command(rollout: &Rollout) -> Option<Command> {
     let target = &rollout.workload.target;
     let undo = Command::rolltop(&["undo", &target.reference(), "-n", &target.namespace, "--to-revision"]);
-    vec![
-        format!("Revision {} is the last good one ({}).", good.revision, good.why),
-        undo.with([good.revision]).to_string(),
-    ]
+    Some(undo.with([rollout.advised_undo()?.revision]))
 }
 
 /// What is worth reading of a rollout that has passed. Where it is `one_of_many`, their table has the notes.
-pub fn after_passing(report: &Report, one_of_many: bool) -> Option<String> {
+pub fn after_passing(report: &Report, one_of_many: bool) -> Option<Document> {
     let rollout = report.sure()?;
-    let notes = |is_meant: fn(NoteCode) -> bool| {
-        let meant = rollout.notes.iter().filter(move |note| is_meant(note.code));
-        meant.map(|note| format!("{}: {}", note.code, note.summary))
-    };
-    let mut lines = Vec::new();
+    let notes = |is_meant: fn(NoteCode) -> bool| rollout.notes.iter().filter(move |it| is_meant(it.code)).map(note);
+    let mut document = Document::default();
     if !one_of_many {
-        section(&mut lines, "Notes", notes(NoteCode::is_about_a_service).collect());
+        document.section("Notes", notes(NoteCode::is_about_a_service).collect());
     }
     if let Some(comparison) = &rollout.comparison {
-        let body = notes(|code| code == NoteCode::ErrorsRose).chain(comparison.describe());
-        section(&mut lines, &format!("Old and new, for {}", report.target), body.collect());
+        let body = notes(|code| code == NoteCode::ErrorsRose).chain(comparison.describe().into_iter().map(Line::from));
+        document.section(format!("Old and new, for {}", report.target), body.collect());
     }
-    (!lines.is_empty()).then(|| join_clean(&lines))
+    (!document.is_empty()).then_some(document)
 }
 
-pub(super) fn section(lines: &mut Vec<String>, title: &str, body: Vec<String>) {
-    if !body.is_empty() {
-        lines.extend([String::new(), title.into()]);
-        lines.extend(body.into_iter().map(|line| format!("  {line}")));
-    }
+/// For names, codes and commands, which masking must not alter.
+pub(super) fn verbatim(text: impl ToString) -> Line {
+    Line::default().and_verbatim(Ink::Plain, text.to_string())
 }
 
-pub(super) fn explain(cause: &Cause) -> Vec<String> {
-    let evidence = cause.evidence.iter().map(|line| format!("| {line}"));
-    [cause.summary.clone()]
-        .into_iter()
-        .chain(evidence)
-        .chain([cause.fix.clone()])
-        .chain(cause.command.iter().map(|command| format!("  {command}")))
-        .chain([cause.outlook()])
-        .collect()
+pub(super) fn note(note: &Note) -> Line {
+    verbatim(format!("{}: ", note.code)).and(Ink::Plain, &note.summary)
+}
+
+/// `context` ties the cause to its release.
+pub(super) fn cause(cause: &Cause, context: Option<&String>) -> Document {
+    let mut body = Document::from_iter([&cause.summary].into_iter().chain(context));
+    body.lines(cause.evidence.iter().map(|text| line(Ink::Faint, "| ").and(Ink::Plain, text))).line(&cause.fix);
+    if let Some(command) = &cause.command {
+        body.command(command);
+    }
+    body.line(cause.outlook());
+    let mut document = Document::default();
+    document.section(verbatim(format!("Cause ({})", cause.code)), body);
+    document
 }
 
 fn budgets(rollout: &Rollout) -> Vec<String> {
@@ -126,7 +127,7 @@ fn budgets(rollout: &Rollout) -> Vec<String> {
     lines
 }
 
-fn pending(rollout: &Rollout) -> Vec<String> {
+fn pending(rollout: &Rollout) -> Document {
     let groups = rollout.pending.iter().flat_map(|group| {
         [format!("{}× {}", group.count, group.reason)]
             .into_iter()
@@ -135,7 +136,7 @@ fn pending(rollout: &Rollout) -> Vec<String> {
     groups.collect()
 }
 
-fn terminating(rollout: &Rollout) -> Vec<String> {
+fn terminating(rollout: &Rollout) -> Document {
     let pods = rollout.terminating.iter().take(MOST).map(|pod| {
         let held = pod.held_by.as_ref().map(|holder| format!(", held by {holder}")).unwrap_or_default();
         format!("{}  rev {}  {}, {}{held}", pod.pod.name, pod.revision, pod.countdown(rollout.now), pod.processes())

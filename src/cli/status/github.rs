@@ -48,7 +48,7 @@ pub fn verdict(report: &ReleaseReport, exit: Exit, reasons: &[String]) {
         annotate(&title, &Document::from_iter([message]).text());
     }
     let mut body = Document::from_iter([summary]);
-    body.lines(reasons).preformatted("text", release::ending(report).lines());
+    body.lines(reasons).preformatted("text", release::ending(report).text_lines());
     summarize(body, &title);
 }
 

@@ -37,7 +37,7 @@ pub async fn print(link: &Link, listing: &Listing, until: Until) -> Result<Exit>
     rows.sort_by_key(|row| (row.urgency(), &row.target));
     match rows.as_slice() {
         [] => output::note("There are no workloads."),
-        rows => output::print(&release::table(rows.iter().copied(), link.clock.now(), release::in_words))?,
+        rows => output::document(&release::table(rows.iter().copied(), link.clock.now(), release::in_words))?,
     }
     if let Some(not_checked) = all.not_checked() {
         output::note(&not_checked);

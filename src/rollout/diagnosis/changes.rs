@@ -4,19 +4,18 @@ use serde_json::Value;
 
 use crate::rollout::model::diff::{self, Change, Step};
 use crate::rollout::model::difference::{Difference, MOST_KEPT};
-use crate::rollout::model::template::Template;
 use crate::secret;
 
 /// A longer value is left to the diff.
 const LONGEST_VALUE: usize = 60;
 
 /// `memory limit 512Mi → 16Mi, securityContext.readOnlyRootFilesystem: true (was unset)`.
-pub fn exactly(_: &Template, _: &Template, changes: &[&Difference]) -> String {
+pub fn exactly(changes: &[&Difference]) -> String {
     let mut told: Vec<String> = Vec::new();
     let mut untold = 0;
     for change in changes {
         let mut fields = match change.field() {
-            Some(field) => field.changes.iter().map(tell).collect(),
+            Some(field) => field.configs.iter().cloned().chain(field.changes.iter().map(tell)).collect(),
             None => vec![change.to_string()],
         };
         untold += change.field().map_or(0, |field| field.count - field.changes.len());
@@ -55,13 +54,14 @@ mod tests {
 
     use super::*;
     use crate::rollout::model::difference;
+    use crate::rollout::model::template::Template;
 
     fn told(from: Value, to: Value) -> String {
         let [from, to] = [from, to].map(|mut container| {
             container["name"] = "app".into();
             Template::new(json!({"spec": {"containers": [container]}}))
         });
-        exactly(&from, &to, &difference::between(&from, &to).iter().collect::<Vec<_>>())
+        exactly(&difference::between(&from, &to).iter().collect::<Vec<_>>())
     }
 
     #[test]

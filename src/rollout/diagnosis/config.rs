@@ -8,6 +8,8 @@ use super::{Context, commands};
 use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::model::change::Feed;
+use crate::rollout::model::diff::RenamedConfig;
+use crate::rollout::model::difference::Difference;
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::spec::ConfigRef;
 use crate::rollout::model::template::Template;
@@ -24,7 +26,9 @@ pub fn used_by(template: &Template) -> BTreeSet<ConfigRef> {
 }
 
 pub(super) fn feeds(context: &Context) -> BTreeSet<Feed> {
-    used_by(&context.workload.template).into_iter().take(MOST_WATCHED).map(Feed::Config).collect()
+    let changes = context.changes.iter().filter_map(Difference::field).flat_map(|field| field.changes.iter());
+    let renamed = changes.filter_map(RenamedConfig::of).map(Feed::ConfigDiff);
+    used_by(&context.workload.template).into_iter().take(MOST_WATCHED).map(Feed::Config).chain(renamed).collect()
 }
 
 /// Those of the workload's template that were edited after `older` was made, which uses them too, and that no pod has

@@ -8,7 +8,7 @@ use crate::rollout::Tracker;
 use crate::rollout::kinds::Progress;
 use crate::rollout::model::Kind;
 use crate::rollout::model::change::Feed;
-use crate::rollout::model::difference::{self, Difference};
+use crate::rollout::model::difference::Difference;
 use crate::rollout::tracker::{Health, Snapshot};
 
 /// A [`Snapshot`], with what many rules would otherwise each work out.
@@ -49,7 +49,7 @@ impl<'a> Context<'a> {
             groups,
             terminating: terminating::list(&snapshot, tracker),
             traffic: Traffic::new(tracker, &snapshot),
-            changes: snapshot.previous().map(|old| difference::between(&old.template, template)).unwrap_or_default(),
+            changes: snapshot.previous().map(|old| tracker.differences(&old.template, template)).unwrap_or_default(),
             snapshot,
         }
     }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::rollout::model::analysis::Analysis;
 use crate::rollout::model::check::CheckRun;
+use crate::rollout::model::diff::{FieldChange, RenamedConfig};
 use crate::rollout::model::log_sample::{LogSample, SampleRef};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::service::{EndpointSlice, Service};
@@ -47,6 +48,8 @@ pub enum Feed {
     /// The runs of `--check`, which come from this machine and not from the source.
     Check,
     Config(ConfigRef),
+    /// What differs between config and the config that it replaces, read once.
+    ConfigDiff(RenamedConfig),
     /// The last lines of one run of a container, read once.
     Log(LogRef),
     /// Counts of the errors in one container's log.
@@ -86,7 +89,9 @@ impl Feed {
             Self::Services => "Services",
             Self::Endpoints(_) => "EndpointSlices",
             Self::Check => "results of the check",
-            Self::Config(config) => return format!("{:?}s", config.kind),
+            Self::Config(config) | Self::ConfigDiff(RenamedConfig { to: config, .. }) => {
+                return format!("{:?}s", config.kind);
+            }
             Self::Log(_) | Self::LogSample(_) => "pod logs",
         }
         .into()
@@ -169,6 +174,7 @@ pub enum Fact {
     Check(CheckRun),
     LogSample(LogSample),
     Config(Config),
+    ConfigDiff(Vec<FieldChange>),
     Log(Vec<String>),
 }
 

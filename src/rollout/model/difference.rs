@@ -1,12 +1,13 @@
 //! The diff of two pod templates, sorted into the kinds of change that rules ask about, in a few words each.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, PoisonError};
 
 use serde_json::Value;
 
 use crate::rollout::Name;
-use crate::rollout::model::diff::{self, Change, FieldChange};
+use crate::rollout::model::diff::{self, Change, FieldChange, RenamedConfig};
 use crate::rollout::model::quantity::Quantity;
 use crate::rollout::model::template::{RESTARTED_AT, Template};
 use crate::secret;
@@ -56,6 +57,8 @@ pub struct Field {
     pub count: usize,
     /// Those changes in a few words, unless their values are masked.
     told: Option<Arc<str>>,
+    /// What differs inside the config that the field now names. These stand in place of the changes of name.
+    pub configs: Vec<String>,
 }
 
 impl Field {
@@ -68,7 +71,23 @@ impl Field {
             }
             _ => tell_values(&kept, changes.len()),
         };
-        Self { name: name.into(), changes: kept, count: changes.len(), told: told.map(Into::into) }
+        Self { name: name.into(), changes: kept, count: changes.len(), told: told.map(Into::into), configs: Vec::new() }
+    }
+
+    fn explain(&mut self, known: &BTreeMap<RenamedConfig, Vec<FieldChange>>) {
+        let (mut configs, mut others) = (Vec::new(), Vec::new());
+        for change in self.changes.iter() {
+            let fields = RenamedConfig::of(change).and_then(|renamed| known.get_key_value(&renamed));
+            match fields.filter(|(_, fields)| !fields.is_empty()) {
+                Some((renamed, fields)) => configs.push(renamed.describe(fields)),
+                None => others.push(change.clone()),
+            }
+        }
+        if !configs.is_empty() {
+            let count = self.count - configs.len();
+            configs.dedup();
+            *self = Self { configs, count, ..Self::new(&self.name, &others, 0) };
+        }
     }
 
     pub fn as_str(&self) -> &str {
@@ -113,6 +132,12 @@ fn tell_value(change: &Change) -> Option<String> {
 impl Difference {
     /// For a reader: `MODE ok → err`. `Display` gives the terser form that JSON has, with no values but images.
     pub fn describe(&self) -> String {
+        let field = self.field();
+        let own = field.is_none_or(|field| !field.changes.is_empty()).then(|| self.describe_own());
+        field.into_iter().flat_map(|field| field.configs.iter().cloned()).chain(own).collect::<Vec<_>>().join(", ")
+    }
+
+    fn describe_own(&self) -> String {
         match (self, self.field()) {
             (_, Some(field)) if field.name.ends_with("Probe") => format!("{self} changed"),
             (_, Some(Field { told: Some(told), .. })) => told.to_string(),
@@ -125,6 +150,13 @@ impl Difference {
         match self {
             Self::Env { field, .. } | Self::ContainerField { field, .. } | Self::PodField(field) => Some(field),
             _ => None,
+        }
+    }
+
+    /// Puts what differs inside renamed config, where that is known, in place of its names.
+    pub fn explain(&mut self, known: &BTreeMap<RenamedConfig, Vec<FieldChange>>) {
+        if let Self::Env { field, .. } | Self::ContainerField { field, .. } | Self::PodField(field) = self {
+            field.explain(known);
         }
     }
 

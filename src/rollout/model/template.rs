@@ -126,15 +126,6 @@ impl Template {
         self.secrets_learned.call_once(|| secret::learn_template(self.plain()));
     }
 
-    pub fn secrets(&self) -> &Self {
-        self.learn_secrets();
-        self
-    }
-
-    pub fn mask(&self, text: &mut String) {
-        *text = secret::mask(text).into_owned();
-    }
-
     /// A container's `env`, in its order. The typed view has no names, since a template may have thousands.
     pub fn env_names(&self, container: &str) -> Vec<Name> {
         let json = self.json();

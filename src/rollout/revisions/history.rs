@@ -112,7 +112,7 @@ impl History {
                 began,
                 began_about: turns.rough_start(revision),
                 author,
-                changes: before.map(|before| difference::between(&before.template, &revision.template)),
+                changes: before.map(|before| context.tracker.differences(&before.template, &revision.template)),
                 // An undo brings the revision's own change-cause back.
                 inherited_cause: revision.formerly.is_empty()
                     && revision

@@ -138,6 +138,12 @@ impl Tracker {
                 }
                 return;
             }
+            Fact::ConfigDiff(fields) => {
+                if let Feed::ConfigDiff(renamed) = feed {
+                    self.config_diffs.insert(renamed.clone(), fields);
+                }
+                return;
+            }
             Fact::Log(lines) => {
                 if let Feed::Log(log) = feed {
                     self.logs.insert(log.clone(), lines);
@@ -262,9 +268,13 @@ impl Tracker {
                 slices.map(|slice| slice.uid.clone()).collect()
             }
             Feed::Config(config) => self.configs.get(config).iter().map(|config| config.uid.clone()).collect(),
-            Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog | Feed::Log(_) | Feed::LogSample(_) | Feed::Check => {
-                Vec::new()
-            }
+            Feed::Events
+            | Feed::EventsOf(_)
+            | Feed::EventBacklog
+            | Feed::Log(_)
+            | Feed::LogSample(_)
+            | Feed::ConfigDiff(_)
+            | Feed::Check => Vec::new(),
         }
     }
 
@@ -313,8 +323,13 @@ impl Tracker {
             Feed::Endpoints(_) => drop(self.endpoint_slices.remove(uid)),
             Feed::Config(_) => self.configs.retain(|_, config| config.uid != *uid),
             // Events outlive their expiry.
-            Feed::Events | Feed::EventsOf(_) | Feed::EventBacklog | Feed::Log(_) | Feed::LogSample(_) | Feed::Check => {
-            }
+            Feed::Events
+            | Feed::EventsOf(_)
+            | Feed::EventBacklog
+            | Feed::Log(_)
+            | Feed::LogSample(_)
+            | Feed::ConfigDiff(_)
+            | Feed::Check => {}
         }
     }
 }

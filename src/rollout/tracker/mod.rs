@@ -32,9 +32,12 @@ pub use sorted_pods::{PodState, SortedPods};
 
 use crate::rollout::model::analysis::Analysis;
 use crate::rollout::model::change::LogRef;
+use crate::rollout::model::diff::{FieldChange, RenamedConfig};
+use crate::rollout::model::difference::{self, Difference};
 use crate::rollout::model::pod::{AdmittedSpec, Pod, PodKey};
 use crate::rollout::model::service::{EndpointSlice, Service};
 use crate::rollout::model::spec::ConfigRef;
+use crate::rollout::model::template::Template;
 use crate::rollout::model::{
     Autoscaler, Claim, Config, LimitRange, Lock, Namespace, Neighbour, Node, OtherPod, Quota, Revision, Workload,
 };
@@ -71,6 +74,7 @@ pub struct Tracker {
     pub services: Store<Service>,
     pub endpoint_slices: Store<EndpointSlice>,
     pub configs: BTreeMap<ConfigRef, Config>,
+    pub config_diffs: BTreeMap<RenamedConfig, Vec<FieldChange>>,
     pub logs: BTreeMap<LogRef, Vec<String>>,
     pub checks: Checks,
     pub log_samples: LogSamples,
@@ -90,6 +94,15 @@ pub struct Tracker {
 }
 
 impl Tracker {
+    /// What differs between two templates, and inside the config that they name by its hash.
+    pub fn differences(&self, from: &Template, to: &Template) -> Vec<Difference> {
+        let mut differences = difference::between(from, to);
+        if !self.config_diffs.is_empty() {
+            differences.iter_mut().for_each(|difference| difference.explain(&self.config_diffs));
+        }
+        differences
+    }
+
     pub fn new(target: Target) -> Self {
         Self {
             target,
@@ -114,6 +127,7 @@ impl Tracker {
             services: Store::new(),
             endpoint_slices: Store::new(),
             configs: BTreeMap::new(),
+            config_diffs: BTreeMap::new(),
             logs: BTreeMap::new(),
             checks: Checks::default(),
             log_samples: LogSamples::default(),

@@ -18,6 +18,7 @@ use crate::rollout::kinds::registry::AnalysisRun;
 use crate::rollout::kinds::{RevisionObject, WorkloadObject};
 use crate::rollout::model::LockKind;
 use crate::rollout::model::change::Fact;
+use crate::rollout::model::diff::FieldChange;
 use crate::rollout::model::spec::ConfigKind;
 use crate::rollout::model::{Kind, Workload};
 
@@ -45,6 +46,7 @@ pub enum Object {
     Secret(Box<others::Config>),
     Check(Box<check::CheckRun>),
     LogSample(Box<log_sample::LogSample>),
+    ConfigDiff(Vec<FieldChange>),
     Log(Vec<String>),
 }
 
@@ -98,6 +100,7 @@ impl Object {
             Self::Secret(object) => Fact::Config(object.fact(ConfigKind::Secret)),
             Self::Check(run) => Fact::Check(run.fact()),
             Self::LogSample(sample) => Fact::LogSample(sample.fact()),
+            Self::ConfigDiff(fields) => Fact::ConfigDiff(fields.clone()),
             Self::Log(lines) => Fact::Log(lines.clone()),
         }
     }

@@ -278,7 +278,7 @@ impl Cause {
         };
         let ailing = previous.counts.unready > 0 && previous.counts.available == 0;
         self.undo_helps = if ailing { UndoHelps::Maybe } else { UndoHelps::Yes };
-        let changed = changes::exactly(&previous.template, &context.workload.template, &suspects);
+        let changed = changes::exactly(&suspects);
         self.noting([format!("{CHANGED_SINCE} {}: {changed}", previous.number)])
     }
 

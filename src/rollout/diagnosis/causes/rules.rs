@@ -72,11 +72,8 @@ pub fn find(context: &Context, needs: &mut BTreeSet<Feed>) -> Vec<Cause> {
     let matters = |cause: &Cause| context.workload.run.is_none() || job::holds_up(context, cause);
     causes.extend(of_pods(context, needs).into_iter().filter(matters));
     causes.sort_by_key(|cause| (Reverse(cause.severity), cause.code));
-    for cause in &mut causes {
-        let secrets = context.workload.template.secrets();
-        for text in cause.evidence.iter_mut().chain([&mut cause.summary]) {
-            secrets.mask(text);
-        }
+    if !causes.is_empty() || !context.groups.is_empty() {
+        context.learn_secrets();
     }
     causes
 }

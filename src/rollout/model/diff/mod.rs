@@ -2,6 +2,7 @@
 
 mod defaults;
 mod path;
+mod renamed;
 mod shown;
 #[cfg(test)]
 mod tests;
@@ -13,6 +14,7 @@ use serde_json::{Map, Value};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 pub use path::{Path, Step};
+pub use renamed::{RenamedConfig, without_hash};
 pub use shown::{FieldChange, is_checksum};
 
 use super::quantity::Quantity;
@@ -55,13 +57,6 @@ pub fn objects(old: &Value, new: &Value) -> Vec<Change> {
 /// Every difference, as between two pod templates that the server has filled in.
 pub fn exact(old: &Value, new: &Value) -> Vec<Change> {
     Walk::default().run(old, new)
-}
-
-/// The name of a ConfigMap or a Secret without the hash of its contents, which kustomize and some charts add to it.
-pub fn without_hash(name: &str) -> Option<&str> {
-    let (stem, hash) = name.rsplit_once('-')?;
-    let is_of = |letters: &str| hash.chars().all(|c| c.is_ascii_digit() || letters.contains(c));
-    (hash.len() == 10 && is_of("bcdfghkmt") || hash.len() >= 6 && is_of("abcdef")).then_some(stem)
 }
 
 /// A string or a number, as a template would write it.
