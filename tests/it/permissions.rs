@@ -137,6 +137,8 @@ fn no_verb_can_be_left_out_of_the_roles() {
 enum Sign {
     /// `status` no longer names these as unreadable, and says this.
     Status(&'static [&'static str], &'static str),
+    /// The same, for what is read only once a log has pointed to it.
+    AfterLogs(&'static [&'static str], &'static str),
     /// An undo no longer calls this unchecked.
     Checked(&'static str),
     Yaml,
@@ -148,10 +150,12 @@ enum Sign {
 #[ignore = "needs a cluster: run tests/run"]
 fn each_further_permission_adds_what_the_table_says() {
     use Sign::*;
-    let cases: [(&str, &[(&str, Sign)]); 10] = [
+    let cases: [(&str, &[(&str, Sign)]); 12] = [
         ("never-ready", &[("list events", Status(&["events"], "404")), ("delete pods", Deletion)]),
         ("crash", &[("get pods/log", Status(&["pod logs"], "column plan_id is missing"))]),
         ("quota", &[("list resourcequotas", Status(&["ResourceQuotas"], "team-pods"))]),
+        ("limit-range", &[("list limitranges", Status(&["LimitRanges"], "LimitRange caps"))]),
+        ("leader-lease", &[("list leases", AfterLogs(&["Leases"], "holds the Lease api-leader"))]),
         ("unbound-claim", &[("get persistentvolumeclaims", Status(&["PersistentVolumeClaims"], "data"))]),
         ("config-edit", &[("get configmaps", Status(&["ConfigMaps"], "config-newer-than-pods"))]),
         ("port-renamed", &[("list services,endpointslices", Status(&["Services", "EndpointSlices"], "no-traffic"))]),
@@ -217,6 +221,10 @@ impl Sign {
                 until(&format!("the lack of {row}"), status, |report| denied(report, nouns[0]));
                 user.grant_row(row);
                 until(row, status, |r| !nouns.iter().any(|noun| denied(r, noun)) && r.to_string().contains(text));
+            }
+            Self::AfterLogs(nouns, text) => {
+                user.grant_row("get pods/log");
+                Self::Status(nouns, text).comes_with(row, user);
             }
             Self::Checked(what) => {
                 let user = user.with("rolltop-undo");

@@ -172,7 +172,7 @@ impl Args {
         }
         let tuned = self.max_surge.or(self.max_unavailable).is_some();
         let controller = input.kind.controller();
-        if self.recreate && controller.strategies().is_none_or(|strategies| strategies.other != Strategy::Recreate) {
+        if self.recreate && controller.strategies().is_none_or(|strategies| strategies.named("Recreate").is_none()) {
             bail!(Usage(Invalid::NoRecreate.to_string()));
         } else if self.recreate {
             input.strategy = Strategy::Recreate;

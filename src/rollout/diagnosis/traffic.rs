@@ -67,7 +67,9 @@ pub fn early_feeds(tracker: &Tracker) -> BTreeSet<Feed> {
 }
 
 fn is_meant_for(service: &Service, workload: &Workload) -> bool {
-    service.selects(&workload.template) || (service.name == workload.target.name && !service.selector.is_empty())
+    let suffix = service.name.strip_prefix(workload.target.name.as_str());
+    service.selects(&workload.template)
+        || (matches!(suffix, Some("" | "-service" | "-svc")) && !service.selector.is_empty())
 }
 
 fn is_read(tracker: &Tracker, feed: &Feed) -> bool {

@@ -138,7 +138,7 @@ pub enum Invalid {
     NoSurge,
     #[error("a StatefulSet's maxUnavailable may not be 0")]
     NoneUnavailable,
-    #[error("only a Deployment has the Recreate strategy")]
+    #[error("only a Deployment, or from Kubernetes 1.37 a StatefulSet, has the Recreate strategy")]
     NoRecreate,
     #[error("rolltop does not know this update strategy, so it cannot play a rollout out")]
     Unknown,

@@ -7,6 +7,9 @@ use crate::rollout::model::shape::{Present, api_shape};
 use crate::rollout::model::spec::{ConfigKind, ConfigRef, Labels, Taint};
 use crate::rollout::{Name, Uid, model};
 
+/// An outage restarts a pod this often in its first minute.
+const FEW_RESTARTS: i32 = 3;
+
 api_shape! {
     struct Event {
         metadata: Meta,
@@ -46,11 +49,13 @@ api_shape! {
         name: Name,
         #[serde(skip_serializing)] resource_version: Name,
         creation_timestamp: Option<Stamp>,
+        deletion_timestamp: Option<Stamp>,
         owner_references: Vec<OwnerReference>,
     }
 
     struct OtherPod { metadata: OwnedMetadata, status: OtherPodStatus }
-    struct OtherPodStatus { phase: Name, conditions: Vec<OtherPodCondition> }
+    struct OtherPodStatus { phase: Name, conditions: Vec<OtherPodCondition>, container_statuses: Vec<Restarts> }
+    struct Restarts { restart_count: i32 }
     struct OtherPodCondition { #[serde(rename = "type")] kind: Name, status: Name, last_transition_time: Option<Stamp> }
 
     struct Claim { metadata: ClaimMetadata, spec: ClaimSpec, status: ClaimStatus }
@@ -153,7 +158,10 @@ impl OtherPod {
         let created = meta::time(self.metadata.creation_timestamp).unwrap_or_default();
         let owner = meta::controller(&self.metadata.owner_references);
         let has_ended = matches!(self.status.phase.as_str(), "Succeeded" | "Failed");
-        let serves = !has_ended && owner.as_ref().is_none_or(|owner| owner.kind != "Job");
+        // One that is being replaced, or that always crashes, stops being Ready for reasons of its own.
+        let always_crashes = self.status.container_statuses.iter().any(|status| status.restart_count > FEW_RESTARTS);
+        let is_going = has_ended || self.metadata.deletion_timestamp.is_some();
+        let serves = !is_going && !always_crashes && owner.as_ref().is_none_or(|owner| owner.kind != "Job");
         let ready = self.status.conditions.iter().find(|condition| condition.kind == "Ready");
         let is_down = serves && ready.is_none_or(|ready| ready.status != "True");
         let changed = ready.and_then(|ready| meta::time(ready.last_transition_time));

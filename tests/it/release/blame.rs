@@ -16,7 +16,7 @@ fn installed(major: u8) -> Shop {
 
 fn first_cause(shop: &Shop) -> Value {
     shop.rolltop(&["status", "helm/shop", "--watch=false", "-o", "json"]).run().json_lines().pop().unwrap()["causes"][0]
-        .take()
+        .clone()
 }
 
 /// The pods of an upgrade serve for over a minute, and then all stop being Ready.

@@ -112,6 +112,17 @@ fn another_workload_is_a_witness_only_if_it_failed_first() {
 }
 
 #[test]
+fn a_pod_that_is_being_replaced_or_always_crashes_is_no_witness() {
+    let blame = |deleted: Option<Time>, restarts: i64| {
+        let unready = json!({"type": "Ready", "status": "False", "lastTransitionTime": at(290)});
+        let pod = json!({"metadata": {"uid": "w", "name": "web", "deletionTimestamp": deleted},
+            "status": {"phase": "Running", "conditions": [unready], "containerStatuses": [{"restartCount": restarts}]}});
+        served().dropping(&[300]).listing(Feed::OtherPods, Object::OtherPod(parse(pod))).blame(325)
+    };
+    assert_eq!([blame(None, 0), blame(Some(at(320)), 0), blame(None, 40)], [Blame::Cleared, Blame::Open, Blame::Open]);
+}
+
+#[test]
 fn crashes_clear_it_only_if_a_restart_cures_nothing_and_memory_did_not_run_out() {
     assert_eq!(served().crashing(exit(1, 301, 302)).blame(310), Blame::Cleared);
     assert_eq!(served().crashing(exit(1, 301, 600)).blame(610), Blame::Open, "each run lasts as long");

@@ -162,3 +162,12 @@ fn a_flood_of_different_errors_is_counted_whole_and_kept_within_the_limits() {
     assert_eq!((kept.errors, kept.lines.len()), (500, 100));
     assert!(kept.lines.values().all(|line| (1..=200).contains(&line.example.chars().count())));
 }
+
+#[test]
+fn an_empty_service_is_noted_only_if_its_name_says_that_it_is_the_workloads() {
+    let is_noted = |name| {
+        let release = Release::relabelled().service(name, json!({"app": "api", "version": "v2"}), &[]);
+        release.note(5, NoteCode::SelectorMismatch).is_some()
+    };
+    assert_eq!(["api", "api-service", "api-svc", "api-canary"].map(is_noted), [true, true, true, false]);
+}

@@ -32,13 +32,12 @@ pub fn find(
     for member in members.iter().filter(|member| member.counts) {
         for cause in member.causes.iter().cloned() {
             let reason = Reason::of(&cause, member);
-            match alike.iter_mut().find(|(known, ..)| *known == reason) {
+            match alike.iter_mut().find(|(known, first, _)| *known == reason && first.blame == cause.blame) {
                 Some((_, first, all)) => {
                     first.severity = first.severity.max(cause.severity);
                     first.since = first.since.min(cause.since);
                     first.undo_helps = first.undo_helps.min(cause.undo_helps);
                     first.is_old &= cause.is_old;
-                    first.blame = first.blame.min(cause.blame);
                     first.early_exit = first.early_exit.zip(cause.early_exit).map(|(a, b)| a.max(b));
                     first.pods.extend(cause.pods);
                     if cause.summary.len() < first.summary.len() {
@@ -50,8 +49,8 @@ pub fn find(
             }
         }
     }
-    for (_, cause, failing) in &mut alike {
-        super::blame::settle(cause, failing, members, record, owner);
+    for (_, cause, _) in &mut alike {
+        super::blame::settle(cause, members, record, owner);
     }
     let mut causes: Vec<_> = alike.into_iter().map(|(_, cause, members)| share(record, cause, &members)).collect();
     causes.extend(of_objects);
