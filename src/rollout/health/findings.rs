@@ -271,6 +271,10 @@ impl Blame<'_> {
             cause = cause.with_command(describe.in_namespace(&id.namespace));
         }
         let origin = match since {
+            Some(since) if is_changed && Some(since) < self.context.began => {
+                let cause = cause.noting(["it was in trouble before this revision too".into()]);
+                return Cause { undo_helps: UndoHelps::Maybe, ..cause };
+            }
             _ if is_changed => return Cause { undo_helps: UndoHelps::Yes, ..cause },
             // What the release did change may have broken it.
             Some(since) if Some(since) >= self.began => return Cause { undo_helps: UndoHelps::Maybe, ..cause },

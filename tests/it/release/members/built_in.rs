@@ -122,7 +122,7 @@ fn the_smallest_role_gates_a_manifest_and_what_it_may_not_read_is_named() {
     hook["metadata"]["annotations"] = json!({"helm.sh/hook": "test"});
     ns.apply(manifest(&[&api(), &service("api"), &config]));
     let file = ns.file("all.yaml", manifest(&[&api(), &service("api"), &config, &hook]));
-    let gate = || ns.rolltop(&["status", "-o", "json", "--patience", "0s", "-f"]).arg(&file);
+    let gate = || ns.rolltop(&["status", "-o", "json", "--patience", "0s"]).arg("-f").arg(&file);
     let line = release_line(gate().kubeconfig(ns.account("watcher", READ_CORE)).run().exits(0));
     let notes = line["notes"].to_string();
     assert!(notes.contains("settings; Service api") && codes(&line["notes"]).contains(&"not-permitted"), "{line}");
