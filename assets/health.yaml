@@ -11,6 +11,8 @@
 #   scales     Where it names the workload whose replicas it sets.
 #   rollsOut   It runs the pod template of that workload, so a new template is work that it has yet to do.
 #   optionalStatus   It may never get a status. Any other kind here is progressing until it has one.
+#
+# An Argo Rollout is not here, since it is followed as a workload.
 
 # https://cert-manager.io/docs/reference/api-docs/
 - group: cert-manager.io
@@ -117,20 +119,3 @@
     # Its StatefulSets tell whether the pods are starting or failing.
     - [Available=False, working]
     - [Available=Degraded, working]
-
-# https://argoproj.github.io/argo-rollouts/features/specification/
-- group: argoproj.io
-  kinds: [Rollout]
-  scales: /spec/workloadRef
-  rollsOut: true
-  signs:
-    - [phase=Healthy, healthy]
-    - [phase=Degraded, failed]
-    - [phase=Paused, waiting]
-    - [phase=Progressing, working]
-    # Before 1.0 it has no phase.
-    - [InvalidSpec=True, failed]
-    - [Progressing=False, failed]
-    - [Progressing=Unknown/RolloutPaused, waiting]
-    - [Progressing=True/ReplicaSetUpdated, working]
-    - [Available=True, healthy]

@@ -95,6 +95,10 @@ impl<'a> Context<'a> {
         self.touch(id) == Some(Touch::Deleted)
     }
 
+    pub fn changes_nothing(&self) -> bool {
+        self.asked.iter().all(|asked| asked.touch == Touch::Unchanged)
+    }
+
     pub fn asks_for(&self, id: &ObjectId) -> bool {
         self.by_id.get(id).is_some_and(|asked| asked.touch != Touch::Deleted && !asked.is_optional)
     }

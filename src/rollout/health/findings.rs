@@ -5,7 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use chrono::TimeDelta;
 
 use super::routes::{self, Path};
-use super::{Asked, Context, Health, Owned, Release, Seen, Touch, Trouble, built_in, custom, owned, references};
+use super::{
+    Asked, Context, Followed, Health, Owned, Release, Seen, Touch, Trouble, built_in, custom, owned, references,
+};
 use crate::command::Command;
 use crate::rollout::Time;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
@@ -13,6 +15,7 @@ use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::object::{Facts, Lookup, Object, Reference};
 use crate::rollout::model::ObjectId;
+use crate::rollout::model::promotion::TemplateSource;
 use crate::text::{clip, some_of};
 
 /// The objects of one `kubectl apply` are written within about this long.
@@ -115,6 +118,8 @@ impl Findings {
         let blame = Blame { context: &context, began, written, may_yet_come };
         let mut judged: Vec<_> = healths.into_iter().map(|(id, it)| blame.judge(id, it, &mut findings.notes)).collect();
         findings.workloads = judged.split_off(objects);
+        findings.workloads.retain(|judged| judged.state().is_some());
+        findings.parked.extend(release.workloads.iter().filter_map(|keeper| parked_by(&context, keeper)));
         judged.sort_by(|a, b| (a.standing, &a.id).cmp(&(b.standing, &b.id)));
         findings.objects = judged;
         findings.note_what_is_forbidden(&context);
@@ -193,6 +198,13 @@ impl Findings {
     }
 }
 
+/// The workload at 0 whose template a Rollout runs, and that Rollout.
+fn parked_by(context: &Context, keeper: &Followed) -> Option<(ObjectId, ObjectId)> {
+    let TemplateSource::Reference { kind, name, .. } = &keeper.workload.promotion.as_ref()?.source else { return None };
+    let parked = context.workload(&Lookup::named("apps/v1", kind, &keeper.id.namespace, name).id)?;
+    (parked.workload.replicas == 0).then(|| (parked.id.clone(), keeper.id.clone()))
+}
+
 fn found<'a>(seen: &Seen<'a>) -> Option<&'a Object> {
     if let Seen::Found(object) = seen { Some(object) } else { None }
 }
@@ -232,7 +244,7 @@ impl Blame<'_> {
             Health::Forbidden => plain(Standing::Forbidden),
             Health::Healthy => plain(Standing::Is(State::Complete)),
             Health::Note(text) => noting(NoteCode::ResourceState, &text),
-            Health::Warning(text) => noting(NoteCode::EarlierRunFailed, &text),
+            Health::Warning(code, text) => noting(code, &text),
             Health::Unknown(why) => saying(State::Unknown, &why, None),
             Health::Working { why, since } => saying(State::Progressing, &why, Some(since)),
             Health::Trouble(trouble) if trouble.lacks.is_some() && self.may_yet_come => {

@@ -15,6 +15,7 @@ mod tests;
 
 use crate::rollout::Time;
 use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::diagnosis::traffic::Traffic;
 use crate::rollout::health::object::{Answers, Lookup};
@@ -46,6 +47,8 @@ pub struct Release<'a> {
     pub began: Option<Time>,
     /// The owner is still applying it, so what is missing may yet come.
     pub is_applying: bool,
+    /// A Job is among its members or its hooks.
+    pub has_jobs: bool,
     pub now: Time,
 }
 
@@ -73,7 +76,7 @@ enum Health {
     /// As `Exists`, with something that is worth knowing.
     Note(String),
     /// As `Note`, and worth a place on the screen.
-    Warning(String),
+    Warning(NoteCode, String),
     Working {
         why: String,
         since: Time,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{Context, Health, Seen};
+use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::health::object::{CronJob, Facts, Lookup, Object, condition};
 use crate::rollout::model::{Kind, ObjectId, meta};
 use crate::rollout::{Target, Time};
@@ -95,7 +96,9 @@ pub fn runs(
         }
     }
     match earlier.iter().find(|run| has(run, "Failed")) {
-        Some(run) => Health::Warning(format!("An earlier run of {id} has failed: Job {}.", run.name)),
+        Some(run) => {
+            Health::Warning(NoteCode::EarlierRunFailed, format!("An earlier run of {id} has failed: Job {}.", run.name))
+        }
         None if cron_job.is_suspended => Health::Note(format!("{id} is suspended.")),
         None => Health::Exists,
     }

@@ -2,6 +2,7 @@
 
 use super::{Context, Health, Seen, Trouble};
 use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::object::Reference;
 use crate::rollout::model::{ObjectId, meta};
@@ -26,7 +27,7 @@ pub fn health(context: &Context, id: &ObjectId, needs: &[Reference], has_pods: b
                 meta::time(object.deleted_at)
             }
             Seen::Unknown(why) => {
-                worst.get_or_insert(Health::Unknown(why));
+                worst = worst.filter(|it| matches!(it, Health::Trouble(_))).or(Some(Health::Unknown(why)));
                 continue;
             }
             _ => continue,
@@ -36,6 +37,13 @@ pub fn health(context: &Context, id: &ObjectId, needs: &[Reference], has_pods: b
             (false, Some(_)) => "is being deleted",
             (false, None) => "does not exist",
         };
+        // Charts' Jobs make passwords and certificates, which no manifest shows. So only a retry is surely at fault.
+        if !is_deleted && since.is_none() && context.has_jobs && !context.changes_nothing() {
+            let text =
+                format!("The next pod of {id} needs {needed}, which does not exist. A Job may be meant to make it");
+            worst.get_or_insert(Health::Warning(NoteCode::MissingReference, text));
+            continue;
+        }
         if let Some(Health::Trouble(first)) = &mut worst {
             first.evidence.push(format!("it also needs {needed}, which {fate}"));
             continue;

@@ -128,8 +128,15 @@ pub(super) fn health(context: &Context, id: &ObjectId, route: &Object) -> Option
 
 /// The paths to a workload's Services, with the broken ones of the routes that are meant for it, and what to look up.
 pub fn to_workload(workload: &Workload, traffic: &Traffic, answers: &Answers) -> (Vec<Path>, BTreeSet<Lookup>) {
-    let release =
-        Release { asked: &[], answers, workloads: Vec::new(), began: None, is_applying: false, now: workload.created };
+    let release = Release {
+        asked: &[],
+        answers,
+        workloads: Vec::new(),
+        began: None,
+        is_applying: false,
+        has_jobs: false,
+        now: workload.created,
+    };
     let context = Context::new(&release);
     let own = || traffic.services.iter().map(|traffic| traffic.service.name.as_str());
     let is_own = |name: &str| own().any(|own| own == name);

@@ -18,7 +18,7 @@ const BUSY: &str = "Reconciling Progressing";
 const FAILURE_WORDS: &str = "fail err invalid degraded unhealthy reject denied forbidden unauthorized refused crash \
     broken exceeded timeout conflict unsupported misconfig missing notfound cannot unable";
 const WORK_WORDS: &str = "pending progress inprogress creating updating upgrading initializing initialising provisioning \
-    starting restarting deploying reconciling waiting installing scaling resizing applying issuing configuring \
+    starting restarting deploying reconciling waiting installing resizing applying issuing configuring \
     preparing migrating syncing notready unready";
 
 /// The part of a status that decides, in the object's own words.
@@ -75,7 +75,10 @@ pub fn by_general_rule(status: &Status, conditions: &[&Condition]) -> Option<Sig
         || status.phases.iter().any(|it| WELL.split_whitespace().any(|well| well.eq_ignore_ascii_case(&it.phase)));
     let of_conditions = conditions.iter().filter_map(|it| Some(Sign::of(meaning_of(it, is_ready)?, it)));
     let of_phases = status.phases.iter().filter_map(|phase| {
-        let meaning = meaning_of_words(&phase.phase).filter(|_| !is_ready || phase.key == "phase")?;
+        // As a reason it explains a failure. As a phase it may be a part that was turned off.
+        let is_only_absent = phase.phase.eq_ignore_ascii_case("missing");
+        let meaning =
+            meaning_of_words(&phase.phase).filter(|_| !is_only_absent).filter(|_| !is_ready || phase.key == "phase")?;
         Some(Sign::of_phase(meaning, phase, status))
     });
     let rank =

@@ -64,6 +64,8 @@ fn the_general_rule_tells_failure_from_work_and_gives_no_tick() {
             (&["phase=Failed"], "stuck"),
             (&["phase=FailoverReady"], "exists"),
             (&["state=Provisioning"], "progressing"),
+            (&["phase=Scaling"], "exists"),
+            (&["managerStatus=MISSING"], "exists"),
             (&["lastBackupStatus=Failed"], "exists"),
             (&["ready=false"], "progressing"),
             (&["Paused=True", "Ready=False/Failed"], "exists"),
@@ -108,14 +110,6 @@ fn the_table_gives_ticks_and_knows_each_kinds_work() {
             (&["Available=True", "Reconciled=False"], "stuck"),
         ],
     );
-    stands(
-        "argoproj.io/Rollout",
-        &[
-            (&["phase=Healthy", "observedGeneration=\"2\""], "complete"),
-            (&["phase=Healthy", "observedGeneration=\"1\""], "progressing"),
-            (&["phase=Degraded"], "stuck"),
-        ],
-    );
     let parent = |status| format!(r#"parents=[{{"conditions":[{{"type":"Accepted","status":"{status}"}}]}}]"#);
     stands("gateway.networking.k8s.io/HTTPRoute", &[(&[&parent("True")], "complete"), (&[&parent("False")], "stuck")]);
 }
@@ -125,7 +119,7 @@ fn work_is_stuck_after_ten_minutes_and_a_first_status_gets_a_few_seconds() {
     let word = |kind, signs: &[&str], age| look(&object(kind, signs), after(age)).objects[0].word();
     assert_eq!([599, 601].map(|age| word("example.com/Sync", &["phase=Pending"], age)), ["progressing", "stuck"]);
     assert_eq!([2, 6].map(|age| word("example.com/Sync", &[], age)), ["progressing", "exists"]);
-    assert_eq!(word("argoproj.io/Rollout", &["phase=Paused"], 3600), "progressing");
+    assert_eq!(word("flagger.app/Canary", &["phase=WaitingPromotion"], 3600), "progressing");
 }
 
 #[test]

@@ -18,8 +18,15 @@ fn look(object: &Value, now: Time) -> Findings {
     let found = Answer::Found(vec![any_object::read(&asked[0].id, object).into()]);
     let mut answers = Answers::from([(asked[0].lookup(), found)]);
     loop {
-        let release =
-            Release { asked: &asked, answers: &answers, workloads: Vec::new(), began: None, is_applying: false, now };
+        let release = Release {
+            asked: &asked,
+            answers: &answers,
+            workloads: Vec::new(),
+            began: None,
+            is_applying: false,
+            has_jobs: false,
+            now,
+        };
         let findings = Findings::of(&release);
         if !findings.is_loading {
             return findings;

@@ -25,7 +25,9 @@ impl ReleaseReport {
         let workloads = members.iter().filter(|member| member.is_present()).filter_map(followed).collect();
         let began = self.record.as_ref().and_then(|record| meta::time(record.creation_timestamp));
         let is_applying = self.owner.as_ref().is_some_and(|owner| owner.is_working);
-        let findings = Findings::of(&Release { asked, answers, workloads, began, is_applying, now: self.now });
+        let has_jobs = members.iter().any(|member| !member.row.target.kind.rolls_out());
+        let findings =
+            Findings::of(&Release { asked, answers, workloads, began, is_applying, has_jobs, now: self.now });
         members.iter_mut().for_each(|member| member.take_findings(&findings));
         Self { objects: Arc::new(findings), ..self }.with_members(members)
     }

@@ -79,6 +79,16 @@ fn a_release_must_not_delete_what_the_next_pod_needs() {
     // The same deploy again changes nothing, and must not pass.
     shop.ship(&[&api, &account]);
     shop.fails("degraded", "missing-config", "it needs Secret api, which does not exist");
+    let mut hook = object(
+        "batch/v1",
+        "Job",
+        "make-secret",
+        json!({"template": {"spec": {"restartPolicy": "Never",
+        "containers": [{"name": "app", "image": "lab.invalid/app:v1", "command": ["true"]}]}}}),
+    );
+    hook["metadata"]["annotations"] = json!({"helm.sh/hook": "pre-upgrade"});
+    shop.ship(&[&api, &account, &hook, &extra]);
+    shop.notes("needs Secret api, which does not exist. A Job may be meant to make it");
     shop.ship(&[&api, &secret]);
     shop.fails("degraded", "missing-service-account", "it needs ServiceAccount api, which this release deleted");
 }

@@ -116,7 +116,9 @@ fn a_workload_that_flagger_has_parked_gives_no_verdict_of_its_own() {
     shop.ns.apply(agent);
     let gate = || shop.ns.rolltop(&["status", "ds/api", "--patience", "0s"]).run();
     gate().exits(0);
-    let select = |label: &str| shop.ns.patch("ds/api", json!({"spec": {"template": {"spec": {"nodeSelector": {label: "true"}}}}}));
+    let select = |label: &str| {
+        shop.ns.patch("ds/api", json!({"spec": {"template": {"spec": {"nodeSelector": {label: "true"}}}}}))
+    };
     select("example.test/typo");
     gate().exits(3);
     shop.ns.kubectl(&["rollout", "undo", "ds/api"]);

@@ -53,9 +53,11 @@ fn an_ingress_needs_its_service_and_port_unless_the_backend_is_no_ordinary_servi
 #[ignore = "needs a cluster"]
 fn trouble_from_before_the_release_fails_the_gate_and_sets_off_no_undo() {
     let shop = Shop::new();
-    let (broken, mut config) = (ingress(&[to("gone", 80.into())]), object("v1", "ConfigMap", "settings", Value::Null));
+    let (mut broken, mut config) =
+        (ingress(&[to("gone", 80.into())]), object("v1", "ConfigMap", "settings", Value::Null));
     shop.ship(&[&broken, &config]);
     await_seconds(1);
+    broken["metadata"]["labels"] = json!({"helm.sh/chart": "shop-1.0.1"});
     config["data"] = json!({"A": "b"});
     shop.ship(&[&broken, &config]);
     let line = shop.fails("degraded", "no-traffic", "The release did not change it, so this is older");
