@@ -58,7 +58,7 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
     let asked = |(id, object): (&ObjectId, &Value)| {
         let touch = match (before.get(id), now.get(id)) {
             (_, None) => Touch::Deleted,
-            (old, new) if old == new => Touch::Unchanged,
+            (Some(old), Some(new)) if is_same_but_for_labels(old, new) => Touch::Unchanged,
             _ => Touch::Changed,
         };
         Asked { touch, is_optional: is_optional(id), ..Asked::of(id, object) }
@@ -99,6 +99,16 @@ pub fn record(id: &ReleaseId, latest: &Release, from: Option<&Release>, created:
         objects: every.map(asked).collect(),
         ..Record::default()
     }
+}
+
+/// A chart puts its version in every object's labels, and that changes nothing about the object.
+fn is_same_but_for_labels(old: &Value, new: &Value) -> bool {
+    let unlabelled = |object: &Value| {
+        let mut object = object.clone();
+        object.get_mut("metadata").and_then(Value::as_object_mut).map(|metadata| metadata.remove("labels"));
+        object
+    };
+    old == new || unlabelled(old) == unlabelled(new)
 }
 
 pub fn name_of(object: &Value) -> ObjectName {

@@ -38,6 +38,7 @@ codes! {
         NoBaseline = "no-baseline",
         SelectorMismatch = "selector-mismatch",
         PortMismatch = "port-mismatch",
+        MissingReference = "missing-reference",
         EarlierRunFailed = "earlier-run-failed",
         OrphanedPods = "orphaned-pods",
         Preempted = "preempted",
