@@ -84,7 +84,7 @@ pub(super) fn adapt(mut change: Change, write: &Write, rollout: Option<&Rollout>
     let merge = |patch| Command::kubectl(&["patch", &workload.target.reference(), "--type=merge", "-p", patch]);
     let command = match write {
         Write::Undo(plan) if plan.resume => None,
-        Write::Undo(plan) => Some(plugin("undo").with([format!("--to-revision={}", plan.target.number)])),
+        Write::Undo(plan) => Some(plugin("undo").with(["--to-revision", &plan.target.number.to_string()])),
         Write::Pause(_) => Some(plugin("pause")),
         Write::Restart(..) => Some(plugin("restart")),
         Write::Advance(_, Advance::Promote) => Some(plugin("promote")),

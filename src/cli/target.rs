@@ -15,12 +15,11 @@ use crate::input;
 pub use crate::rollout::Target;
 use crate::rollout::model::Kind;
 use crate::rollout::report::release::Subject;
-use crate::text::{clean, shell_word};
+use crate::text::clean;
 use crate::watch::Owner;
 use crate::watch::list::Listing;
 use crate::watch::owner::{Argo, Helm, Manifest, Names};
 
-const ARGO_ROLLOUT: [&str; 3] = ["ro", "rollout", "rollouts"];
 const CRON_JOB: [&str; 3] = ["cj", "cronjob", "cronjobs"];
 
 #[derive(clap::Args, Debug, Default)]
@@ -93,7 +92,7 @@ impl Targets {
         let kinds = match Wanted::from_words(&self.words)? {
             _ if self.words == ["all"] => Kind::ALL.into(),
             Wanted::Matching(kinds, _) => kinds,
-            Wanted::Nothing => vec![Kind::Deployment],
+            Wanted::Nothing => vec![Kind::default()],
             _ => bail!(Usage("give either names or -l, not both".into())),
         };
         // An unset shell variable must not select everything.
@@ -185,7 +184,7 @@ impl Wanted {
             ensure!(is_alone, Usage("give one CronJob alone, as cronjob/NAME".into()));
             return Ok(Self::CronJob(name.into()));
         }
-        let (kind, names) = Kind::named(first).map_or((Kind::Deployment, words), |kind| (kind, rest));
+        let (kind, names) = Kind::named(first).map_or((Kind::default(), words), |kind| (kind, rest));
         // Taken for a second workload, `undo api 7` would undo to another revision than 7.
         match names.iter().skip(1).find(|word| word.parse::<u32>().is_ok() || word.parse::<bool>().is_ok()) {
             Some(word) if word.parse::<bool>().is_ok() => {
@@ -301,23 +300,11 @@ impl Named {
 
     /// `kind` is that of a bare name.
     fn parse(word: &str, kind: Kind) -> Result<Self> {
-        let (kind, name) = match word.split_once('/').map(|(kind, name)| (Kind::named(kind), kind, name)) {
+        let (kind, name) = match word.split_once('/').map(|(kind, name)| (Kind::spelled(kind), name)) {
             None => (kind, word),
-            Some((Some(kind), _, name)) => (kind, name),
-            // Only with its slash, since a bare `job` has always been a Deployment's name.
-            Some((None, kind, name)) if ["job", "jobs"].contains(&kind.to_lowercase().trim_end_matches(".batch")) => {
-                (Kind::Job, name)
-            }
-            Some((None, kind, name))
-                if ARGO_ROLLOUT.contains(&kind.to_lowercase().trim_end_matches(".argoproj.io")) =>
-            {
-                bail!(Usage(format!(
-                    "{word} is an Argo Rollout, which rolltop does not follow; use: kubectl argo rollouts get rollout {}",
-                    shell_word(name)
-                )))
-            }
+            Some((Some(kind), name)) => (kind, name),
             Some(_) => bail!(Usage(format!(
-                "{word} is not a workload; write deploy/NAME, sts/NAME, ds/NAME or helm/RELEASE, and the namespace as -n NS"
+                "{word} is not a workload; write deploy/NAME, sts/NAME, ds/NAME, ro/NAME or helm/RELEASE, and the namespace as -n NS"
             ))),
         };
         if name.is_empty() || name.contains('/') {
@@ -392,7 +379,7 @@ mod tests {
             assert_eq!(wanted(line).unwrap(), named(Kind::StatefulSet, &["db"]), "{line}");
         }
         assert_eq!(wanted("ds a daemonsets.v1.apps/b").unwrap(), named(Kind::DaemonSet, &["a", "b"]));
-        assert!(wanted("rollout/api").unwrap_err().to_string().contains("Argo Rollout"));
+        assert_eq!(wanted("rollout/a ro/b rollouts.argoproj.io/c").unwrap(), named(Kind::Rollout, &["a", "b", "c"]));
         assert!(wanted("shop/api").unwrap_err().is::<Usage>());
     }
 }

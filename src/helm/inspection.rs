@@ -109,7 +109,7 @@ impl Inspection {
 /// What shows that Argo CD manages a workload, in words. The label `app.kubernetes.io/instance` does not.
 pub fn argo_claim(kind: Kind, workload: &Value) -> Option<String> {
     let metadata = &workload["metadata"];
-    let itself = format!(":apps/{kind}:{}/{}", metadata["namespace"].as_str()?, metadata["name"].as_str()?);
+    let itself = format!(":{}/{kind}:{}/{}", kind.group(), metadata["namespace"].as_str()?, metadata["name"].as_str()?);
     let tracked =
         metadata["annotations"]["argocd.argoproj.io/tracking-id"].as_str().and_then(|id| id.strip_suffix(&itself));
     let mut managers = metadata["managedFields"].as_array().into_iter().flatten().filter_map(|m| m["manager"].as_str());

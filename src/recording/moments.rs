@@ -88,8 +88,9 @@ impl Moments {
         }
         self.see_edits(rollout, tracker);
         let appeared = verdict.new_cause(rollout);
-        let outage =
-            rollout.workload.run.is_none() && rollout.budget.available == 0 && rollout.budget.limits.replicas > 0;
+        let outage = rollout.workload.target.kind.rolls_out()
+            && rollout.budget.available == 0
+            && rollout.budget.limits.replicas > 0;
         let outage_began = !std::mem::replace(&mut verdict.outage, outage) && outage;
         self.last_verdict = Some(verdict);
 

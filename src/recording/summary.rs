@@ -212,7 +212,7 @@ impl Summary {
 
     /// Called after every step, so that no dip falls between two reports.
     fn availability(&mut self, tracker: &Tracker) {
-        if tracker.target.kind.is_done_once() {
+        if !tracker.target.kind.rolls_out() {
             return;
         }
         let latest = tracker.pod_history.samples.last().filter(|sample| sample.certainty == Certainty::Seen);

@@ -100,6 +100,24 @@ fn ready_pods_behind_an_empty_service_earn_no_tick() {
 }
 
 #[test]
+fn a_canary_is_held_until_it_is_promoted() {
+    let story = Story::of("canary");
+    assert_eq!(story.states(), ["complete", "progressing", "held", "progressing", "draining", "complete"]);
+    let held = story.0.iter().find(|line| line["state"] == "held").unwrap();
+    assert_eq!((&held["steps"]["step"], &held["steps"]["revisions"][0]["traffic"]), (&json!(4), &json!("25%")));
+    assert!(!story.has_causes());
+}
+
+#[test]
+fn an_analysis_aborts_a_canary_until_it_is_undone() {
+    let story = Story::of("canary-aborted");
+    assert_eq!(story.states(), ["complete", "progressing", "failed", "complete"]);
+    assert!(story.0.iter().any(|line| line["steps"]["metrics"][0]["failuresToAbort"] == 1));
+    assert!(story.first("causes", "analysis-failed")["summary"].to_string().contains("error-rate was 0.08"));
+    assert_eq!((story.revisions(), story.budget("available").0), (json!([[3, [1]], [2, []]]), 8));
+}
+
+#[test]
 fn a_passed_deadline_rolls_nothing_back() {
     let story = Story::of("deadline");
     assert_eq!(story.states(), ["complete", "progressing", "stuck", "failed", "progressing", "complete"]);

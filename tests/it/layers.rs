@@ -92,7 +92,6 @@ fn each_layer_of_the_core_uses_only_those_above_it() {
     let layers: Vec<_> = table.map(|row| row.split('`').next().unwrap()).collect();
     let core = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/rollout");
     let (import, word) = (Regex::new(r"(rollout|super)::(\{[^;]*|\w+)").unwrap(), Regex::new(r"\w+").unwrap());
-    let one_kind = Regex::new(r"kinds::(deployment|stateful_set|daemon_set)").unwrap();
     for file in files(core.clone()).iter().filter(|file| !is_test(file) && **file != core.join("mod.rs")) {
         let top = file.strip_prefix(&core).unwrap().iter().next().unwrap();
         let place = layers.iter().position(|layer| *layer == top).unwrap_or_else(|| panic!("{top:?} has no row"));
@@ -108,6 +107,30 @@ fn each_layer_of_the_core_uses_only_those_above_it() {
             let is_module_of_its_own = file.with_file_name(format!("{used}.rs")).exists();
             assert!(!layers[place + 1..].contains(&used) || is_module_of_its_own, "{file:?} uses {used}");
         }
-        assert!(top == "kinds" || !one_kind.is_match(code), "{file:?} goes round the Controller trait");
+    }
+}
+
+#[test]
+fn only_the_folders_of_the_kinds_name_one() {
+    let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    let table = std::fs::read_to_string(source.join("rollout/model/kind.rs")).unwrap();
+    let rows = Regex::new(r#"Self::(\w+) => \(""#).unwrap();
+    let kinds: Vec<_> = rows.captures_iter(&table).map(|row| row[1].to_owned()).collect();
+    let is_a_kinds = |folder: &PathBuf| folder.join("objects.rs").exists();
+    let folders =
+        source.join("rollout/kinds").read_dir().unwrap().map(|entry| entry.unwrap().path()).filter(is_a_kinds);
+    let folders: Vec<_> = folders.map(|folder| folder.file_name().unwrap().to_str().unwrap().to_owned()).collect();
+    assert_eq!(kinds.len(), folders.len());
+    let (kinds, folders) = (kinds.join("|"), folders.join("|"));
+    let one_kind =
+        Regex::new(&format!(r"\b(Kind|WorkloadObject)::({kinds})\b|kinds::(\{{[^;]*)?\b({folders})\b")).unwrap();
+    let is_free =
+        |file: &PathBuf| is_test(file) || file.strip_prefix(&source).unwrap().iter().any(|part| part == "kinds");
+    for file in
+        files(source.clone()).iter().filter(|file| !is_free(file) && file.extension().is_some_and(|end| end == "rs"))
+    {
+        let text = std::fs::read_to_string(file).unwrap();
+        let named = one_kind.find(text.split(" tests {").next().unwrap());
+        assert!(named.is_none(), "{file:?} has {named:?}; ask what the workload can do, through Kind or Controller");
     }
 }

@@ -105,7 +105,9 @@ impl Writer<'_> {
 
     fn no_impact(&self) -> &'static str {
         match self.summary.low {
-            _ if self.summary.last_sure.as_ref().is_some_and(|it| it.workload.run.is_some()) => "None was seen.",
+            _ if self.summary.last_sure.as_ref().is_some_and(|it| !it.workload.target.kind.rolls_out()) => {
+                "None was seen."
+            }
             Some(_) => "None was seen. The rollout was never in trouble, and never had too few pods available.",
             None => "Unknown: the recording does not show the pods.",
         }
@@ -253,7 +255,7 @@ impl Writer<'_> {
 
     fn timings(&self) -> Document {
         let (summary, tracker, mut document) = (self.summary, self.tracker, Document::default());
-        if let Some(rollout) = summary.last_sure.as_ref().filter(|rollout| rollout.workload.run.is_none())
+        if let Some(rollout) = summary.last_sure.as_ref().filter(|rollout| rollout.workload.target.kind.rolls_out())
             && let Some(window) = Window::latest(&tracker.pod_history, rollout.now)
             && let Some(sentence) =
                 time_spent::sentence(&time_spent::lives(tracker, window.start, rollout.now), rollout, window)

@@ -24,7 +24,10 @@ pub fn news(report: &Report) -> String {
         return clean(&format!("{name} {}: {}", rollout.state, report.summary())).into();
     }
     let updated = rollout.current().map_or(0, |revision| revision.counts.available);
-    let (release, pods) = (rollout.release(), out_of(updated, rollout.budget.limits.replicas, "new pods available"));
+    let mut roles = rollout.steps.iter().flat_map(|steps| &steps.roles);
+    let asked = roles.find(|role| Some(role.number) == rollout.revision()).map(|role| role.wanted);
+    let wanted = asked.unwrap_or(rollout.budget.limits.replicas);
+    let (release, pods) = (rollout.release(), out_of(updated, wanted, "new pods available"));
     let check = match rollout.check.as_ref().and_then(|check| check.passed()) {
         Some(true) => ", the check passes",
         Some(false) => ", the check fails",

@@ -9,8 +9,8 @@ use tokio::task::JoinHandle;
 use super::seconds;
 use super::server::{Call, Server};
 use crate::change::{self, Change, Made, Outcome};
+use crate::rollout::kinds::deployment::objects::Deployment;
 use crate::rollout::revisions::undo::Write;
-use crate::source::objects::workload::Deployment;
 
 fn deployment(uid: &str, paused: bool) -> Value {
     let metadata = json!({"namespace": "shop", "name": "api", "uid": uid, "generation": 1 + i64::from(paused)});

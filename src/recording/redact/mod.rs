@@ -5,6 +5,8 @@ mod messages;
 mod tests;
 mod words;
 
+use std::collections::BTreeMap;
+
 use ring::hmac;
 use serde_json::Value;
 
@@ -15,6 +17,8 @@ use words::Words;
 
 /// Fields that hold a name, an enumeration or an amount.
 const KEPT: &str = "answer facts group ownerKind \
+    activeSelector consecutiveErrorLimit currentPodHash duration failureCondition failureLimit observedGeneration \
+    podTemplateHash stableRS successCondition workloadObservedGeneration \
     accessModes apiGroup apiVersion architecture claimName clusterIP conditionType containerName \
     currentRevision devicePath \
     divisor dnsPolicy driver fieldPath finalizers fsType generateName hostIP hostname hostnames image imageID \
@@ -30,7 +34,7 @@ const KEPT_WHOLE: &str = "affinity allocatable capacity hard labels nodeSelector
 /// Free-form maps, whose keys say nothing about their values.
 const MASKED_WHOLE: &str = "options volumeAttributes windowsOptions";
 /// The annotations that rolltop reads.
-const ANNOTATIONS: [&str; 11] = [
+const ANNOTATIONS: [&str; 16] = [
     "argocd.argoproj.io/tracking-id",
     "controller.kubernetes.io/pod-deletion-cost",
     "deprecated.daemonset.template.generation",
@@ -41,8 +45,16 @@ const ANNOTATIONS: [&str; 11] = [
     "kubectl.kubernetes.io/restartedAt",
     "meta.helm.sh/release-name",
     "meta.helm.sh/release-namespace",
+    "rollout.argoproj.io/desired-replicas",
+    "rollout.argoproj.io/revision",
+    "rollout.argoproj.io/revision-history",
+    "rollout.argoproj.io/workload-generation",
+    "scale-down-deadline",
     "volume.kubernetes.io/storage-provisioner",
 ];
+
+/// It holds labels and annotations as JSON, of which rolltop reads the keys.
+const ADDED_METADATA: &str = "rollout.argoproj.io/ephemeral-metadata";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Rule {
@@ -52,6 +64,10 @@ enum Rule {
     Mask,
     MaskWhole,
     Annotations,
+    KeysOnly,
+    /// An analysis may measure a number, or a whole reply.
+    Measurements,
+    KeepNumbers,
     /// Free text, which is cleaned once the whole object's secrets are known.
     Text,
 }
@@ -71,7 +87,9 @@ impl Redactor {
             .map_err(|_| std::io::Error::other("the system gave no random numbers to salt the masks with"))?;
         let lists = [(KEPT, Rule::Keep), (KEPT_WHOLE, Rule::KeepWhole), (MASKED_WHOLE, Rule::MaskWhole)];
         let rules = lists.into_iter().flat_map(|(list, rule)| list.split_whitespace().map(move |key| (key, rule)));
-        let rules = rules.chain([("annotations", Rule::Annotations), ("message", Rule::Text)]).collect();
+        let rules = rules
+            .chain([("annotations", Rule::Annotations), ("measurements", Rule::Measurements), ("message", Rule::Text)])
+            .collect();
         Ok(Self { salt, masked, rules, words: Words::default() })
     }
 
@@ -113,6 +131,8 @@ impl Redactor {
         let own = self.rules.get(key).copied();
         match above {
             Rule::Annotations if key == CHANGE_CAUSE => Rule::Text,
+            Rule::Annotations if key == ADDED_METADATA => Rule::KeysOnly,
+            Rule::Measurements if key == "value" => Rule::KeepNumbers,
             Rule::Annotations if ANNOTATIONS.contains(&key) => Rule::Keep,
             Rule::Annotations | Rule::MaskWhole => Rule::MaskWhole,
             Rule::KeepWhole if key == "windowsOptions" => Rule::MaskWhole,
@@ -140,6 +160,14 @@ impl Redactor {
                 }
             }
             (Value::String(_), Rule::Text) => {}
+            (Value::String(text), Rule::KeepNumbers)
+                if text.trim_matches(['[', ']']).split(',').all(|number| number.parse::<f64>().is_ok()) => {}
+            (Value::String(text), Rule::KeysOnly) => {
+                let mut maps: BTreeMap<String, BTreeMap<String, String>> =
+                    serde_json::from_str(text).unwrap_or_default();
+                maps.values_mut().flat_map(BTreeMap::values_mut).for_each(String::clear);
+                *text = serde_json::json!(maps).to_string();
+            }
             (Value::String(text), Rule::Mask) if !self.masked => *text = self.addresses(text),
             (Value::String(text), _) => {
                 self.words.hide(text, rule == Rule::Mask);

@@ -45,10 +45,15 @@ pub fn describe_global(kind: &str, name: &str) -> Command {
     Command::kubectl(&["describe", kind, name])
 }
 
-/// A strategic merge patch of the workload's spec.
-pub fn patch_spec(context: &Context, spec: serde_json::Value) -> Command {
+/// A merge patch of the workload's spec. None if its template is in another object.
+pub fn patch_spec(context: &Context, spec: serde_json::Value) -> Option<Command> {
+    if context.workload.promotion.as_ref().is_some_and(|promotion| promotion.has_reference()) {
+        return None;
+    }
     let patch = serde_json::json!({"spec": spec}).to_string();
-    kubectl(context, &["patch", &context.workload.target.reference(), "-p", &patch])
+    let command = kubectl(context, &["patch", &context.workload.target.reference(), "-p", &patch]);
+    // A custom resource takes no strategic merge patch, which is kubectl's default.
+    Some(command.with((!context.kind().is_built_in()).then_some("--type=merge")))
 }
 
 /// Who wrote each field of the workload.

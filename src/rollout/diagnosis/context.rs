@@ -44,7 +44,7 @@ impl<'a> Context<'a> {
         let template = &snapshot.workload.template;
         Self {
             tracker,
-            check: Check::new(tracker, &snapshot, &progress).filter(|_| snapshot.workload.run.is_none()),
+            check: Check::new(tracker, &snapshot, &progress).filter(|_| snapshot.workload.target.kind.rolls_out()),
             progress,
             groups,
             terminating: terminating::list(&snapshot, tracker),

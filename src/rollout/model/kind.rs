@@ -84,11 +84,6 @@ impl Kind {
         self.revision_store() != RevisionStore::Itself
     }
 
-    /// Its pods are meant to end.
-    pub fn is_done_once(self) -> bool {
-        !self.rolls_out()
-    }
-
     /// kubectl's short name.
     pub fn short(self) -> &'static str {
         self.api().short

@@ -189,7 +189,7 @@ impl WorkloadRow {
             warns: warning.is_some(),
             headline: match cause.map(|cause| &cause.summary).or(warning.map(|note| &note.summary)) {
                 Some(summary) => summary.clone(),
-                None if rollout.state == State::Complete && rollout.workload.run.is_none() => {
+                None if rollout.state == State::Complete && rollout.workload.target.kind.rolls_out() => {
                     rollout.workload.template.short_images()
                 }
                 None => report.summary(),
@@ -205,7 +205,7 @@ fn harm(rollout: &Rollout) -> Harm {
     let is_cut_off = rollout.causes.iter().any(|cause| cause.code == CauseCode::NoTraffic)
         && rollout.traffic.services.iter().any(|it| (it.lost.is_some() && it.is_empty()) || it.is_broken());
     match available {
-        _ if !rollout.state.troubled() || rollout.workload.run.is_some() => Harm::None,
+        _ if !rollout.state.troubled() || !rollout.workload.target.kind.rolls_out() => Harm::None,
         _ if is_cut_off || rollout.traffic.ahead_of_pods(rollout).is_some() => Harm::Outage,
         0 if replicas > 0 && has_served => Harm::Outage,
         _ if available < replicas => Harm::Short,

@@ -98,9 +98,10 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::rollout::kinds::deployment::objects as workload;
     use crate::rollout::model::change::{Change, Fact, Feed, Update};
     use crate::rollout::{Target, Tracker, seconds};
-    use crate::source::objects::{others, workload};
+    use crate::source::objects::others;
 
     fn event(number: usize, pod: &str, kind: &str) -> Event {
         let at = Time::UNIX_EPOCH + seconds(number as i64);

@@ -6,8 +6,6 @@ pub mod others;
 pub mod pod;
 pub mod service;
 
-#[cfg(test)]
-pub use crate::rollout::kinds::deployment::objects as workload;
 pub use crate::rollout::model::meta;
 
 use std::sync::Arc;

@@ -60,7 +60,7 @@ pub struct Board {
 impl Board {
     pub fn new(report: Report) -> Self {
         // A Job has no budgets and no revisions, so its screen is the pane with its pods and its log.
-        let is_job = report.target.kind.is_done_once();
+        let is_job = !report.target.kind.rolls_out();
         Self {
             report,
             pod_history: PodHistory::default(),
@@ -86,7 +86,7 @@ impl Board {
 
     /// A Job has one pane to show, so it stays zoomed in.
     pub fn can_zoom_out(&self) -> bool {
-        self.zoomed && !self.report.target.kind.is_done_once()
+        self.zoomed && self.report.target.kind.rolls_out()
     }
 
     pub fn focus_on(&mut self, pane: Pane) {

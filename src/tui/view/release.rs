@@ -142,7 +142,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             width,
         );
     }
-    let has_pods = |row: &WorkloadRow| !row.target.kind.is_done_once() && !row.counts().is_empty();
+    let has_pods = |row: &WorkloadRow| row.target.kind.rolls_out() && !row.counts().is_empty();
     let available = move |row: &WorkloadRow| match has_pods(row) {
         true => out_of(row.available, row.replicas, "available"),
         false => String::new(),

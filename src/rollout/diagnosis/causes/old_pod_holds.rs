@@ -64,10 +64,14 @@ pub fn find(context: &Context, group: &Group, said: &str) -> Option<Suspect> {
 }
 
 fn stopping_first(context: &Context, reason: String) -> Suspect {
+    if context.progress.steps.is_some() {
+        let fix = "If the new pod needs it, it cannot run beside the stable pods, as every step has it do.".into();
+        return Suspect::Found { reason, fix, command: None };
+    }
     let recreate = json!({"strategy": {"type": "Recreate", "rollingUpdate": null}});
     let (remedy, command) = match context.kind().controller().is_per_node() {
         true => ("Set maxSurge to 0 and maxUnavailable to 1", None),
-        false => ("Use the Recreate strategy", Some(commands::patch_spec(context, recreate))),
+        false => ("Use the Recreate strategy", commands::patch_spec(context, recreate)),
     };
     let fix = format!(
         "If the new pod needs it, waiting will not help: the old pod must stop first. {remedy} (w in the dashboard), at the cost of a short outage."

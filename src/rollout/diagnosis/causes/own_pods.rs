@@ -43,7 +43,9 @@ pub fn in_the_way(context: &Context, cause: Cause, held: &str) -> Cause {
     if context.tracker.journal.pod_left.is_some_and(|at| context.now - at < RETRY) {
         return waiting(cause, "Wait: an old pod has just made way.".into());
     }
-    if context.workload.paused || old().next().is_none() {
+    // A stable pod stays until the new ones are available, unless a step has already asked it to go.
+    let stays = context.progress.steps.is_some() && context.old().all(|it| it.counts.active() <= it.size);
+    if context.workload.paused || stays || old().next().is_none() {
         return cause;
     }
     let starting = |revision: &RevisionPods| {

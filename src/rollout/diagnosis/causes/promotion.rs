@@ -57,7 +57,9 @@ fn retry(context: &Context) -> Command {
 fn aborted(context: &Context, trouble: &Trouble) -> Cause {
     let why = trouble.message.trim_start_matches("RolloutAborted: ").split_once(": ").map(|(_, why)| why);
     let (code, summary) = match why {
-        Some(why) if why.contains("assessed") => (CauseCode::AnalysisFailed, format!("An analysis aborted it: {why}")),
+        Some(why) if ["analysis phase", "assessed"].iter().any(|words| why.contains(words)) => {
+            (CauseCode::AnalysisFailed, format!("An analysis aborted it: {why}"))
+        }
         Some(why) => (CauseCode::Aborted, format!("The release was aborted: {why}")),
         None => (CauseCode::Aborted, "Somebody aborted the release".into()),
     };

@@ -69,7 +69,7 @@ pub fn find(context: &Context, needs: &mut BTreeSet<Feed>) -> Vec<Cause> {
     for rules in if context.kind().rolls_out() { WORKLOAD_RULES } else { JOB_RULES } {
         causes.extend(rules.iter().find_map(|rule| settle(context, rule.find(context), rule.needs(context), needs)));
     }
-    let matters = |cause: &Cause| context.workload.run.is_none() || job::holds_up(context, cause);
+    let matters = |cause: &Cause| context.kind().rolls_out() || job::holds_up(context, cause);
     causes.extend(of_pods(context, needs).into_iter().filter(matters));
     causes.sort_by_key(|cause| (Reverse(cause.severity), cause.code));
     if !causes.is_empty() || !context.groups.is_empty() {

@@ -138,7 +138,7 @@ fn service_link(context: &Context, group: &Group, said: &str) -> Option<Suspect>
         fix: format!(
             "Set {variable} in env, or set enableServiceLinks: false if the app uses none of these variables."
         ),
-        command: Some(commands::patch_spec(context, json!({"template": {"spec": {"enableServiceLinks": false}}}))),
+        command: commands::patch_spec(context, json!({"template": {"spec": {"enableServiceLinks": false}}})),
     })
 }
 

@@ -31,7 +31,7 @@ impl WorkloadRule for NoTraffic {
                 let labels: BTreeMap<_, _> = traffic.service.unmatched(&workload.template).collect();
                 commands::patch_spec(context, json!({"template": {"metadata": {"labels": labels}}}))
             }
-            Mismatch::NamedPort(_) => commands::kubectl(context, &["edit", "service", name]),
+            Mismatch::NamedPort(_) => Some(commands::kubectl(context, &["edit", "service", name])),
         };
         let written = workload.template_written();
         let since = context.began().or(written).unwrap_or(workload.created);

@@ -134,7 +134,7 @@ const RULES: &[&dyn NoteRule] = &[
 /// The most pressing first. Adds the rules' feeds to `needs`.
 pub fn find(context: &Context, causes: &[Cause], needs: &mut BTreeSet<Feed>) -> Vec<Note> {
     // They are all about rolling out and serving, which a Job does not do.
-    let rules = if context.workload.run.is_some() { &[] } else { RULES };
+    let rules = if context.kind().rolls_out() { RULES } else { &[] };
     needs.extend(rules.iter().flat_map(|rule| rule.needs(context)));
     let mut notes: Vec<_> = rules.iter().filter_map(|rule| rule.find(context, causes)).collect();
     notes.extend(context.tracker.warnings.iter().map(|text| NoteCode::ApiWarning.saying(text)));

@@ -170,7 +170,7 @@ impl ReleaseReport {
     /// The members that roll out, and whose verdict can be relied on.
     pub fn rollouts(&self) -> impl Iterator<Item = (&Member, &Rollout)> {
         let sure = self.members.iter().filter_map(|member| Some((member, member.workload()?.sure()?)));
-        sure.filter(|(_, rollout)| rollout.workload.run.is_none())
+        sure.filter(|(_, rollout)| rollout.workload.target.kind.rolls_out())
     }
 
     /// Whether it is in trouble for another reason than pods that an earlier revision has left.

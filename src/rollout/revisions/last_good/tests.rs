@@ -6,13 +6,14 @@ use proptest::prelude::*;
 use serde_json::{from_value, json};
 
 use super::{NoChoice, Why};
+use crate::rollout::kinds::deployment::objects as workload;
 use crate::rollout::model::change::{Change, Fact, Feed, Update};
 use crate::rollout::model::pod::{Pod, PodKey};
 use crate::rollout::model::template::{RESTARTED_AT, Template};
 use crate::rollout::model::{Area, Counts, Event, MANAGER, Revision, Workload, Writer};
 use crate::rollout::report::Rollout;
 use crate::rollout::{Count, Report, Target, Time, Tracker, Uid, seconds};
-use crate::source::objects::{others, pod, workload};
+use crate::source::objects::{others, pod};
 
 const REPLICAS: Count = 2;
 const MOST_STEPS: usize = 9;

@@ -67,13 +67,19 @@ fn what_stops_a_canary_is_named() {
     let rollout = Rollout::releasing("stopped", canary(), "v2");
     rollout.wait_for_pods(2);
     let recorded = |code: &str| {
-        let kept = std::env::var_os("ROLLTOP_TEST_RECORD_TO")
+        let kept = std::env::var_os("ROLLTOP_TEST_KEEP")
             .map(|folder| std::path::Path::new(&folder).join(format!("{code}.jsonl.gz")));
         let file = kept.unwrap_or_else(|| rollout.ns.file(code, "").with_extension("jsonl"));
         let path = file.to_str().unwrap();
-        let live = rollout.run("status", &["--record", path, "-o", "json"]).exits(3).json_lines().pop().unwrap();
+        let live = rollout
+            .run("status", &["--record-overwrite", "--record", path, "-o", "json"])
+            .exits(3)
+            .json_lines()
+            .pop()
+            .unwrap();
         let replayed = rollout.ns.rolltop(&["status", "--replay", path, "-o", "json"]).run().exits(3).json_lines();
         assert_eq!(replayed.last().unwrap()["causes"], live["causes"]);
+        assert_eq!(replayed.last().unwrap()["steps"], live["steps"]);
         assert_eq!(codes(&live["causes"]), [code]);
         assert!(!String::from_utf8_lossy(&std::fs::read(&file).unwrap()).contains("s3cr3t"));
     };

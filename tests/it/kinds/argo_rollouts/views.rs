@@ -24,7 +24,7 @@ fn a_small_screen_tells_the_step_the_wait_and_the_health() {
     terminal.wait_for("does not predict");
     rollout.ns.rolltop(&[]).terminal(100, 24).wait_for_all(&["ro/api", "Step 2 of 4"]);
     rollout.run("history", &[]).exits(0).prints("app:v1 → v2");
-    rollout.run("plan", &[]).exits(1).complains("does not predict");
+    rollout.run("plan", &[]).exits(2).complains("does not predict");
 
     rollout.report(2, 1, degraded("RolloutAborted", "Rollout aborted update to revision 2"));
     rollout.ns.rolltop(&["status", "all", "-l", "app=api"]).run().exits(3).prints("Somebody aborted the release.");
