@@ -139,6 +139,10 @@ impl Audience for Printer {
                 _ => None,
             };
             ending.map_or(Ok(()), |ending| output::document(&ending))?;
+        } else if member.is_some_and(|it| !it.is_present() && !it.causes.is_empty()) && !self.is_one_of_many(release) {
+            // A Job that is gone has no report of its own.
+            self.whole(release)?;
+            self.table(release)?;
         } else if member.is_none()
             && (release.owner.is_some()
                 || release.stage().is_some()

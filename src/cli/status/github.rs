@@ -47,8 +47,9 @@ pub fn verdict(report: &ReleaseReport, exit: Exit, reasons: &[String]) {
         let message = if is_explained || reasons.is_empty() { summary.clone() } else { reasons.join("; ") };
         annotate(&title, &Document::from_iter([message]).text());
     }
-    let mut body = Document::from_iter([summary]);
-    body.lines(reasons).preformatted("text", release::ending(report).text_lines());
+    let mut body = Document::from_iter([&summary]);
+    body.lines(reasons.iter().filter(|reason| **reason != summary))
+        .preformatted("text", release::ending(report).text_lines());
     summarize(body, &title);
 }
 

@@ -4,6 +4,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::diff::FieldChange;
+use super::meta::Stamp;
 use super::shape::api_shape;
 use super::{Name, ObjectId, RevisionNumber, Uid};
 
@@ -13,6 +14,7 @@ api_shape! {
         mismatches: Vec<Mismatch>,
         /// What was there once the command had ended and the file was compared. Reports from before that do not count.
         after: Option<Marks>,
+        after_time: Option<Stamp>,
         /// The user has just deployed, so a rollback in its place is a failure.
         is_expected: bool,
     }

@@ -23,6 +23,7 @@ pub use process::Streams;
 use super::{Owner, Supervisor};
 use crate::cluster::Link;
 use crate::platform;
+use crate::rollout::model::meta::Stamp;
 use crate::rollout::model::shipment::{CommandRun, Mismatch, Phase, Shipment};
 use crate::rollout::report::Doubt;
 use crate::rollout::report::release::{Member, ReleaseReport};
@@ -137,8 +138,8 @@ impl Deploy {
             let earlier = self.shipment.borrow().mismatches.clone();
             let mismatches = self.mismatches(Some(&earlier)).await;
             if mismatches != earlier {
-                let after = Some(self.look().await.marks());
-                self.change(|shipment| (shipment.mismatches, shipment.after) = (mismatches, after));
+                let after = self.look().await;
+                self.settle(mismatches, after);
             }
         }
         std::future::pending().await
@@ -169,8 +170,16 @@ impl Deploy {
             sleep(PAUSE).await;
             report = self.look().await;
         }
-        let after = Some(report.marks());
-        self.change(|shipment| (shipment.run, shipment.mismatches, shipment.after) = (Some(run), mismatches, after));
+        self.change(|shipment| shipment.run = Some(run));
+        self.settle(mismatches, report);
+    }
+
+    fn settle(&self, mismatches: Vec<Mismatch>, after: ReleaseReport) {
+        self.change(|shipment| {
+            shipment.mismatches = mismatches;
+            shipment.after = Some(after.marks());
+            shipment.after_time = Some(Stamp(after.now));
+        });
     }
 
     async fn mismatches(&self, earlier: Option<&[Mismatch]>) -> Vec<Mismatch> {

@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::io::IsTerminal;
 use std::process::{ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
@@ -20,10 +21,11 @@ const LINE_BYTES: u64 = 1 << 20;
 /// How many of the last lines are kept, and how much of each.
 const LINES: usize = 12;
 const LINE_WIDTH: usize = 480;
-/// How long the output is still read after the command's end. What it has left running may hold the pipes open.
-const LAST_OUTPUT: Duration = Duration::from_millis(500);
-/// At a terminal, a line that stays unfinished for this long is a question.
-const QUESTION: Duration = Duration::from_secs(1);
+/// How long the output is still read after the command's end. What it has left running may keep writing to the pipes.
+const LAST_OUTPUT: Duration = Duration::from_secs(5);
+/// After this much silence, a command that has ended has said everything, and an unfinished line at a terminal is a
+/// question.
+const SILENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Ending {
@@ -80,15 +82,17 @@ impl Process {
                 print(line);
                 keep(&sender, line);
             };
+            let has_ended = AtomicBool::new(false);
             let output = futures::future::join(
-                read_lines(child.stdout.take(), at_terminal, &pass_on),
-                read_lines(child.stderr.take(), at_terminal, &pass_on),
+                read_lines(child.stdout.take(), at_terminal, &has_ended, &pass_on),
+                read_lines(child.stderr.take(), at_terminal, &has_ended, &pass_on),
             );
             let ending = wait(&mut child, asked, at_terminal);
             tokio::pin!(output, ending);
             let ending = tokio::select! {
                 _ = &mut output => ending.await,
                 ending = &mut ending => {
+                    has_ended.store(true, Relaxed);
                     let _ = timeout(LAST_OUTPUT, output).await;
                     ending
                 }
@@ -147,13 +151,19 @@ fn ending(status: ExitStatus) -> Ending {
     }
 }
 
-async fn read_lines(stream: Option<impl AsyncRead + Unpin>, at_terminal: bool, pass_on: &impl Fn(&str)) {
+async fn read_lines(
+    stream: Option<impl AsyncRead + Unpin>,
+    at_terminal: bool,
+    has_ended: &AtomicBool,
+    pass_on: &impl Fn(&str),
+) {
     let Some(mut stream) = stream.map(BufReader::new) else { return };
     let mut line = Vec::new();
     loop {
         let mut limited = (&mut stream).take(LINE_BYTES.saturating_sub(line.len() as u64).max(1));
-        let is_over = match timeout(QUESTION, limited.read_until(b'\n', &mut line)).await {
+        let is_over = match timeout(SILENCE, limited.read_until(b'\n', &mut line)).await {
             Ok(read) => !matches!(read, Ok(1..)),
+            Err(_) if has_ended.load(Relaxed) => true,
             Err(_) if at_terminal => false,
             Err(_) => continue,
         };

@@ -13,6 +13,7 @@ fn api(tag: &str, variables: &[&str]) -> Value {
     app["env"] = variables.iter().map(|name| json!({"name": name, "value": ""})).collect();
     app["ports"] = json!([{"containerPort": 53}, {"containerPort": 53, "protocol": "UDP"}]);
     app["resources"] = json!({"requests": {"cpu": 0.5, "memory": "1024Mi"}});
+    api["spec"]["template"]["spec"]["terminationGracePeriodSeconds"] = 1.into();
     api["spec"]["template"]["spec"]["hostNetwork"] = false.into();
     api
 }
@@ -58,7 +59,7 @@ fn edits_are_notes_and_what_was_never_applied_fails(apply: &str) {
     ship(&[api("v2", &["OLD"])]);
     for edit in [
         "rollout restart deploy/api",
-        r#"patch deploy/api -p '{"spec": {"template": {"spec": {"containers": [{"name": "debug", "image": "lab.invalid/app:v1"}]}}}}'"#,
+        r#"patch deploy/api -p '{"spec": {"template": {"spec": {"containers": [{"name": "debug", "image": "lab.invalid/app:v1", "command": ["sleep", "600"]}]}}}}'"#,
         "set image deploy/api app=lab.invalid/app:v3",
         "scale deploy/api --replicas 1",
     ] {

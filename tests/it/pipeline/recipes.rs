@@ -1,10 +1,14 @@
 //! Every shell recipe of docs/pipeline.md, as it is written there and under `set -e`.
 
 use std::os::unix::fs::PermissionsExt;
+use std::sync::{Mutex, PoisonError};
 
 use super::Pipeline;
 use crate::helm::write;
 use crate::support::{Output, Rule};
+
+/// A dozen deploys that start at once would starve the lab's API server.
+static STARTING: [Mutex<()>; 3] = [const { Mutex::new(()) }; 3];
 
 fn recipes() -> Vec<&'static str> {
     let blocks = include_str!("../../../docs/pipeline.md").split("```sh\n").skip(1);
@@ -14,7 +18,8 @@ fn recipes() -> Vec<&'static str> {
 /// Deploys v1 with each recipe, lets `change` prepare the next deploy, runs that in both shells, and checks each run.
 fn each(recipes: Vec<&str>, change: impl Fn(&mut Pipeline) + Sync, check: impl Fn(&str, &Pipeline, Output) + Sync) {
     assert!(!recipes.is_empty());
-    let play = |recipe: &str, flags: &str| {
+    let play = |place: usize, recipe: &str, flags: &str| {
+        let turn = STARTING[place % STARTING.len()].lock().unwrap_or_else(PoisonError::into_inner);
         let mut pipeline = Pipeline::new(4);
         let run = |pipeline: &Pipeline| {
             let _ = std::fs::remove_file(pipeline.dir.join("rollout.jsonl.gz"));
@@ -22,11 +27,13 @@ fn each(recipes: Vec<&str>, change: impl Fn(&mut Pipeline) + Sync, check: impl F
         };
         run(&pipeline).exits(0);
         change(&mut pipeline);
+        drop(turn);
         check(recipe, &pipeline, run(&pipeline));
     };
     std::thread::scope(|scope| {
-        for (recipe, flags) in recipes.iter().flat_map(|recipe| [(recipe, "-c"), (recipe, "-ec")]) {
-            scope.spawn(move || play(recipe, flags));
+        for (place, (recipe, flags)) in recipes.iter().flat_map(|recipe| [(recipe, "-c"), (recipe, "-ec")]).enumerate()
+        {
+            scope.spawn(move || play(place, recipe, flags));
         }
     });
 }

@@ -9,12 +9,15 @@ use crate::rollout::Time;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::meta;
 use crate::rollout::model::shipment::{CommandRun, Mark, Marks, Mismatch, MismatchKind, Phase, Shipment};
 use crate::rollout::tracker::Freshness;
 use crate::text::some_of;
 
 /// A revision that has been finished for longer is not the one that was just deployed.
 const RECENT: TimeDelta = TimeDelta::minutes(10);
+/// A member that a fresh look saw, and that is still not listed after this long, has left the release.
+const LAG: TimeDelta = TimeDelta::seconds(10);
 const MOST_DIFFERENCES: usize = 20;
 
 #[derive(Clone, Debug)]
@@ -164,10 +167,12 @@ fn has_shipped(facts: &Shipment, report: &ReleaseReport, member: Option<&Member>
 }
 
 /// Whether the watches have brought all that a fresh look saw.
-fn has_reached(after: &Marks, before: Option<&Marks>, report: &ReleaseReport) -> bool {
+fn has_reached(facts: &Shipment, report: &ReleaseReport) -> bool {
+    let Some(after) = &facts.after else { return true };
+    let before = facts.run.as_ref().and_then(|run| run.before.as_ref());
     let is_there = |mark: &Mark| {
         let Some(member) = report.members.iter().find(|member| member.id == mark.id) else {
-            return report.owner.is_some();
+            return report.owner.is_some() || meta::time(facts.after_time).is_none_or(|at| report.now - at > LAG);
         };
         let earlier = before.and_then(|before| before.of(&mark.id));
         match member.mark() {
@@ -188,11 +193,10 @@ fn has_reached(after: &Marks, before: Option<&Marks>, report: &ReleaseReport) ->
 }
 
 fn stage(facts: &Shipment, report: &ReleaseReport) -> Stage {
-    let before = facts.run.as_ref().and_then(|run| run.before.as_ref());
     if let Some(run) = facts.run.as_ref().filter(|run| run.phase == Phase::Running) {
         return Stage::UnderWay(format!("Waiting for {}.", run.name));
     }
-    if facts.after.as_ref().is_some_and(|after| !has_reached(after, before, report)) {
+    if !has_reached(facts, report) {
         return Stage::UnderWay("Waiting to see what was shipped.".into());
     }
     if let Some(cause) =
