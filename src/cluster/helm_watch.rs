@@ -127,6 +127,14 @@ pub async fn records(link: &Link, id: &ReleaseId, send: impl Fn(Result<Record, H
                     }
                     continue;
                 }
+                Err(HelmError::Missing(_))
+                    if let Some(app) = super::application::of_chart(client, &id.namespace, &id.name).await =>
+                {
+                    let name = &id.name;
+                    set_health(Health::Denied(format!(
+                        "Argo CD deployed the chart {name}, so Helm has no release of it; write app/{app}, with no -n"
+                    )));
+                }
                 Err(error) => set_health(Health::Denied(error.to_string())),
             },
         }

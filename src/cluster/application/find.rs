@@ -4,13 +4,14 @@ use futures::future;
 use kube::api::ListParams;
 
 use super::{API, APPLICATIONS, USUAL_NAMESPACES};
-use crate::cluster::{ApiError, Client, Failure, reads};
-use crate::rollout::model::ObjectId;
-use crate::rollout::model::application::{Application, Clue};
+use crate::cluster::{ApiError, Client, Failure, Resource, reads};
+use crate::rollout::model::application::{Application, Clue, Metadata};
 use crate::rollout::model::shape::api_shape;
+use crate::rollout::model::{Kind, ObjectId};
 
 api_shape! {
     struct Discovery { resources: Vec<Served> }
+    struct Tracked { metadata: Metadata }
     struct Served { kind: String }
 }
 
@@ -55,4 +56,16 @@ pub async fn installed(client: &Client) -> bool {
         Ok(api) => api.resources.iter().any(|resource| resource.kind == "Application"),
         Err(error) => error.failure != Failure::NotFound,
     }
+}
+
+/// The Application that deployed a chart under this release name. Argo CD only renders charts, so Helm knows of none.
+pub async fn of_chart(client: &Client, namespace: &str, release: &str) -> Option<String> {
+    let labelled = async |(kind, label): (Kind, &str)| {
+        let params = ListParams::default().labels(&format!("{label}={release}"));
+        client.list_metadata::<Tracked>(Resource::of(kind).within(Some(namespace)), params).await.unwrap_or_default()
+    };
+    let kinds = Kind::ALL.into_iter().filter(|kind| kind.is_built_in());
+    let lists = kinds.flat_map(|kind| ["app.kubernetes.io/instance", "release"].map(|label| (kind, label)));
+    let workloads = future::join_all(lists.map(labelled)).await.into_iter().flatten();
+    workloads.filter_map(|workload| workload.metadata.tracked_by().map(String::from)).next()
 }

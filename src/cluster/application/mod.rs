@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use kube::api::{ListParams, PostParams};
 use serde_json::{Value, json};
 
-pub use find::{find, installed};
+pub use find::{find, installed, of_chart};
 
 use super::watch::{Field, Query, Watch};
 use super::write::{Mode, Patch};

@@ -42,8 +42,8 @@ fn a_bad_image_is_named_while_argo_cd_gives_no_reason() {
     app.ns.rolltop(&["api"]).terminal(100, 30).wait_for(&app.reference());
 
     // The commit before still fails while the fix is on its way, and must not fail the fix's gate.
-    let fix = app.commit(&[api("v2", "new")]);
-    let mut running = gate(&app, &fix).args(["--patience", "0s"]).spawn();
+    let fix = app.commit(&[api("v2", "new"), hook("PreSync", "sleep 6")]);
+    let mut running = gate(&app, &fix).spawn();
     running.line("the wait", |line| line.contains("Waiting for Argo CD to see commit"));
     app.refresh();
     running.finish().exits(0);
@@ -69,7 +69,7 @@ fn a_failing_hook_is_named_with_its_log() {
 #[ignore = "needs a cluster"]
 fn a_file_that_cannot_be_rendered_or_applied_is_named() {
     let (app, _) = serving("argo-render");
-    let broken = app.commit(&[("deploy/extra.yaml", "data:\n  a: b\n c: [\n".into())]);
+    let broken = app.commit(&[super::unrenderable()]);
     let output = kept(gate(&app, &broken), "sync-failed").arg("--refresh").args(JSON).run().exits(3);
     assert_eq!(causes(&output), ["sync-failed"]);
     output.prints("cannot render the newest commit: extra.yaml: ");

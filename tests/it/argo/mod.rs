@@ -22,6 +22,10 @@ fn api(tag: &str, mode: &str) -> (&'static str, String) {
     (API, format!("---\n{config}\n---\n{api}\n"))
 }
 
+fn unrenderable() -> (&'static str, String) {
+    ("deploy/extra.yaml", "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: extra\n c: [\n".into())
+}
+
 fn hook(phase: &str, script: &str) -> (&'static str, String) {
     let container = json!({"name": "migrate", "image": "lab.invalid/app:v1", "command": ["sh", "-c", script]});
     let job = json!({

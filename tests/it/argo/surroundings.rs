@@ -82,7 +82,7 @@ fn a_chart_that_argo_cd_deployed_points_to_its_application() {
 #[test]
 #[ignore = "needs a cluster"]
 fn an_application_of_applications_opens_each() {
-    let (parent, child) = (App::new("argo-parent"), App::new("argo-child"));
+    let (child, parent) = (App::new("argo-child"), App::new("argo-parent"));
     child.commit(&[api("v1", "old")]);
     let first = parent.commit(&[("deploy/child.yaml", child.manifest().to_string())]);
     let mut manifest = parent.manifest();
@@ -91,7 +91,7 @@ fn an_application_of_applications_opens_each() {
     gate(&parent, &first).run().exits(0);
     assert_eq!(child.get()["status"]["health"]["status"], "Healthy");
 
-    child.commit(&[("deploy/extra.yaml", "data:\n  a: b\n c: [\n".into())]);
+    child.commit(&[super::unrenderable()]);
     child.refresh();
     parent.rolltop(&["status", "--patience", "0s"]).run().exits(3).prints(&child.reference()).prints("extra.yaml");
     let screen = parent.rolltop(&[]).terminal(100, 30);

@@ -44,7 +44,7 @@ fn u_and_enter_restore_pods_and_config_and_resume_ships_the_fix() {
         "deploy/added.yaml",
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "added"}}).to_string(),
     );
-    fail(&app, &[api("nope", "new"), added]);
+    fail(&app, &[api("nope", "new"), added, ("deploy/migrate.yaml", String::new())]);
     // A later commit has the same pod template, and is no better.
     let bad = fail(&app, &[api("nope", "newer")]);
     let job = app.ns.get("job/migrate")["metadata"]["uid"].take();
@@ -61,7 +61,7 @@ fn u_and_enter_restore_pods_and_config_and_resume_ships_the_fix() {
     ]);
     screen.press(key::ENTER);
     let revert = format!("git revert {}..{}", &first[..7], &bad[..7]);
-    screen.wait_for_all(&["COMPLETE", "The automatic sync is off: admin", &revert]);
+    screen.wait_for_all(&["COMPLETE", "Automatic sync is off: undone by admin", &revert]);
     assert_eq!((live(&app).as_str(), app.writes() - writes, policy(&app)), ("v1 old", 1, Value::Null));
     app.rolltop(&["undo"]).run().exits(0).prints("already");
     app.rolltop(&["status"]).run().exits(0).prints(&revert);
@@ -85,7 +85,7 @@ fn u_and_enter_restore_pods_and_config_and_resume_ships_the_fix() {
     assert_eq!(live(&app), "v2 fixed");
     let history = app.get()["status"]["history"].take();
     assert_eq!(history.as_array().unwrap().iter().filter(|entry| entry["revision"] == *bad).count(), 1, "{history}");
-    screen.wait_gone("automatic sync is off");
+    screen.wait_gone("Automatic sync is off");
 }
 
 #[test]
@@ -217,7 +217,7 @@ fn an_application_set_blocks_until_it_is_told_to_let_go() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_self_healing_parent_blocks_until_its_own_sync_is_off() {
-    let (parent, child) = (App::new("argo-root"), App::new("argo-leaf"));
+    let (child, parent) = (App::new("argo-leaf"), App::new("argo-root"));
     let good = child.commit(&[api("v1", "old")]);
     let first = parent.commit(&[("deploy/child.yaml", child.manifest().to_string())]);
     let mut manifest = parent.manifest();

@@ -1,6 +1,6 @@
 //! Which Application an object belongs to, by its own annotations and labels.
 
-use super::{Application, INSTANCE_LABELS, TRACKING_ID};
+use super::{Application, INSTANCE_LABELS, Metadata, TRACKING_ID};
 use crate::rollout::model::{Name, ObjectId, Workload};
 
 /// What an object itself says of the Application that manages it.
@@ -11,6 +11,15 @@ pub struct Clue {
     pub name: String,
     /// False for a label that any chart may have set.
     pub sure: bool,
+}
+
+impl Metadata {
+    /// The name of the Application that tracks this object, of whatever kind it is.
+    pub fn tracked_by(&self) -> Option<&str> {
+        let id = self.annotations.as_ref().and_then(|annotations| annotations.tracking_id.as_deref());
+        let app = id.and_then(|id| id.split(':').next()).or(self.labels.own_instance.as_deref())?;
+        app.rsplit('_').next()
+    }
 }
 
 impl Clue {

@@ -258,6 +258,16 @@ impl Watched {
             .filter(|sync| sync.phase.is_running() || *sync.commits() == app.status.sync.commits || is_wanted(sync))
     }
 
+    /// Whether a sync runs that has not come to this object yet, being at a hook or at an earlier wave.
+    pub fn has_yet_to_apply(&self, object: &ObjectId) -> bool {
+        // A self-heal brings nothing new.
+        let Some(sync) = self.application.running_sync().filter(|sync| sync.operation.sync.resources.is_empty()) else {
+            return false;
+        };
+        let results = self.failed_try.iter().chain([sync]).filter_map(|sync| sync.sync_result.as_ref());
+        !results.flat_map(|result| &result.resources).any(|it| it.name == object.name && it.id() == *object)
+    }
+
     /// What Git asks for, each with whether it may be missing. Nothing where its cluster cannot be reached.
     fn resources(&self) -> impl Iterator<Item = (&Resource, bool)> {
         let app = &self.application;

@@ -23,7 +23,7 @@ use crate::rollout::diagnosis::causes::{Blame, Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::application::{Application, Arrival, OperationState, Phase, SyncStatus, Watched, window};
 use crate::rollout::model::meta;
-use crate::text::some_of;
+use crate::text::{count, some_of};
 
 /// The health that Argo CD gives this soon after a sync may be from before it.
 const HEALTH_LAG: TimeDelta = TimeDelta::seconds(3);
@@ -74,8 +74,9 @@ impl ReleaseReport {
         let mut members = std::mem::take(&mut self.members);
         members.iter_mut().for_each(|member| judge_member(member, watched, self.now));
         let owner = status(watched, &members, self.now);
-        // They still run the commit before, and its troubles are not this one's.
-        for member in members.iter_mut().filter(|_| owner.holds_members && watched.wanted.is_some()) {
+        // Such a member still runs the commit before, whose troubles this one may mend.
+        let is_held = owner.holds_members && watched.wanted.is_some();
+        for member in members.iter_mut().filter(|member| is_held || watched.has_yet_to_apply(&member.id)) {
             member.counts = false;
         }
         Self { owner: Some(owner), application: Some(watched.clone()), ..self }.with_members(members)
@@ -129,6 +130,11 @@ fn status(watched: &Watched, members: &[Member], now: Time) -> OwnerStatus {
         stage.state = Some(stage.state.map_or(worst, |own| own.min(worst)));
         stage.waiting_for.get_or_insert_with(|| format!("Waiting for {}.", some_of(moving.map(Child::reference))));
     }
+    if !children.is_empty() && members.is_empty() {
+        stage
+            .waiting_for
+            .get_or_insert_with(|| format!("{} synced and healthy.", count(children.len(), "Application")));
+    }
     let sync = app.last_sync();
     let began =
         sync.and_then(|sync| meta::time(if sync.phase.is_running() { sync.started_at } else { sync.finished_at }));
@@ -141,7 +147,7 @@ fn status(watched: &Watched, members: &[Member], now: Time) -> OwnerStatus {
     };
     let (before, latest) = commits::before_and_latest(watched);
     OwnerStatus {
-        revision: latest.all().join(",").into(),
+        revision: latest.to_string().into(),
         revisions: before.map_or_else(|| latest.to_string(), |before| format!("{before} → {latest}")),
         state: stage.state.unwrap_or(State::Complete),
         since,
@@ -215,8 +221,10 @@ fn unsynced(watched: &Watched, now: Time) -> Stage {
         return skipped(watched, now);
     }
     if let Some(undone) = app.undone().filter(|undone| undone.automated.is_some()) {
-        let mut stage =
-            held(&format!("{} turned the automatic sync off", undone.who()), "Turn it on again once Git has the fix.");
+        let mut stage = held(
+            &format!("the automatic sync was turned off by {}", undone.who()),
+            "Turn it on again once Git has the fix.",
+        );
         stage.cause = stage.cause.map(|cause| cause.with_command(command(app, "resume")));
         return stage;
     }

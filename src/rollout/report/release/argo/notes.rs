@@ -25,7 +25,7 @@ fn undone(watched: &Watched) -> Option<Note> {
         (false, false) => format!("Git has moved on to {in_git}."),
     };
     let what = match undone.automated {
-        Some(_) => format!("The automatic sync is off: {who} turned it off, and went back to {to}."),
+        Some(_) => format!("Automatic sync is off: undone by {who}."),
         None => format!("It was taken back to {to} by {who}."),
     };
     Some(NoteCode::SyncOff.saying(format!("{what} {next}")))
