@@ -10,8 +10,6 @@ use crate::rollout::Time;
 use crate::rollout::model::meta::Stamp;
 use crate::rollout::model::release::{Asked, Touch};
 use crate::rollout::model::release::{Hook, Listed, ObjectName, Record};
-use crate::rollout::model::service::declared_ports;
-use crate::rollout::model::template::Template;
 use crate::rollout::model::{Kind, ObjectId};
 
 /// Rendered objects in their order, each with its identity.
@@ -120,45 +118,11 @@ pub fn kind_of(object: &Value) -> Option<Kind> {
     Kind::of_object(object["apiVersion"].as_str().unwrap_or_default(), object["kind"].as_str()?)
 }
 
-pub(super) fn is_custom(object: &Value) -> bool {
-    let group = object["apiVersion"].as_str().unwrap_or_default().split('/').next().unwrap_or_default();
-    group.contains('.') && !group.ends_with(".k8s.io")
-}
-
-/// The same object in another revision.
-pub(super) fn twin<'a>(object: &Value, others: &'a [Value]) -> Option<&'a Value> {
-    others
-        .iter()
-        .find(|other| other["kind"] == object["kind"] && manifest::identity(other) == manifest::identity(object))
-}
-
 /// Whether a rendered Service selects the pods of a rendered workload.
 fn selects(service: &Value, workload: &Value) -> bool {
     let selector = service["spec"]["selector"].as_object().filter(|selector| !selector.is_empty());
     let labels = &workload["spec"]["template"]["metadata"]["labels"];
     selector.is_some_and(|selector| selector.iter().all(|(key, value)| labels.get(key) == Some(value)))
-}
-
-/// Whether a rendered Service selects a rendered workload's pods, and they may have one of its ports. A port that it
-/// gives by number need not be declared.
-pub(super) fn sends_to(service: &Value, workload: &Value) -> bool {
-    let may_work = || target_ports(service).any(|target| !target.is_string() || declares(workload, target));
-    selects(service, workload) && (target_ports(service).next().is_none() || may_work())
-}
-
-/// The same, where the pods declare the port.
-pub(super) fn surely_sends_to(service: &Value, workload: &Value) -> bool {
-    selects(service, workload) && target_ports(service).any(|target| declares(workload, target))
-}
-
-fn target_ports(service: &Value) -> impl Iterator<Item = &Value> {
-    let ports = service["spec"]["ports"].as_array().into_iter().flatten();
-    ports.map(|port| port.get("targetPort").unwrap_or(&port["port"]))
-}
-
-fn declares(workload: &Value, target: &Value) -> bool {
-    let template = Template::new(workload["spec"]["template"].clone());
-    declared_ports(&template).any(|port| *target == port.name.as_str() || *target == port.container_port)
 }
 
 /// The Services of `now` that are meant for a workload: they selected it in the revision `before`, or have its name.

@@ -6,6 +6,7 @@ pub mod gate;
 pub mod list;
 mod objects;
 pub mod owner;
+mod slot;
 mod supervisor;
 
 pub use driver::Driver;

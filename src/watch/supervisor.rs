@@ -13,6 +13,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout_at};
 
 use super::owner::Names;
+use super::slot::Slot;
 use super::{Driver, Objects, Owner, WayBack};
 use crate::cluster::Link;
 use crate::recording::player::{Control, Playback};
@@ -23,7 +24,7 @@ use crate::rollout::model::release::{Asked, Listed};
 use crate::rollout::model::shipment::Shipment;
 use crate::rollout::report::release::{Member, Membership, ReleaseReport, Subject};
 use crate::rollout::tracker::{Freshness, Health};
-use crate::rollout::{Report, Target, Time};
+use crate::rollout::{Target, Time};
 
 /// A member that has not changed is judged again after this long, for what time alone changes.
 pub(super) const REJUDGE: TimeDelta = TimeDelta::milliseconds(900);
@@ -49,47 +50,6 @@ struct Live {
 enum Input {
     Live(Box<Live>),
     Replay(Box<ReleasePlayer>),
-}
-
-#[derive(Default)]
-struct Slot {
-    /// None while it is lent.
-    driver: Option<Driver>,
-    report: Option<Arc<Report>>,
-    has_changed: bool,
-}
-
-impl Slot {
-    fn of(driver: Driver) -> (ObjectId, Self) {
-        (ObjectId::from(&driver.tracker().target), Self { driver: Some(driver), ..Self::default() })
-    }
-
-    async fn advance(&mut self) {
-        match &mut self.driver {
-            Some(driver) => driver.advance().await,
-            None => std::future::pending().await,
-        }
-        self.has_changed = true;
-    }
-
-    /// Takes a settled report, and then keeps up until the other slots have theirs, since they may share a watch.
-    async fn settle(&mut self, unsettled: &watch::Sender<usize>) {
-        if let Some(driver) = &mut self.driver {
-            self.has_changed = true;
-            self.report = Some(driver.settled().await.into());
-            self.has_changed = false;
-        }
-        unsettled.send_if_modified(|count| {
-            *count -= 1;
-            *count == 0
-        });
-        let mut unsettled = unsettled.subscribe();
-        tokio::select! {
-            biased;
-            _ = unsettled.wait_for(|count| *count == 0) => {}
-            () = async { loop { self.advance().await } } => {}
-        }
-    }
 }
 
 pub struct Supervisor {

@@ -152,7 +152,7 @@ fn a_replay_gives_the_live_exit_status_and_a_signal_closes_the_recording() {
     ns.apply(app("web", "v1", 0));
     let manifest = json!({"kind": "List", "items": [app("web", "v1", 0), job("gone", "v1")]});
     let (manifest, recording) = (ns.file("all.json", manifest.to_string()), ns.file("gate.jsonl", ""));
-    let gate = |args: &[&str]| ns.rolltop(&["status", "--record-overwrite", "--record"]).arg(&recording).args(args);
+    let gate = |args: &[&str]| ns.rolltop(&["status", "--record-overwrite"]).arg("--record").arg(&recording).args(args);
     let replay = rolltop(["status", "--replay"]).arg(&recording);
     for (args, exit) in [(["-f", manifest.to_str().unwrap()], 0), (["web", "job/gone"], 1)] {
         gate(&args).run().exits(exit);
