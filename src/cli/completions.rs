@@ -1,11 +1,12 @@
 //! `rolltop completions`, and the answers to the shell's questions as someone types.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches};
-use clap_complete::engine::{ArgValueCompleter, CompletionCandidate};
+use clap_complete::engine::{self, ArgValueCompleter, CompletionCandidate};
 use clap_complete::env::{CompleteEnv, Shells};
 
 use super::{Cli, Exit};
@@ -34,8 +35,28 @@ pub fn run(args: &Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
-/// If this is the script calling back, answers it and exits.
+/// The words to complete, if kubectl is asking. It runs a link of this name, with the words after `kubectl rolltop`.
+fn words_from_kubectl() -> Option<Vec<OsString>> {
+    let mut words = std::env::args_os();
+    let is_kubectl = Path::new(&words.next()?).file_stem()? == "kubectl_complete-rolltop";
+    is_kubectl.then(|| [OsString::from("rolltop")].into_iter().chain(words).collect())
+}
+
+/// The line so far, from the program's name on. The shell's script passes it after `--`.
+fn line() -> Vec<OsString> {
+    words_from_kubectl().unwrap_or_else(|| std::env::args_os().skip_while(|word| word != "--").skip(1).collect())
+}
+
+/// If this is kubectl or the shell's script calling back, answers it and exits.
 pub fn answer_shell() {
+    if let Some(words) = words_from_kubectl() {
+        let (last, folder) = (words.len() - 1, std::env::current_dir().ok());
+        let found = engine::complete(&mut with_completers(Cli::command()), words, last, folder.as_deref());
+        let names = found.iter().flatten().map(|candidate| candidate.get_value().to_string_lossy().into_owned());
+        // The last line is Cobra's directive: offer no files besides these.
+        let _ = super::output::print_verbatim(&names.chain([":4".into()]).collect::<Vec<_>>().join("\n"));
+        std::process::exit(0);
+    }
     CompleteEnv::with_factory(|| with_completers(Cli::command())).var(VARIABLE).complete();
 }
 
@@ -60,21 +81,16 @@ fn with_completers(command: clap::Command) -> clap::Command {
 /// Of the kind before the slash, or else of the kind that is the word before.
 fn workloads(typed: &str) -> Vec<String> {
     let prefix = typed.rfind('/').map_or("", |slash| &typed[..=slash]);
-    let earlier = || {
-        std::env::args_os()
-            .skip_while(|word| word != "--")
-            .find_map(|word| Kind::named(word.to_str().filter(|word| *word != typed)?))
-    };
+    let earlier = || line().into_iter().find_map(|word| Kind::named(word.to_str().filter(|word| *word != typed)?));
     let kind = Kind::named(prefix.trim_end_matches('/')).or_else(earlier).unwrap_or_default();
     let found =
         ask(async |client| cluster::find::workloads(client, kind, Some(&client.identity().namespace), "").await);
     found.into_iter().map(|target| format!("{prefix}{}", target.name)).collect()
 }
 
-/// The connection flags on the line so far, which the script passes after `--`.
+/// The connection flags on the line so far.
 fn connection() -> ConnectOptions {
-    let line = std::env::args_os().skip_while(|word| word != "--").skip(1);
-    let matches = Cli::command().ignore_errors(true).try_get_matches_from(line).ok();
+    let matches = Cli::command().ignore_errors(true).try_get_matches_from(line()).ok();
     matches.and_then(|matches| ConnectOptions::from_arg_matches(&matches).ok()).unwrap_or_default()
 }
 

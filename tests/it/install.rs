@@ -28,6 +28,15 @@ fn it_works_as_a_kubectl_plugin() {
     let kubectl = kubectl.clone().env("PATH", path_with(kubectl.home())).arg("rolltop");
     kubectl.clone().args(["status", "--help"]).run().exits(0).prints("Usage: kubectl rolltop status");
     kubectl.args(["deploy/api", "-n", &ns.name]).terminal(80, 24).wait_for("COMPLETE");
+
+    let kubectl = Rolltop::program("kubectl").kubeconfig(ns.cluster.kubeconfig());
+    for link in ["kubectl-rolltop", "kubectl_complete-rolltop"] {
+        std::os::unix::fs::symlink(BINARY, kubectl.home().join(link)).unwrap();
+    }
+    let tab = kubectl.clone().env("PATH", path_with(kubectl.home())).args(["__complete", "rolltop"]);
+    tab.clone().arg("hist").run().exits(0).prints("history\n:4");
+    let workloads = tab.args(["status", "-n", &ns.name, "deploy/a"]);
+    crate::support::until("the name", || workloads.run(), |tab| tab.stdout.starts_with("deploy/api\n"));
 }
 
 #[test]

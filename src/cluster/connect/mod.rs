@@ -7,6 +7,7 @@ mod address;
 mod destination;
 mod handover;
 mod kubeconfig;
+mod kuberc;
 mod login;
 mod oidc;
 mod options;

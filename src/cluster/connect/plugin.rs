@@ -131,7 +131,9 @@ impl<'a> Plugin<'a> {
 
     fn command(&self, interactive: bool) -> Result<Command> {
         let is_path = self.name.contains(std::path::is_separator);
-        let mut command = Command::new(if is_path { self.settings.user.path(self.name) } else { self.name.into() });
+        let program = if is_path { self.settings.user.path(self.name) } else { self.name.into() };
+        super::kuberc::allows(&program)?;
+        let mut command = Command::new(program);
         let env = self.config.env.iter().flatten().filter_map(|pair| Some((pair.get("name")?, pair.get("value")?)));
         let mut info =
             json!({"apiVersion": self.version, "kind": "ExecCredential", "spec": {"interactive": interactive}});

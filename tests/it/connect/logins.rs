@@ -232,3 +232,35 @@ fn an_oidc_login_is_refreshed_and_saved_for_kubectl() {
     issuer.rule(|_| Answer::status(500));
     attempt.both_connect();
 }
+
+#[test]
+fn a_plugin_that_kuberc_forbids_does_not_run() {
+    let folder = tempfile::TempDir::new().unwrap();
+    let (ran, kubeconfig, kuberc) =
+        (folder.path().join("ran"), folder.path().join("config"), folder.path().join("kuberc"));
+    // The plugin gives no login, so nothing is ever sent to this address.
+    let exec = json!({"apiVersion": V1, "command": "touch", "args": [ran], "interactiveMode": "Never"});
+    let config = json!({
+        "current-context": "it", "contexts": [{"name": "it", "context": {"cluster": "it", "user": "it"}}],
+        "clusters": [{"name": "it", "cluster": {"server": "https://127.0.0.1:1", "insecure-skip-tls-verify": true}}],
+        "users": [{"name": "it", "user": {"exec": exec}}],
+    });
+    fs::write(&kubeconfig, config.to_string()).unwrap();
+    let listing = |entry: &str| format!("credentialPluginPolicy: Allowlist\ncredentialPluginAllowlist: [{{{entry}}}]");
+    for (policy, refusal) in [
+        ("credentialPluginPolicy: DenyAll".into(), Some("sets credentialPluginPolicy to DenyAll")),
+        ("credentialPluginPolicy: denyall".into(), Some("unknown credentialPluginPolicy")),
+        ("credentialPluginPolicy: [".into(), Some("cannot tell whether")),
+        ("credentialPluginAllowlist: [{command: other}]".into(), Some("has an allowlist")),
+        (listing("command: other"), Some("does not list it")),
+        (listing("command: /elsewhere/touch"), Some("does not list it")),
+        (listing("command: touch"), None),
+        (listing("name: /usr/bin/touch"), None),
+        ("aliases: []".into(), None),
+    ] {
+        fs::write(&kuberc, format!("apiVersion: kubectl.config.k8s.io/v1beta1\nkind: Preference\n{policy}")).unwrap();
+        let status = rolltop(["status", "api"]).kubeconfig(&kubeconfig).env("KUBERC", &kuberc).env("PATH", "/usr/bin");
+        status.run().exits(1).complains(refusal.unwrap_or("did not print an ExecCredential"));
+        assert_eq!(fs::remove_file(&ran).is_ok(), refusal.is_none(), "{policy}");
+    }
+}
