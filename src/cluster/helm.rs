@@ -13,7 +13,7 @@ use super::{ApiError, Client, Failure, Resource};
 use crate::helm::manifest::{self, Origin};
 use crate::helm::{self, DecodeError, Inspection, Release, ReleaseId, Status, Unreadable};
 use crate::rollout::model::meta::{self, Stamp};
-use crate::rollout::model::release::{ObjectChange, Record};
+use crate::rollout::model::release::Record;
 use crate::rollout::{Target, Time, Uid};
 pub(super) use applied::Applied;
 
@@ -185,15 +185,6 @@ async fn read_all(client: &Client, stored: &[Stored]) -> Vec<Result<Release, Hel
     futures::stream::iter(reads).buffered(5).collect().await
 }
 
-/// A release's recent revisions, newest first and never none. An older one that cannot be read is left out.
-pub async fn history(client: &Client, id: &ReleaseId) -> Result<Vec<Release>, HelmError> {
-    let mut stored = revisions(client, id).await?;
-    stored.truncate(HISTORY);
-    let mut reads = read_all(client, &stored).await.into_iter();
-    let latest = reads.next().ok_or_else(|| HelmError::Missing(id.clone()))??;
-    Ok(std::iter::once(latest).chain(reads.flatten()).collect())
-}
-
 /// What the latest of these revisions holds, and what it changed. They are newest first, and at least one.
 pub async fn record(client: &Client, id: &ReleaseId, stored: &[Stored]) -> Result<Record, HelmError> {
     Ok(record_and_applied(client, id, stored).await?.0)
@@ -234,10 +225,8 @@ pub struct ReleaseState {
     pub status: Status,
     /// If so, Helm's next upgrade or rollback conflicts with the fields that an undo changed.
     pub server_side_apply: bool,
-    /// The revision to give `helm rollback`.
+    /// The revision to roll the release back to.
     pub origin: Option<Origin>,
-    /// What else that rollback changes.
-    pub other_changes: Vec<ObjectChange>,
 }
 
 /// A release's latest revision, and the one that rendered `template` for this Deployment.
@@ -247,14 +236,18 @@ pub async fn release_state(
     deployment: &Target,
     template: &Value,
 ) -> Result<ReleaseState, HelmError> {
-    let releases = history(client, id).await?;
-    let Some(latest) = releases.first() else { return Err(HelmError::Missing(id.clone())) };
-    let Release { revision, status, server_side_apply, .. } = *latest;
+    let mut stored = revisions(client, id).await?;
+    stored.truncate(HISTORY);
+    let (latest, earlier) = stored.split_first().ok_or_else(|| HelmError::Missing(id.clone()))?;
+    let latest = read(client, latest).await?;
+    let Release { revision, status, server_side_apply, .. } = latest;
     let Target { namespace, name, kind } = deployment;
-    let origin = manifest::origin(&releases, *kind, namespace, name, template);
-    let target = origin.and_then(|origin| releases.iter().find(|release| release.revision == origin.revision));
-    let other_changes = target.map(|target| helm::changes::beside_template(latest, target, deployment));
-    Ok(ReleaseState { revision, status, server_side_apply, origin, other_changes: other_changes.unwrap_or_default() })
+    let likeness = |release: Release| manifest::likeness(&release, *kind, namespace, name, template);
+    // Records are large, so each is dropped as soon as it has been compared.
+    let reads: Vec<_> = earlier.iter().map(|stored| async { likeness(read(client, stored).await.ok()?) }).collect();
+    let earlier: Vec<_> = futures::stream::iter(reads).buffered(5).collect().await;
+    let origin = earlier.into_iter().chain([likeness(latest)]).flatten().max().map(Origin::from);
+    Ok(ReleaseState { revision, status, server_side_apply, origin })
 }
 
 /// A workload with its release's recent revisions, and any older ones that are `named`.

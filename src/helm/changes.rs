@@ -6,10 +6,10 @@ use serde_json::Value;
 
 use super::tree::{self, Source, SourceKind};
 use super::{Masker, Release, manifest};
+use crate::rollout::Name;
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::diff::{self, Change, FieldChange};
 use crate::rollout::model::release::{ObjectChange, Verb};
-use crate::rollout::{Name, Target};
 use crate::secret;
 
 /// Labels that change on every object with each version of a chart.
@@ -33,18 +33,6 @@ pub fn masker<'a>(releases: impl IntoIterator<Item = &'a Release>) -> Masker {
 pub fn between(from: &Release, to: &Release) -> Vec<ObjectChange> {
     masker([from, to]);
     of_objects([from, to].map(objects))
-}
-
-/// The same, without the hooks and the change to one workload's pod template.
-pub fn beside_template(from: &Release, to: &Release, workload: &Target) -> Vec<ObjectChange> {
-    masker([from, to]);
-    let mut sides = [from, to].map(objects);
-    for side in &mut sides {
-        side.retain(|_, object| !is_hook(object));
-        let spec = side.get_mut(&workload.into()).and_then(|object| object.get_mut("spec")?.as_object_mut());
-        spec.and_then(|spec| spec.remove("template"));
-    }
-    of_objects(sides)
 }
 
 fn of_objects([mut before, after]: [BTreeMap<ObjectId, Value>; 2]) -> Vec<ObjectChange> {

@@ -71,13 +71,27 @@ pub fn additions(rendered: &Value, template: &Value) -> Option<usize> {
     real.try_fold(0, |count, change| adds(change).then_some(count + 1))
 }
 
-/// The closest revision; among equals one that succeeded, then the newest.
+/// How well a revision fits a pod template. The greatest is the closest; among equals one that succeeded, then the newest.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Likeness {
+    additions: std::cmp::Reverse<usize>,
+    succeeded: bool,
+    revision: u32,
+}
+
+impl From<Likeness> for Origin {
+    fn from(closest: Likeness) -> Self {
+        Self { revision: closest.revision, exact: closest.additions.0 == 0 }
+    }
+}
+
+pub fn likeness(release: &Release, kind: Kind, namespace: &str, name: &str, template: &Value) -> Option<Likeness> {
+    let additions = std::cmp::Reverse(additions(&workload(release, kind, namespace, name)?, template)?);
+    Some(Likeness { additions, succeeded: release.status.succeeded(), revision: release.revision })
+}
+
 pub fn origin(releases: &[Release], kind: Kind, namespace: &str, name: &str, template: &Value) -> Option<Origin> {
-    let ranked = releases.iter().filter_map(|release| {
-        let additions = additions(&workload(release, kind, namespace, name)?, template)?;
-        Some((std::cmp::Reverse(additions), release.status.succeeded(), release.revision))
-    });
-    ranked.max().map(|(additions, _, revision)| Origin { revision, exact: additions.0 == 0 })
+    releases.iter().filter_map(|release| likeness(release, kind, namespace, name, template)).max().map(Origin::from)
 }
 
 #[cfg(test)]

@@ -10,15 +10,10 @@ use crate::command::Command;
 use crate::helm::manifest::Origin;
 use crate::helm::{ReleaseId, manifest};
 use crate::rollout::model::Workload;
-use crate::rollout::model::release::ObjectChange;
 use crate::rollout::model::template::Template;
 use crate::rollout::revisions::finding::{Finding, FindingCode};
 use crate::rollout::revisions::settings::SettingsChange;
 use crate::rollout::revisions::undo::UndoPlan;
-use crate::text::count;
-
-/// How many of a rollback's other changes are named.
-const MOST_CHANGES: usize = 4;
 
 /// Flux would upgrade again after a change by hand, so there its own finding is the one to act on.
 fn release_of(workload: &Workload) -> Option<ReleaseId> {
@@ -64,16 +59,14 @@ pub(super) async fn helm(client: &Client, plan: &UndoPlan) -> Found {
         Err(_) => Some(unread("has no record that rolltop can read")),
     };
     let Some(summary) = summary else { return Found::default() };
-    let state = state.ok();
-    let revision = state.as_ref().and_then(rollback_target).map(|origin| origin.revision.to_string());
-    let mut words = match &revision {
-        Some(revision) => vec!["rollback", &id.name, revision, "-n", &id.namespace],
-        None => vec!["history", &id.name, "-n", &id.namespace],
+    // A plain `helm rollback` would overwrite edits by hand, and show none of them.
+    let command = match state.ok().as_ref().and_then(rollback_target) {
+        Some(origin) => {
+            Command::rolltop(&["undo", &format!("helm/{}", id.name), "--to-revision"]).with([origin.revision])
+        }
+        None => Command::helm(&["history", &id.name]),
     };
-    if revision.is_some() && state.is_some_and(|state| state.server_side_apply) {
-        words.push(FORCE_CONFLICTS);
-    }
-    Finding::new(FindingCode::HelmManaged, summary).with_command(Command::helm(&words)).into()
+    Finding::new(FindingCode::HelmManaged, summary).with_command(command.in_namespace(&id.namespace)).into()
 }
 
 /// The release revision to roll back to, unless the release is there already.
@@ -86,9 +79,8 @@ fn advice(release: &str, state: &ReleaseState) -> Option<String> {
     let rollback = match (rollback_target(state), state.origin) {
         (Some(origin), _) => {
             let how = if origin.exact { "this" } else { "the most similar" };
-            let others = list_changes(&state.other_changes);
             format!(
-                " Revision {} of the Helm release {release} has {how} pod template. A rollback to it {others}:",
+                " Revision {} of the Helm release {release} has {how} pod template. To roll the whole release back:",
                 origin.revision
             )
         }
@@ -103,17 +95,6 @@ fn advice(release: &str, state: &ReleaseState) -> Option<String> {
     } else {
         format!("The next helm upgrade will overwrite this undo.{rollback}")
     })
-}
-
-fn list_changes(changes: &[ObjectChange]) -> String {
-    if changes.is_empty() {
-        return "changes nothing else".into();
-    }
-    let mut named: Vec<_> = changes.iter().take(MOST_CHANGES).map(ToString::to_string).collect();
-    if changes.len() > MOST_CHANGES {
-        named.push(format!("and affects {}", count(changes.len() - MOST_CHANGES, "more object")));
-    }
-    format!("also {}", named.join(", "))
 }
 
 /// What `kubectl apply`, or a tool that works like it, last applied.
@@ -165,10 +146,10 @@ mod tests {
         let advice = |server_side_apply, revision| {
             let origin = Some(Origin { revision, exact: true });
             let status = Status::Deployed;
-            advice("api", &ReleaseState { revision: 5, status, server_side_apply, origin, other_changes: Vec::new() })
+            advice("api", &ReleaseState { revision: 5, status, server_side_apply, origin })
         };
         assert_eq!(advice(false, 5), None);
         assert!(advice(true, 5).unwrap().contains("add --force-conflicts"));
-        assert!(advice(false, 3).unwrap().ends_with("changes nothing else:"));
+        assert!(advice(false, 3).unwrap().ends_with("whole release back:"));
     }
 }

@@ -52,7 +52,7 @@ fn after_anothers_undo_only_the_deletion_is_left_and_without_permission_it_is_pr
     let finish = || ns.rolltop(&["undo", "sts/api", "--to-revision", "3"]);
     let status = ns.rolltop(&["status", "sts/api", "--watch=false", "-o", "json"]).run().exits(3).json();
     assert_eq!((&status["kind"], codes(&status["causes"])[0]), (&"StatefulSet".into(), "outdated-pod"));
-    finish().arg("--dry-run").run().exits(0).complains("Deletes api-2");
+    finish().arg("--dry-run").run().exits(0).prints("Deletes api-2");
     assert_eq!(deletions(&ns), 0);
     finish().kubeconfig(ns.account("no-delete", NO_DELETE)).run().exits(1).complains("kubectl delete pod api-2 -n");
     assert_eq!(uid(&ns, "api-2"), broken);
@@ -64,4 +64,22 @@ fn after_anothers_undo_only_the_deletion_is_left_and_without_permission_it_is_pr
     terminal.press(key::ENTER);
     terminal.wait_for("COMPLETE");
     assert_eq!(ns.get("sts/api")["metadata"]["generation"], 3);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_undo_whose_pod_is_kept_is_partly_made_and_the_deletion_alone_is_applied() {
+    let ns = Namespace::staged("sts-bad-image");
+    let gate = ns.rolltop(&["status", "sts/api", "--patience", "0s", "--undo-on-failure", "-o", "json"]);
+    let gate =
+        gate.kubeconfig(ns.account("no-delete", NO_DELETE)).run().exits(3).complains("The undo was made. But api-2");
+    let line = gate.json_lines().into_iter().find(|line| line.get("applied").is_some()).unwrap();
+    assert!(
+        line["applied"] == true && line["outcome"] == "partly-made" && !gate.stderr.contains("Not undone"),
+        "{gate}"
+    );
+
+    ns.rolltop(&["status", "sts/api", "--patience", "0s"]).run().exits(3).prints("outdated-pod");
+    let line = ns.rolltop(&["undo", "sts/api", "--to-revision", "3", "-o", "json"]).run().exits(0).json();
+    assert!(line["applied"] == true && line["changes"][0] == "deletes Pod api-2", "{line}");
 }

@@ -47,15 +47,16 @@ fn reads_reach_every_kind_that_the_role_covers() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn an_old_command_line_writes_only_to_deployments() {
+fn a_write_reaches_every_kind_but_for_a_bare_selector() {
     let (ns, file) = one_of_each("kinds-write");
     let generations =
         || ["deploy/api", "sts/db", "ds/agent"].map(|it| ns.get(it)["metadata"]["generation"].as_i64().unwrap());
-    for args in [["-f", file.as_str()], ["-l", "team=shop"]] {
-        ns.rolltop(&["restart", "--yes"]).args(args).run().exits(0).complains("sts/db, ds/agent");
+    ns.rolltop(&["restart", "--yes", "-l", "team=shop"]).run().exits(0).complains("sts/db, ds/agent");
+    assert_eq!(generations(), [2, 1, 1]);
+    for args in [&["-f", file.as_str()][..], &["all", "-l", "team=shop"]] {
+        let restart = ns.rolltop(&["restart", "--yes"]).args(args).run().exits(0).complains("This is for 3 workloads");
+        restart.prints("statefulset.apps/db restarted");
     }
-    assert_eq!(generations(), [3, 1, 1]);
-    ns.rolltop(&["restart", "all", "-l", "team=shop", "--yes"]).run().exits(0).prints("statefulset.apps/db restarted");
-    assert_eq!(generations(), [4, 2, 2]);
+    assert_eq!(generations(), [4, 3, 3]);
     ns.rolltop(&["pause", "sts/db"]).run().exits(1).complains("Only a Deployment can be paused");
 }

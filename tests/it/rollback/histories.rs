@@ -71,11 +71,11 @@ impl History {
         ];
         let optional = [
             (2, config("optional", "")),
-            (4, claim("uploads")),
-            (5, kept(claim("kept-uploads"))),
-            (5, kept(config("kept", self.pick(&["1", "2"])))),
-            (4, never_runs(database(self.rng.u32(0..=2)))),
-            (8, never_runs(job("seed", "true"))),
+            (6, claim("uploads")),
+            (8, kept(claim("kept-uploads"))),
+            (8, kept(config("kept", self.pick(&["1", "2"])))),
+            (6, never_runs(database(self.rng.u32(0..=2)))),
+            (12, never_runs(job("seed", "true"))),
             (4, hook("pre-install,pre-upgrade,pre-rollback", config("prepare", ""))),
         ];
         objects
@@ -85,7 +85,7 @@ impl History {
 
     fn upgrade(&mut self) {
         let (mut chart, way) =
-            (self.chart(), self.pick(&["plainly", "plainly", "hook fails", "half applies", "is killed"]));
+            (self.chart(), self.pick(&["plainly", "plainly", "plainly", "hook fails", "half applies", "is killed"]));
         let mark = self.upgrades.to_string();
         match way {
             "hook fails" => chart.push(hook("pre-upgrade", invalid("bad-hook"))),

@@ -123,10 +123,11 @@ fn a_check_that_hangs_ends_at_the_request_timeout_and_force_does_not_wait_for_it
     let gateway = Gateway::start(&ns.cluster);
     let slow = |target: &str| target.contains("serviceaccounts") || target.contains("dryRun");
     gateway.rule(move |asked| if slow(&asked.target) { Answer::Hang } else { Answer::Pass });
-    let run = |args| undo(&ns, args).kubeconfig(gateway.kubeconfig(&ns)).run().exits(0).prints("rolled back");
-    run(&["--request-timeout=5s", "--dry-run"])
-        .prints("Not checked (no answer): ServiceAccount robot, the server's dry run.");
-    run(&["--request-timeout=0", "--force"]).complains("Not checked (no answer): config and volumes, the server's");
+    let run = |args| undo(&ns, args).kubeconfig(gateway.kubeconfig(&ns)).run();
+    let unanswered = "Blocker (unchecked): Not checked (no answer): ServiceAccount robot, the server's dry run.";
+    run(&["--request-timeout=5s", "--yes"]).exits(3).complains(unanswered);
+    let forced = run(&["--request-timeout=0", "--force"]).exits(0).prints("rolled back");
+    forced.complains("Not checked (no answer): config and volumes, the server's");
     assert_eq!(writes(&ns), 1);
 }
 
@@ -228,18 +229,18 @@ fn recreate_does_not_wait_for_the_targets_own_terminating_pods() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_helm_release_is_matched_to_its_revision() {
-    for (major, flag) in [(3, ""), (4, " --force-conflicts")] {
+    for major in [3, 4] {
         let ns = Namespace::new("undo-helm");
         // Helm's second revision changes no template, so its numbers run ahead of the Deployment's.
         for tag in ["v1", "v1", "v2", "v3"] {
             helm::upgrade(&ns, major, &["--set", &format!("replicas=0,image.tag={tag}")]);
             observed(&ns);
         }
-        let same = "Revision 3 of the Helm release api has this pod template. A rollback to it changes nothing else:";
+        let same = "Revision 3 of the Helm release api has this pod template. To roll the whole release back:";
         let output = dry_run(undo(&ns, &[])).exits(0).prints(same);
         assert_eq!(findings(&output), ["helm-managed"]);
         let command = &output.json()["warnings"][0]["command"];
-        assert_eq!(*command, format!("helm rollback api 3 -n {}{flag} --kube-context lab", ns.name));
+        assert_eq!(*command, format!("rolltop undo helm/api --to-revision 3 -n {} --context lab", ns.name));
         paste(&ns, command);
         assert_eq!(tag(&ns), "v2");
     }
@@ -266,10 +267,9 @@ fn what_else_a_helm_rollback_changes_is_told() {
     };
     upgrade("broken", "a");
     upgrade("api", "b");
-    dry_run(undo(&ns, &[])).prints(
-        "Revision 1 of the Helm release shop has this pod template. A rollback to it also changes Service admin \
-         (selector.app: api → broken), changes Service web (selector.app: api → broken):",
-    );
+    let advice = dry_run(undo(&ns, &[])).json()["warnings"][0]["command"].as_str().unwrap().to_owned();
+    let rollback = dry_run(ns.cluster.rolltop(&[]).args(advice.split(' ').skip(1))).exits(3);
+    rollback.prints("changes Service admin (selector.app: api → broken)").prints("changes Service web (selector.app");
 }
 
 #[test]

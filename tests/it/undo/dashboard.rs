@@ -177,17 +177,17 @@ fn each_check_shows_as_it_arrives_and_a_slow_one_can_be_skipped() {
 
 #[test]
 #[ignore = "needs a cluster"]
-fn c_copies_the_helm_line_that_the_preview_shows() {
+fn c_copies_the_command_that_the_preview_shows() {
     let ns = Namespace::new("undo-ui-copy");
     for tag in ["v1", "v2"] {
         helm::upgrade(&ns, 3, &["--set", &format!("replicas=0,image.tag={tag}")]);
         observed(&ns);
     }
     let terminal = open(dashboard(&ns), "undo to 1");
-    let command = format!("helm rollback api 1 -n {} --kube-context lab", ns.name);
+    let command = format!("rolltop undo helm/api --to-revision 1 -n {} --context lab", ns.name);
     terminal.press("u");
     terminal.wait_for(&command);
     terminal.press("c");
-    terminal.wait_for("Copied the helm line");
+    terminal.wait_for("Copied the rolltop line");
     terminal.wait_until("the clipboard", |_| terminal.clipboard() == command);
 }

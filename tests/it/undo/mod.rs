@@ -75,7 +75,8 @@ fn findings(output: &Output) -> Vec<String> {
 /// Runs the command of a finding as a user who pasted it would.
 #[track_caller]
 fn paste(ns: &Namespace, command: &Value) {
-    Rolltop::program("sh").args(["-c", command.as_str().unwrap()]).kubeconfig(ns.cluster.kubeconfig()).run().exits(0);
+    let line = format!("rolltop() {{ '{}' \"$@\"; }}; {}", env!("CARGO_BIN_EXE_rolltop"), command.as_str().unwrap());
+    Rolltop::program("sh").args(["-c", &line]).kubeconfig(ns.cluster.kubeconfig()).run().exits(0);
 }
 
 /// Holds back these requests until the returned function is called.

@@ -151,7 +151,7 @@ fn several_deployments_need_yes() {
     let lines = ns.rolltop(&["restart", "-l", "tier=front", "--yes", "-o", "json"]).run().exits(0).json_lines();
     assert_eq!(
         lines[1],
-        json!({"schema": 1, "namespace": ns.name, "name": "web", "action": "restart", "applied": true})
+        json!({"schema": 1, "namespace": ns.name, "name": "web", "action": "restart", "applied": true, "outcome": "made"})
     );
 
     let stamp =
@@ -163,6 +163,34 @@ fn several_deployments_need_yes() {
     ns.rolltop(&["pause", "api"]).run().exits(0);
     ns.rolltop(&["pause", "api", "web", "-y"]).run().exits(1).complains("already paused").prints("web paused");
     ns.rolltop(&["resume", "deploy", "-y"]).run().exits(0).prints("api resumed").prints("web resumed");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_undo_of_several_lists_them_and_takes_back_only_those_that_fail() {
+    let ns = released("undo-failing", &["v2"]);
+    let mut database = deployment("db", 0);
+    database["kind"] = "StatefulSet".into();
+    ns.apply(&database);
+    ns.wait_for("sts/db", |set| set["status"]["observedGeneration"] == 1);
+    ns.kubectl(&["set", "image", "sts/db", "app=lab.invalid/app:v2"]);
+    ns.patch("deploy/api", json!({"spec": {"replicas": 1, "template": {"spec": {"priorityClassName": "missing"}}}}));
+    ns.status_when("the pods to be refused", |status| status["state"] == "stuck");
+
+    let manifests = format!("{}\n---\n{database}", deployment("api", 0));
+    let undo = ns.rolltop(&["undo", "-f", "-", "--yes"]).stdin(manifests).run().exits(0);
+    let undo = undo.complains("This is for 2 workloads: deploy/api, sts/db.").prints("deployment.apps/api rolled back");
+    undo.prints("statefulset.apps/db skipped rollback (it runs app:v2, and is not failing)");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_restart_is_blocked_if_new_pods_could_not_start() {
+    let ns = released("undo-restart", &[]);
+    ns.patch_container(json!({"envFrom": [{"configMapRef": {"name": "gone"}}]}));
+    ns.rolltop(&["restart", "api"]).run().exits(3).complains("Blocker (missing-reference): ConfigMap gone is gone.");
+    assert_eq!(writes(&ns), 0);
+    ns.rolltop(&["restart", "api", "--force"]).run().exits(0).prints("restarted");
 }
 
 #[test]
@@ -262,7 +290,7 @@ fn on_a_terminal_it_asks_and_holds_to_what_it_showed() {
     let ns = released("undo-asks", &["v2"]);
     let answer = |meanwhile: &dyn Fn(), answer: &str, said: &str, code| {
         let mut terminal = undo(&ns, &["--to-revision", "1"]).terminal(200, 50);
-        terminal.wait_for("Undo? [y/N]");
+        terminal.wait_for("Undo to revision 1? [y/N]");
         meanwhile();
         terminal.press(&format!("{answer}{}", key::ENTER));
         terminal.wait_for(said);
