@@ -68,23 +68,21 @@ pub(super) fn kept(write: &Write, why: &str) -> Outcome {
     Outcome::NotMade(format!("{pods} was not deleted: {why}. The rollout waits until it is: {}", command(write)))
 }
 
-/// `generation` is the workload's after the write.
-pub(super) async fn outdated_pods(client: &Client, write: &Write, generation: i64) -> Outcome {
+/// Whether it deleted any. `generation` is the workload's after the write.
+pub(super) async fn outdated_pods(client: &Client, write: &Write, generation: i64) -> Result<bool, Outcome> {
     if write.pods_to_delete().is_empty() {
-        return Outcome::Made;
+        return Ok(false);
     }
-    if let Err(why) = observed(client, write, generation).await {
-        return kept(write, &why);
-    }
+    observed(client, write, generation).await.map_err(|why| kept(write, &why))?;
     let mut has_deleted = false;
     for pod in write.pods_to_delete() {
         match if_still_broken(client, &write.workload().target.namespace, pod, false).await {
             Ok(ending) => has_deleted |= ending == Ending::Deleted,
-            Err(error) if has_deleted => return kept(write, &error.message).after("A pod was deleted."),
-            Err(error) => return kept(write, &error.message),
+            Err(error) if has_deleted => return Err(kept(write, &error.message).after("A pod was deleted.")),
+            Err(error) => return Err(kept(write, &error.message)),
         }
     }
-    Outcome::Made
+    Ok(has_deleted)
 }
 
 /// Asks the server whether it would delete the first of a write's outdated pods.

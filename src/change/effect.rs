@@ -25,6 +25,17 @@ pub enum Verb {
     Runs,
 }
 
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Deletes => "deletes",
+            Self::Changes => "changes",
+            Self::Creates => "creates",
+            Self::Runs => "runs",
+        })
+    }
+}
+
 #[derive(Clone)]
 pub struct Effect {
     pub object: ObjectId,
@@ -33,7 +44,7 @@ pub struct Effect {
     pub after: Option<Value>,
     /// Empty unless it changes the object.
     pub fields: Vec<Field>,
-    /// Who has edited, outside the release, an object that it deletes.
+    /// Who has edited, deleted or taken over the object as a whole, outside the release.
     pub edited_by: Option<Author>,
     /// The same two states in the model, if the object is a workload.
     pub(super) workloads: [Option<Arc<Workload>>; 2],
@@ -124,6 +135,19 @@ impl Effect {
         Self::new(pod, None, None)
     }
 
+    /// It does more than run a hook, or a Job that has finished and gone.
+    pub(super) fn is_lasting(&self) -> bool {
+        self.verb != Verb::Runs && !self.runs_again()
+    }
+
+    /// It creates a Job, or a pod that runs once.
+    pub(super) fn runs_again(&self) -> bool {
+        let restart_policy = self.after.as_ref().and_then(|object| object["spec"]["restartPolicy"].as_str());
+        let is_such_a_pod = self.object.kind == "Pod" && restart_policy.is_some_and(|policy| policy != "Always");
+        let is_a_job = self.object.target().is_some_and(|target| !target.kind.rolls_out());
+        self.verb == Verb::Creates && (is_such_a_pod || is_a_job)
+    }
+
     pub fn deletes(&self) -> bool {
         self.verb == Verb::Deletes || (self.verb == Verb::Runs && self.before.is_some())
     }
@@ -154,13 +178,8 @@ impl Effect {
 /// `deletes ConfigMap old`, or `changes Service web (selector.app: web → wbe)`.
 impl fmt::Display for Effect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let verb = match self.verb {
-            Verb::Deletes => "deletes",
-            Verb::Changes => "changes",
-            Verb::Creates => "creates",
-            Verb::Runs => "runs the hook",
-        };
-        write!(f, "{verb} {}", self.object)?;
+        let hook = if self.verb == Verb::Runs { " the hook" } else { "" };
+        write!(f, "{}{hook} {}", self.verb, self.object)?;
         let fields: Vec<_> = self.fields.iter().map(|field| field.shown.to_string()).collect();
         if fields.is_empty() { Ok(()) } else { write!(f, " ({})", fields.join(", ")) }
     }

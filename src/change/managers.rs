@@ -9,6 +9,9 @@ use crate::rollout::model::diff::{self, Change};
 use crate::rollout::model::meta::{self, Stamp};
 use crate::rollout::{Name, Time};
 
+/// Controllers that fill their fields in again at once: a ClusterRole's aggregated rules, and a webhook's `caBundle`.
+const REFILLERS: [&str; 3] = ["clusterrole-aggregation-controller", "cert-manager-cainjector", "cainjector"];
+
 /// Somebody who has changed an object outside its release.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Author {
@@ -17,13 +20,19 @@ pub enum Author {
         at: Option<Time>,
         has_scaled: bool,
     },
-    /// Removing a field leaves no entry.
+    /// Removing a field or an object leaves no entry.
     Remover,
+    /// Another Helm release has taken the object over.
+    Release(Name),
 }
 
 impl fmt::Display for Author {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self::Manager { name, at, has_scaled } = self else { return f.write_str("removed by hand") };
+        let (name, at, has_scaled) = match self {
+            Self::Manager { name, at, has_scaled } => (name, at, has_scaled),
+            Self::Remover => return f.write_str("removed by hand"),
+            Self::Release(name) => return write!(f, "it now belongs to the release {name}"),
+        };
         write!(f, "{} by {name}", if *has_scaled { "scaled" } else { "set" })?;
         at.map_or(Ok(()), |at| write!(f, " at {} UTC", at.format("%b %-d %H:%M")))
     }
@@ -39,6 +48,10 @@ struct Entry<'a> {
 }
 
 impl Entry<'_> {
+    fn is_an_edit(&self) -> bool {
+        !self.is_helm && !REFILLERS.contains(&self.manager)
+    }
+
     fn author(&self) -> Author {
         Author::Manager { name: self.manager.into(), at: self.at, has_scaled: self.subresource == "scale" }
     }
@@ -84,7 +97,7 @@ impl<'a> Managers<'a> {
             self.entries.iter().filter_map(|entry| Some((change.path.ownership(entry.fields, self.live)?, entry)));
         // Where Helm shares a field, the other manager has asked for this value too.
         if let Some((_, owner)) = owners.max_by_key(|(depth, entry)| (*depth, !entry.is_helm, entry.at)) {
-            return (!owner.is_helm).then(|| owner.author());
+            return owner.is_an_edit().then(|| owner.author());
         }
         let has_it = |manifest: &&Value| {
             let lost = diff::objects(manifest, self.live);
@@ -99,7 +112,20 @@ impl<'a> Managers<'a> {
             let mut parts = entry.fields.as_object().into_iter().flatten().map(|(part, _)| part.as_str());
             parts.any(|part| !["f:metadata", "f:status"].contains(&part))
         };
-        let others = self.entries.iter().filter(|entry| !entry.is_helm && !entry.manager.starts_with("kube-"));
+        let others = self.entries.iter().filter(|entry| entry.is_an_edit() && !entry.manager.starts_with("kube-"));
         others.filter(has_content).max_by_key(|entry| entry.at).map(Entry::author)
+    }
+
+    /// The same for a hook. Helm does not mark its hooks, so a tool that embeds Helm would read as an editor.
+    pub fn editor_of_a_hook(&self) -> Option<Author> {
+        let is_plain = |entry: &Entry| entry.is_helm || entry.manager.starts_with("kubectl");
+        self.editor().filter(|_| self.entries.iter().any(is_plain))
+    }
+
+    /// The Helm release that the object belongs to, if that is not this one.
+    pub fn release_other_than(&self, namespace: &str, name: &str) -> Option<Author> {
+        let said = |key: &str| self.live["metadata"]["annotations"][key].as_str();
+        let its = said("meta.helm.sh/release-namespace").zip(said("meta.helm.sh/release-name"))?;
+        (its != (namespace, name)).then(|| Author::Release(format!("{}/{}", its.0, its.1).into()))
     }
 }

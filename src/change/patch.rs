@@ -109,7 +109,13 @@ pub(super) async fn make(
     let workload = write.workload();
     match write {
         Write::DeleteStuck(deletion) => return delete::stuck_pod(client, deletion).await,
-        Write::DeletePods(..) => return delete::outdated_pods(client, write, workload.generation).await,
+        Write::DeletePods(..) => {
+            return match delete::outdated_pods(client, write, workload.generation).await {
+                Ok(true) => Outcome::Made,
+                Ok(false) => Outcome::NotMade("The pod has become Ready or has gone, so nothing was changed.".into()),
+                Err(outcome) => outcome,
+            };
+        }
         _ => {}
     }
     let now = match apply(client, write, manager.unwrap_or(checks::field_manager(write))).await {
@@ -119,7 +125,10 @@ pub(super) async fn make(
     generations.push((workload.uid.clone(), now.generation));
     match dropped(write, &now) {
         Some(why) => Outcome::PartlyMade(format!("The write was made, but not as previewed: {why}.")),
-        None => delete::outdated_pods(client, write, now.generation).await.after("The undo was made."),
+        None => match delete::outdated_pods(client, write, now.generation).await {
+            Ok(_) => Outcome::Made,
+            Err(outcome) => outcome.after("The undo was made."),
+        },
     }
 }
 

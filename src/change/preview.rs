@@ -134,10 +134,12 @@ fn rows(effect: &Effect, namespace: &str) -> Vec<(bool, [Line; 3])> {
     };
     let by = |author: Option<&super::managers::Author>| author.map(|author| format!("  {author}")).unwrap_or_default();
     let whole = |ink, word: &str, rest: &str| {
-        row(effect.deletes() && object.kind != "Pod", line(ink, word), line(Ink::Faint, rest))
+        let needs_attention = effect.edited_by.is_some() || (effect.deletes() && object.kind != "Pod");
+        let rest = format!("{rest}{}", by(effect.edited_by.as_ref()));
+        row(needs_attention, line(ink, word), line(Ink::Faint, rest.trim_start()))
     };
     match effect.verb {
-        Verb::Deletes => vec![whole(Ink::Bad, "deleted", by(effect.edited_by.as_ref()).trim_start())],
+        Verb::Deletes => vec![whole(Ink::Bad, "deleted", "")],
         Verb::Creates => vec![whole(Ink::Good, "created", "")],
         Verb::Runs if effect.deletes() => vec![whole(Ink::Plain, "hook", "runs, and replaces the live one")],
         Verb::Runs => vec![whole(Ink::Plain, "hook", "runs")],
@@ -150,7 +152,8 @@ fn rows(effect: &Effect, namespace: &str) -> Vec<(bool, [Line; 3])> {
                 let values = line(Ink::Strong, values).and(Ink::Warn, by(field.set_by.as_ref()));
                 row(field.set_by.is_some(), line(Ink::Faint, key).clip_start(NAME_WIDTH), values)
             });
-            cells.collect()
+            let taken = effect.edited_by.is_some().then(|| whole(Ink::Warn, "taken over", ""));
+            taken.into_iter().chain(cells).collect()
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Findings that follow from a change's effects alone, whatever kind of write causes them.
 
-use super::{Effect, Finding, FindingCode, Verb};
-use crate::rollout::model::Workload;
+use super::{Effect, Finding, FindingCode};
+use crate::rollout::model::{ObjectId, Workload};
 use crate::text::{count, some_of};
 
 /// How many overwritten fields are named one by one. The table of effects marks them all.
@@ -61,7 +61,7 @@ fn overwrites_live_change(effects: &[Effect]) -> Option<Finding> {
         let name = effect.object.reference();
         let fields = effect.fields.iter().filter_map(|field| Some((field, field.set_by.as_ref()?)));
         all.extend(fields.map(|(field, author)| format!("{name} {} ({author})", field.shown.key)));
-        all.extend(effect.edited_by.iter().map(|author| format!("{name}, which it deletes ({author})")));
+        all.extend(effect.edited_by.iter().map(|author| format!("{name}, which it {} ({author})", effect.verb)));
     }
     let more = all.split_off(all.len().min(MOST_FIELDS)).len();
     all.extend((more > 0).then(|| format!("and {}", count(more, "more field"))));
@@ -70,19 +70,13 @@ fn overwrites_live_change(effects: &[Effect]) -> Option<Finding> {
 }
 
 fn reruns_job(effects: &[Effect]) -> Option<Finding> {
-    let runs_once = |effect: &Effect| {
-        let restart_policy = effect.after.as_ref().and_then(|object| object["spec"]["restartPolicy"].as_str());
-        let is_such_a_pod = effect.object.kind == "Pod" && restart_policy.is_some_and(|policy| policy != "Always");
-        is_such_a_pod || effect.object.target().is_some_and(|target| !target.kind.rolls_out())
-    };
-    let names = named(effects, |effect| effect.verb == Verb::Creates && runs_once(effect))?;
+    let names = named(effects, Effect::runs_again)?;
     let summary = format!("This creates {names} again, so it runs again, after whatever has run since.");
     Some(Finding::new(FindingCode::RerunsJob, summary))
 }
 
 fn deletes_custom_resource(effects: &[Effect]) -> Option<Finding> {
-    let is_custom = |effect: &Effect| effect.object.group.contains('.') && !effect.object.group.ends_with(".k8s.io");
-    let names = named(effects, |effect| effect.deletes() && is_custom(effect))?;
+    let names = named(effects, |effect| effect.deletes() && ObjectId::is_custom(&effect.object.group))?;
     let summary = format!("This deletes {names}, and rolltop cannot tell what would be lost with it.");
     Some(Finding::new(FindingCode::DeletesCustomResource, summary))
 }

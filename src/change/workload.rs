@@ -54,6 +54,7 @@ impl Change {
         let references: Vec<_> = undos.iter().map(|undo| undo.subject.reference.as_str()).collect();
         let namespace = &undos.first()?.subject.namespace;
         let command = Command::rolltop(&["undo"]).with(&references).with(["--to-revision", "last-good"]);
+        let command = command.with((undos.len() > 1).then_some("--yes"));
         let names = some_of(&references);
         let each = |undo: &Self| format!("{}: {}", undo.subject.reference, undo.words.headline);
         Some(Self {

@@ -7,6 +7,7 @@ use kube::core::Request;
 use serde::Deserialize;
 
 use super::{ApiError, Client, Failure, lock, reads};
+use crate::rollout::model::ObjectId;
 
 /// One kind in one API version.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,14 +24,6 @@ impl Served {
     pub fn within(&self, namespace: &str) -> Request {
         reads::collection(&self.api_version, &self.plural, self.is_namespaced.then_some(namespace))
     }
-}
-
-/// Custom resources may also end in `.k8s.io`, as Gateway API's do, so Kubernetes' own groups are listed.
-fn is_built_in(api_version: &str) -> bool {
-    const GROUPS: &str = "admissionregistration apiextensions certificates coordination discovery events \
-                          flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
-    let group = api_version.split_once('/').map_or("", |(group, _)| group);
-    !group.contains('.') || GROUPS.split(' ').any(|known| group.strip_suffix(".k8s.io") == Some(known))
 }
 
 #[derive(Deserialize)]
@@ -75,7 +68,7 @@ impl Client {
             api_version: api_version.into(),
             plural: entry.name.clone(),
             is_namespaced: entry.namespaced,
-            is_built_in: is_built_in(api_version),
+            is_built_in: !ObjectId::is_custom(api_version),
         }))
     }
 }

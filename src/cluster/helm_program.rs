@@ -26,12 +26,15 @@ fn helm() -> Command {
     command
 }
 
-/// Its major and minor version, or None if there is no Helm to run.
-pub async fn version() -> Option<(u32, u32)> {
+/// Major, minor and patch.
+pub type Version = (u32, u32, u32);
+
+/// None if there is no Helm to run.
+pub async fn version() -> Option<Version> {
     let output = helm().args(["version", "--short"]).output().await.ok()?;
     let text = String::from_utf8_lossy(&output.stdout);
     let mut numbers = text.split(|c: char| !c.is_ascii_digit()).filter_map(|number| number.parse().ok());
-    numbers.next().zip(numbers.next())
+    Some((numbers.next()?, numbers.next()?, numbers.next().unwrap_or(0)))
 }
 
 impl Helm {

@@ -217,7 +217,8 @@ impl<'a> Judge<'a> {
             rollout.is_some_and(|rollout| revision_of(revision, rollout).is_some_and(|own| ran_well(own, rollout)))
         };
         let rolls_out = |id: &&ObjectId| id.target().is_some_and(|target| target.kind.rolls_out());
-        match revision.objects.keys().filter(rolls_out).all(has_run_well) {
+        let mut workloads = revision.objects.keys().filter(rolls_out).peekable();
+        match workloads.peek().is_some() && workloads.all(has_run_well) {
             true => Proof::TemplatesRanWell,
             false if self.deployed == Some(revision.number) => Proof::WasDeployed,
             false => Proof::None,

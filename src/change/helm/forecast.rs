@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 use super::history::Choosing;
 use super::patch;
 use super::revision::Rendered;
-use crate::change::managers::Managers;
+use crate::change::managers::{Author, Managers};
 use crate::change::{Effect, Finding, FindingCode, Verb, checks};
+use crate::cluster::helm_program::Version;
 use crate::cluster::write::{Mode, Patch};
 use crate::cluster::{ApiError, Client, Failure, Served};
-use crate::helm::{Hook, ReleaseId, manifest};
+use crate::helm::{Hook, ReleaseId, Status, manifest};
 use crate::rollout::model::spec::Labels;
 use crate::rollout::model::{ObjectId, Workload};
 use crate::rollout::revisions::finding::Gap;
@@ -37,19 +38,34 @@ pub struct Basis {
     server_side_apply: bool,
     /// From 4.2 on, Helm takes over a live object that the highest revision lacks. Before, it fails there.
     adopts: bool,
+    /// Helm 4.0.0 to 4.1.0 takes an object under another API version for another object.
+    mistakes_versions: bool,
 }
 
 impl Basis {
-    /// `version` is the major and minor version of the user's Helm.
-    pub fn new(id: &ReleaseId, choosing: &Choosing, version: Option<(u32, u32)>) -> Self {
+    /// `version` is that of the user's Helm.
+    pub fn new(id: &ReleaseId, choosing: &Choosing, version: Option<Version>) -> Self {
         Self {
             name: id.name.clone(),
             latest: choosing.latest.clone(),
             target: choosing.target.clone(),
             recent: choosing.recent.clone(),
-            server_side_apply: choosing.target.server_side_apply && version.is_none_or(|(major, _)| major >= 4),
-            adopts: version.is_none_or(|version| version >= (4, 2)),
+            server_side_apply: choosing.target.server_side_apply && version.is_none_or(|(major, ..)| major >= 4),
+            adopts: version.is_none_or(|version| version >= (4, 2, 0)),
+            mistakes_versions: version.is_some_and(|version| ((4, 0, 0)..(4, 1, 1)).contains(&version)),
         }
+    }
+
+    /// Whether Helm has made this object and has had no reason to delete it since. A Job has a rule of its own.
+    fn should_exist(&self, id: &ObjectId) -> bool {
+        self.latest.status != Status::Uninstalled
+            && self.recent.last().is_some_and(|revision| revision.has_succeeded())
+            && self.recent.iter().all(|revision| revision.objects.contains_key(id))
+            && id.target().is_none_or(|target| target.kind.rolls_out())
+    }
+
+    fn other_release(&self, managers: &Managers) -> Option<Author> {
+        managers.release_other_than(&self.latest.namespace, &self.name)
     }
 }
 
@@ -90,14 +106,10 @@ struct Forecaster<'a> {
     client: &'a Client,
     basis: &'a Basis,
     dry_runs: bool,
-    /// The namespaces that the rollback may create. A dry run cannot put an object into one.
-    own_namespaces: BTreeSet<&'a str>,
 }
 
 pub async fn of(client: &Client, basis: &Basis, dry_runs: bool) -> Forecast {
-    let namespaces = basis.target.objects.keys().filter(|id| id.group.is_empty() && id.kind == "Namespace");
-    let own_namespaces = namespaces.map(|id| id.name.as_str()).collect();
-    let forecaster = Forecaster { client, basis, dry_runs, own_namespaces };
+    let forecaster = Forecaster { client, basis, dry_runs };
     let mut seen = Vec::new();
     let latest = forecaster.place(&basis.latest, &mut seen).await;
     let target = forecaster.place(&basis.target, &mut seen).await;
@@ -200,7 +212,7 @@ impl Forecaster<'_> {
         let object = self.as_sent(id, placed.object);
         let live = match self.client.read(&placed.served, id).await {
             Ok(Some(live)) => live,
-            Ok(None) => return self.created(id, &placed.served, object).await,
+            Ok(None) => return self.created(id, placed, object).await,
             Err(error) => return unread(id, &error),
         };
         let managers = Managers::of(&live);
@@ -215,6 +227,13 @@ impl Forecaster<'_> {
                 self.basis.latest.number
             ));
         }
+        if self.basis.mistakes_versions && original.is_some_and(|it| it.object["apiVersion"] != object["apiVersion"]) {
+            seen.refusal = Some(format!(
+                "{id} has another API version in revision {}, and Helm 4.0.0 to 4.1.0 then fails or deletes it. \
+                 Use a newer Helm.",
+                self.basis.latest.number
+            ));
+        }
         let original = original.map_or_else(|| crate::change::effect::written(&live), |placed| placed.object.clone());
         let after = match self.patched(id, &placed.served, [&original, &object, &live], &managers, &mut seen).await {
             Ok(after) => after,
@@ -224,13 +243,14 @@ impl Forecaster<'_> {
             }
         };
         let mut effect = Effect::new(id.clone(), Some(&live), Some(&after));
+        effect.edited_by = self.basis.other_release(&managers);
         let applied = self.basis.recent.iter().filter(|revision| has_reached(revision, &managers));
         let manifests: Vec<_> = applied.filter_map(|revision| revision.objects.get(placed.rendered_as)).collect();
         for field in &mut effect.fields {
             field.set_by = managers.other_than_helm(&field.change, &manifests);
         }
         seen.workload = effect.workload_before().cloned();
-        seen.effect = (!effect.fields.is_empty()).then_some(effect);
+        seen.effect = (!effect.fields.is_empty() || effect.edited_by.is_some()).then_some(effect);
         seen
     }
 
@@ -267,19 +287,22 @@ impl Forecaster<'_> {
         send(if is_strategic { Patch::Strategic(patch) } else { Patch::Merge(patch) }).await
     }
 
-    async fn created(&self, id: &ObjectId, served: &Served, object: Value) -> Seen {
+    async fn created(&self, id: &ObjectId, placed: &Placed<'_>, object: Value) -> Seen {
         let mut seen = Seen::default();
         let tried = match self.dry_runs {
-            true => self.client.create_dry_run::<Value>(served.within(&id.namespace), &object).await,
+            true => self.client.create_dry_run::<Value>(placed.served.within(&id.namespace), &object).await,
             false => Ok(object.clone()),
         };
         let after = tried.unwrap_or_else(|error| {
-            if !self.own_namespaces.contains(id.namespace.as_str()) || error.failure != Failure::NotFound {
+            // A dry run cannot see the namespace, Role or ServiceAccount that the rollback would create first.
+            let is_missed = |own: &ObjectId| error.message.contains(&format!("\"{}\" not found", own.name));
+            if !self.basis.target.objects.keys().any(is_missed) {
                 self.not_tried(id, &error, &mut seen);
             }
             object
         });
-        Seen { effect: Some(Effect::new(id.clone(), None, Some(&after))), ..seen }
+        let edited_by = self.basis.should_exist(placed.rendered_as).then_some(Author::Remover);
+        Seen { effect: Some(Effect { edited_by, ..Effect::new(id.clone(), None, Some(&after)) }), ..seen }
     }
 
     fn not_tried(&self, id: &ObjectId, error: &ApiError, seen: &mut Seen) {
@@ -294,7 +317,8 @@ impl Forecaster<'_> {
     async fn dropped(&self, id: &ObjectId, placed: &Placed<'_>) -> Seen {
         match self.client.read(&placed.served, id).await {
             Ok(Some(live)) if live["metadata"]["annotations"]["helm.sh/resource-policy"] != "keep" => {
-                let edited_by = Managers::of(&live).editor();
+                let managers = Managers::of(&live);
+                let edited_by = self.basis.other_release(&managers).or_else(|| managers.editor());
                 Seen {
                     effect: Some(Effect { edited_by, ..Effect::new(id.clone(), Some(&live), None) }),
                     ..Seen::default()
@@ -325,7 +349,8 @@ impl Forecaster<'_> {
         let refusal = (live.is_some() && !is_replaced && !self.basis.server_side_apply)
             .then(|| format!("Helm would fail, since the hook {id} is in the cluster already. Delete that first."));
         let deleted = live.filter(|_| id.kind != "CustomResourceDefinition");
-        let effect = Effect { verb: Verb::Runs, ..Effect::new(id, deleted.as_ref(), None) };
+        let edited_by = deleted.as_ref().and_then(|live| Managers::of(live).editor_of_a_hook());
+        let effect = Effect { verb: Verb::Runs, edited_by, ..Effect::new(id, deleted.as_ref(), None) };
         Seen { effect: Some(effect), refusal, ..Seen::default() }
     }
 }

@@ -36,6 +36,15 @@ pub struct Choosing {
     pub hook_runs: Vec<HookRun>,
 }
 
+impl Choosing {
+    /// Whether Helm's records say that the release is at the target. The live objects may say otherwise.
+    pub fn is_recorded(&self) -> bool {
+        let (latest, target) = (&self.latest, &self.target);
+        latest.status != Status::Uninstalled
+            && (target.number == latest.number || (latest.has_succeeded() && target.objects == latest.objects))
+    }
+}
+
 /// A hook's Job or Pod that Helm has started.
 pub struct HookRun {
     pub revision: u32,
@@ -157,12 +166,6 @@ async fn choose<F: Future<Output = Result<Release, String>>>(
             Err("No earlier revision is good: each has failed, was rolled back, or has the same fault.".to_owned())?
         }
     };
-    if !is_uninstalled
-        && (target.number == latest.number || (latest.has_succeeded() && target.objects == latest.objects))
-    {
-        let why = format!("The release already matches revision {}, so there is nothing to roll back.", target.number);
-        return Err(NoChange::Done { why, revision: target.number });
-    }
     Ok(Choosing {
         proof: judge.proof(&target),
         lost_service: judge.lost_service(&target),

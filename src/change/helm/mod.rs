@@ -130,7 +130,13 @@ pub(super) async fn offer(
         Ok(choosing) => {
             let basis = Basis::new(id, &choosing, version);
             let forecast = forecast::of(client, &basis, dry_runs).await;
-            Ok(change(id, basis, forecast, &choosing, report, version.is_some()))
+            if choosing.is_recorded() && !forecast.effects.iter().any(Effect::is_lasting) {
+                let revision = choosing.target.number;
+                let why = format!("The release already matches revision {revision}, so there is nothing to roll back.");
+                Err(NoChange::Done { why, revision })
+            } else {
+                Ok(change(id, basis, forecast, &choosing, report, version.is_some()))
+            }
         }
         Err(none) => Err(none),
     };

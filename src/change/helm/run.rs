@@ -84,7 +84,7 @@ async fn delete_outdated_pods(client: &Client, rollback: &Rollback) -> Outcome {
     for deletion in rollback.deletions() {
         let previewed = deletion.workload();
         let now = patch::read(client, &previewed.target).await;
-        let outcome = match now {
+        let deleted = match now {
             // With the same template, a deleted pod would only come back as it was.
             Ok(now) if now.template.same_as(&previewed.template) => continue,
             Ok(now) => {
@@ -92,9 +92,9 @@ async fn delete_outdated_pods(client: &Client, rollback: &Rollback) -> Outcome {
                 delete::outdated_pods(client, &Write::DeletePods(now, deletion.pods_to_delete().into()), generation)
                     .await
             }
-            Err(error) => delete::kept(&deletion, &error.message),
+            Err(error) => Err(delete::kept(&deletion, &error.message)),
         };
-        if outcome != Outcome::Made {
+        if let Err(outcome) = deleted {
             return outcome;
         }
     }

@@ -74,9 +74,8 @@ fn a_second_rollback_does_nothing_and_what_was_rolled_back_is_not_good() {
         ("superseded", "Upgrade complete", &["B"]),
         ("deployed", "Rollback to 1", &["A"]),
     ];
-    for wanted in [None, Some(1)] {
-        assert!(matches!(walk(&history, wanted).0, Err(NoChange::Done { revision: 1, .. })));
-    }
+    assert!(matches!(walk(&history, None).0, Err(NoChange::Done { revision: 1, .. })));
+    assert_eq!([1, 2].map(|wanted| walk(&history, Some(wanted)).0.unwrap().is_recorded()), [true, false]);
     assert_eq!(findings(&history, Some(2))[0].summary, "Revision 2 was rolled back.");
     history.push(("deployed", "Upgrade complete", &["C"]));
     assert_eq!(chosen(&history), Ok(3));

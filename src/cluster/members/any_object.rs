@@ -14,9 +14,6 @@ use crate::rollout::model::ObjectId;
 use crate::rollout::model::meta::{OwnerReference, Stamp};
 use crate::rollout::model::spec::PodSpec;
 
-/// The API groups with a dot that Kubernetes itself serves, without `.k8s.io`. Other groups of that domain are add-ons.
-const BUILT_IN_GROUPS: &str = "admissionregistration apiextensions apiregistration certificates coordination discovery \
-    events flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
 const GATEWAY_API: &str = "gateway.networking.k8s.io";
 const MOST_CONDITIONS: usize = 100;
 const LONGEST_MESSAGE: usize = 1000;
@@ -27,7 +24,6 @@ type Reader = fn(&ObjectId, &Value) -> Facts;
 
 /// None for a kind of which only the metadata is needed.
 fn reader(id: &ObjectId) -> Option<Reader> {
-    let is_built_in = |group: &str| BUILT_IN_GROUPS.split_whitespace().any(|known| known == group);
     Some(match (id.group.as_str(), id.kind.as_str()) {
         ("", "Service") => |_, it| Facts::Service(service(it)),
         ("", "PersistentVolumeClaim") => |_, it| Facts::Claim(claim(it)),
@@ -42,7 +38,7 @@ fn reader(id: &ObjectId) -> Option<Reader> {
         ("apiregistration.k8s.io", "APIService") => |_, it| Facts::ApiService(status(&it["status"], &[])),
         ("batch", "CronJob") => |_, it| Facts::CronJob(cron_job(it)),
         ("batch", "Job") => |_, it| Facts::Job(Job { conditions: conditions(&it["status"]).collect() }),
-        (group, _) if !group.contains('.') || group.strip_suffix(".k8s.io").is_some_and(is_built_in) => return None,
+        (group, _) if !ObjectId::is_custom(group) => return None,
         _ => |id, it| Facts::Custom(custom(id, it)),
     })
 }

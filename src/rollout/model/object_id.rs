@@ -19,6 +19,10 @@ pub struct ObjectId {
     pub name: Name,
 }
 
+/// Kubernetes' own API groups that have a dot, without `.k8s.io`. Add-ons such as Gateway API use that domain too.
+const BUILT_IN_GROUPS: &str = "admissionregistration apiextensions apiregistration certificates coordination discovery \
+    events flowcontrol.apiserver networking node rbac.authorization resource scheduling storage";
+
 impl ObjectId {
     /// From a manifest or a live object. `namespace` is for one that names none.
     pub fn of(object: &Value, namespace: &str) -> Self {
@@ -36,6 +40,12 @@ impl ObjectId {
     pub fn target(&self) -> Option<Target> {
         let kind = Kind::of_object(&self.group, &self.kind)?;
         Some(Target { namespace: self.namespace.to_string(), name: self.name.to_string(), kind })
+    }
+
+    /// Whether objects of this API group, or of this `GROUP/VERSION`, are custom resources.
+    pub fn is_custom(api: &str) -> bool {
+        let group = api.split('/').next().unwrap_or_default();
+        group.contains('.') && !BUILT_IN_GROUPS.split(' ').any(|known| group.strip_suffix(".k8s.io") == Some(known))
     }
 
     /// With a workload's usual group in place of an old or a missing one.

@@ -160,3 +160,36 @@ fn objects_that_cannot_be_read_are_not_rolled_back_unattended() {
     let line = shop.undo(&["--to-revision", "1", "--yes", "-o", "json"]).kubeconfig(account).run().exits(3).json();
     assert!(blocked_by(&line, "not-read").contains("ConfigMap app"));
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_object_that_was_deleted_by_hand_or_taken_over_is_not_put_back_unasked() {
+    with_each_helm(|shop| {
+        let others = [config("switch", ""), config("moved", "")];
+        shop.upgrade(&[&[config("app", "1")], &others[..]].concat());
+        shop.upgrade(&[&[config("app", "2"), config("added", "")], &others[..]].concat());
+        shop.ns.kubectl(&["delete", "configmap/switch"]);
+        let taken = ["configmap/moved", "configmap/added"];
+        shop.ns.kubectl(&[&["annotate", "--overwrite"], &taken[..], &["meta.helm.sh/release-name=other"]].concat());
+
+        let preview = shop.undo(&["--to-revision", "1", "--yes"]).run().exits(3).prints("overwrites-live-change");
+        let rows = [("switch", "removed by hand"), ("moved", "/other"), ("added", "/other")];
+        for (name, why) in rows {
+            let is_its_row = |line: &str| line.starts_with(&format!("! configmap/{name}")) && line.ends_with(why);
+            assert!(preview.stdout.lines().any(is_its_row), "{name}: {preview}");
+        }
+        assert_eq!(shop.revisions().len(), 2);
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn the_live_objects_say_whether_a_release_is_at_a_revision() {
+    with_each_helm(|shop| {
+        shop.upgrade(&[config("app", "1")]);
+        shop.upgrade(&[config("app", "2")]);
+        shop.undo(&["--to-revision", "2"]).run().exits(0).prints("already matches revision 2");
+        shop.ns.patch("configmap/app", json!({"data": {"value": "3"}}));
+        shop.undo(&["--to-revision", "2"]).run().exits(3).prints("3 → 2");
+    });
+}

@@ -49,8 +49,7 @@ impl Change {
 /// Between two manifests, two live objects, or one of each. Status, the server's own metadata and the defaults that it
 /// fills in are left out.
 pub fn objects(old: &Value, new: &Value) -> Vec<Change> {
-    let group = new["apiVersion"].as_str().and_then(|version| version.split_once('/')).unwrap_or_default().0;
-    let is_custom = group.contains('.') && !group.ends_with(".k8s.io");
+    let is_custom = super::ObjectId::is_custom(new["apiVersion"].as_str().unwrap_or_default());
     Walk { skips_bookkeeping: true, skips_defaults: !is_custom, ..Walk::default() }.run(old, new)
 }
 
