@@ -83,9 +83,9 @@ pub struct Standing {
 pub struct Words {
     /// Such as `undo`.
     pub noun: &'static str,
-    /// Such as `Undo to revision 3`.
+    /// Such as `Undo to rev 3`.
     pub title: String,
-    /// To follow "Enter:", such as `undo to 3`.
+    /// To follow "Enter:", such as `undo to rev 3`.
     pub verb: String,
     pub headline: String,
     /// What follows from it, in sentences.
@@ -118,6 +118,18 @@ impl Change {
             Step::HelmRollback(rollback) => &rollback.undos,
             Step::Sync(sync) => &sync.undos,
         })
+    }
+
+    /// Without its command, and with no value but images and counts. It can then be put into a recording.
+    pub fn without_values(&self) -> Self {
+        let mut change = Self { command: None, instead: None, ..self.clone() };
+        for shown in change.effects.iter_mut().flat_map(|effect| &mut effect.fields).map(|field| &mut field.shown) {
+            shown.lines.clear();
+            if shown.key != "replicas" {
+                (shown.from, shown.to) = (None, None);
+            }
+        }
+        change
     }
 
     pub fn doubt(&self) -> Option<&str> {

@@ -84,6 +84,15 @@ impl Offer {
         Self { choices, chosen: revision.map(Pick::Revision), change }
     }
 
+    /// Undoes the failing workloads of a release, and leaves the rest.
+    pub fn of_members(report: &ReleaseReport) -> Self {
+        let (namespace, reference) = (report.subject.namespace.clone(), report.subject.name.clone());
+        let name = report.failing().next().map(|first| first.workload.target.name.clone()).unwrap_or_default();
+        let none = "No failing workload has a last good revision that would help. Open one to see why.";
+        let change = only_the_failing(Subject { namespace, name, reference }, report).ok_or(none.to_owned().into());
+        Self { choices: Vec::new(), chosen: None, change }
+    }
+
     /// To the revision `wanted`, or else the last good one. `dry_runs` allows asking the server what a write would leave.
     pub async fn of_release(
         client: &Client,
@@ -96,12 +105,21 @@ impl Offer {
             WayBack::HelmRollback(id) => helm::offer(client, id, report, wanted, dry_runs).await,
             // Argo CD would revert an undo of only some of its workloads.
             WayBack::Sync(client) => return argo::offer(client, report, wanted).await,
-            WayBack::EachMember => return Self::of_none("Its workloads are undone one by one. Open one first."),
+            WayBack::EachMember => return Self::of_members(report),
         };
         if let Ok(change) = &mut offer.change {
             change.instead = only_the_failing(change.subject.clone(), report).map(Box::new);
         }
         offer
+    }
+}
+
+/// The revisions of a release and how each fared, newest first.
+pub async fn release_choices(client: &Client, way_back: &WayBack, report: &ReleaseReport) -> Vec<Choice> {
+    match (way_back, &report.application) {
+        (WayBack::HelmRollback(id), _) => helm::choices(client, id, report).await,
+        (_, Some(watched)) => argo::choices(watched, report),
+        _ => Vec::new(),
     }
 }
 
@@ -130,8 +148,7 @@ pub fn choices(rollout: &Rollout) -> Vec<Choice> {
 
 /// Undoes each workload that is failing, and that an undo of its own may help.
 fn only_the_failing(subject: Subject, report: &ReleaseReport) -> Option<Change> {
-    let rollouts = report.rollouts().map(|(_, rollout)| rollout);
-    let failing = rollouts.filter(|rollout| rollout.state.troubled() && rollout.beyond_undo().is_none());
+    let failing = report.failing().filter(|rollout| rollout.beyond_undo().is_none());
     let undo = |rollout: &Rollout| Offer::of_workload(rollout, Some(rollout.last_good()?.uid.clone())).change.ok();
     Change::of_members(subject, failing.filter_map(undo).collect())
 }

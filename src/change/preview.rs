@@ -25,25 +25,27 @@ pub fn revisions(choices: &[Choice], chosen: Option<&Pick>, now: Time) -> Docume
     let at = earlier.iter().position(|choice| is_chosen(choice)).unwrap_or(0);
     let first = at.saturating_sub(1).min(earlier.len().saturating_sub(NEIGHBOURS));
     let row = |choice: &&Choice| {
-        let (ink, mark) = match choice.fared {
-            Fared::Well => (Ink::Good, "✓"),
-            Fared::Badly => (Ink::Bad, "✗"),
-            Fared::Unknown => (Ink::Faint, " "),
-        };
         let label = match is_chosen(choice) {
             true => line(Ink::Accent, "▸ ").and_marked(Ink::Accent, &choice.label),
             false => line(Ink::Plain, format!("  {}", choice.label)),
         };
-        [
-            label,
-            line(Ink::Faint, choice.began.map(|began| format!("{} ago", age(now - began))).unwrap_or_default()),
-            line(ink, format!("{mark} {}", choice.outcome)),
-            line(Ink::Plain, &choice.summary).clip(SUMMARY_WIDTH),
-        ]
+        let [when, outcome] = fate(choice, now);
+        [label, when, outcome, line(Ink::Plain, &choice.summary).clip(SUMMARY_WIDTH)]
     };
     let mut document = Document::default();
     document.table(&[], current.iter().chain(earlier.iter().skip(first).take(NEIGHBOURS)).map(row));
     document
+}
+
+/// When a revision began, and how it fared.
+pub fn fate(choice: &Choice, now: Time) -> [Line; 2] {
+    let (ink, mark) = match choice.fared {
+        Fared::Well => (Ink::Good, "✓"),
+        Fared::Badly => (Ink::Bad, "✗"),
+        Fared::Unknown => (Ink::Faint, " "),
+    };
+    let when = choice.began.map(|began| format!("{:>3} ago", age(now - began))).unwrap_or_default();
+    [line(Ink::Faint, when), line(ink, format!("{mark} {}", choice.outcome))]
 }
 
 /// A finding on a page.

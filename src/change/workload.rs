@@ -140,8 +140,8 @@ fn words(write: &Write, rollout: Option<&Rollout>) -> Words {
         Write::Undo(plan) => {
             let (number, images) = (plan.target.number, plan.target.template.short_images());
             let done = format!("Undone: back to {images} (revision {number}, which is now {}).", plan.new_revision);
-            let mut words = plain("undo", &format!("Undo to revision {number}"), plan.describe(), &done);
-            words.verb = format!("undo to {number}");
+            let mut words = plain("undo", &format!("Undo to rev {number}"), plan.describe(), &done);
+            words.verb = format!("undo to rev {number}");
             words.limits = Some(plan.not_restored());
             if plan.resume {
                 words.verb += " and resume";

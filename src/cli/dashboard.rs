@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::{Result, bail};
+use chrono::TimeDelta;
 
 use super::exit::Usage;
 use super::screen::Looks;
@@ -13,6 +14,7 @@ use crate::recording::Recorder;
 use crate::tui::state::{Mode, Session};
 use crate::tui::{self, Ending, Setup, Start};
 use crate::watch::deploy::Deploy;
+use crate::watch::list::Listing;
 use crate::watch::owner::Selector;
 use crate::watch::{self, Driver, Owner, Supervisor};
 
@@ -20,7 +22,7 @@ use crate::watch::{self, Driver, Owner, Supervisor};
 pub struct Args {
     #[command(flatten)]
     pub targets: Targets,
-    /// List the workloads of every namespace
+    /// List the releases of every namespace
     #[arg(short = 'A', long, conflicts_with_all = ["words", "files", "kustomize"])]
     pub all_namespaces: bool,
     #[command(flatten)]
@@ -127,19 +129,22 @@ async fn start_deploy(
 /// The list, one workload, or several as one release.
 async fn start(args: &Args, wanted: Wanted, link: &Link, recorder: &Recorder) -> Result<Start> {
     let namespace = link.client.identity().namespace.clone();
+    let list = |wanted: Wanted, namespace| {
+        Start::List(Listing { since: Some(TimeDelta::hours(1)), samples_logs: true, ..wanted.listing(namespace) })
+    };
     let checker = args.check.start();
     let checked = move |driver: Driver| driver.checked(checker.as_ref());
     let owner: Arc<dyn Owner> = match &wanted {
-        _ if args.all_namespaces => return Ok(Start::List(wanted.listing(None))),
+        _ if args.all_namespaces => return Ok(list(wanted, None)),
         Wanted::Matching(kinds, labels) if !labels.is_empty() => {
             let found = wanted.find(&link.client).await?;
             if found.len() < 2 && !args.check.given() {
-                return Ok(Start::List(wanted.listing(Some(namespace))));
+                return Ok(list(wanted, Some(namespace)));
             }
             let subject = args.targets.subject(&link.client);
             Arc::new(Selector { subject, kinds: kinds.clone(), labels: labels.clone(), found })
         }
-        Wanted::Nothing | Wanted::Matching(..) => return Ok(Start::List(wanted.listing(Some(namespace)))),
+        Wanted::Nothing | Wanted::Matching(..) => return Ok(list(wanted, Some(namespace))),
         _ => wanted.owner(&args.targets, link).await?,
     };
     let is_fixed = matches!(wanted, Wanted::Named(_) | Wanted::InFiles(_));

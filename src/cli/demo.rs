@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use chrono::TimeDelta;
 use serde::Serialize;
 use tokio::sync::watch;
@@ -16,12 +16,15 @@ use super::report::NewsPrinter;
 use super::screen::{Looks, has_terminal};
 use crate::demo::{Audience, SCENARIOS, Scenario, Simulation, Stepper, live};
 use crate::document::Document;
-use crate::recording::{Origin, Recorder, TargetRecorder};
+use crate::recording::{Origin, Recorder, ReleaseRecorder, TargetRecorder};
+use crate::rollout::Target;
 use crate::rollout::model::change::{Change, Feed};
+use crate::rollout::report::release::Membership;
 use crate::source::Clock;
 use crate::tui::state::{Mode, Session};
 use crate::tui::{self, Setup, Start};
-use crate::watch::Driver;
+use crate::watch::owner::Names;
+use crate::watch::{Driver, Supervisor};
 use crate::{input, text};
 
 const CONTEXT: &str = "demo";
@@ -78,8 +81,15 @@ pub async fn run(args: Args, looks: Looks, readonly: bool) -> Result<Exit> {
     }
     // Someone who may not write could never take up an invitation.
     let simulation = Simulation::new(scenario, if readonly { Audience::Nobody } else { Audience::Viewer })?;
-    let (target, recorder) = (simulation.target(), args.record.always(origin)?);
-    let source = live::start(simulation, args.speed);
+    let (targets, recorder) = (simulation.targets(), args.record.always(origin)?);
+    let (subject, sources) = (Names::of(targets.clone()).subject, live::start(simulation, args.speed));
+    let clock = sources.first().map(|source| source.clock.clone()).context("the scenario has no workload")?;
+    let drivers: Vec<_> =
+        targets.into_iter().zip(sources).map(|(target, source)| Driver::new(target, source)).collect();
+    let start = match <[Driver; 1]>::try_from(drivers) {
+        Ok([lone]) => Start::Rollout(lone.into()),
+        Err(drivers) => Start::Release(Supervisor::simulated(subject, drivers, clock, &recorder).into()),
+    };
     let setup = Setup {
         session: Session { context: CONTEXT.into(), mode: Mode::Simulated, readonly },
         theme: looks.theme(),
@@ -87,7 +97,7 @@ pub async fn run(args: Args, looks: Looks, readonly: bool) -> Result<Exit> {
         caveats: Vec::new(),
         recorder: Some(recorder.clone()),
     };
-    let ending = tui::run(Start::Rollout(Driver::new(target, source).into()), setup).await;
+    let ending = tui::run(start, setup).await;
     record::finish(&recorder);
     ending.map(|_| Exit::Done)
 }
@@ -131,33 +141,41 @@ fn list(format: Format) -> Result<Exit> {
 async fn narrate(simulation: Simulation, speed: f64, format: Format, recorder: Option<&Recorder>) -> Result<Exit> {
     // The first caption is the scenario's title.
     let mut lead = "Simulated:";
-    let (mut stepper, mut printer, began) = (Stepper::new(simulation), NewsPrinter::new(format), Instant::now());
+    let (targets, mut stepper, began) = (simulation.targets(), Stepper::new(simulation), Instant::now());
     let (time, clock) = watch::channel(stepper.simulation.now());
     let clock = Clock::new(move || *clock.borrow());
-    let mut recording = recorder.map(|recorder| TargetRecorder::new(recorder, stepper.simulation.target(), clock));
+    if let Some(recorder) = recorder {
+        let subject = Names::of(targets.clone()).subject;
+        ReleaseRecorder::new(recorder, subject).record(clock.now(), &Membership::of_targets(&targets));
+    }
+    let output = |target: &Target| {
+        let printer = NewsPrinter::new(format).naming((targets.len() > 1).then(|| target.reference()));
+        (printer, recorder.map(|recorder| TargetRecorder::new(recorder, target.clone(), clock.clone())))
+    };
+    let mut outputs: Vec<_> = targets.iter().map(output).collect();
     stepper.simulation.want(&[Feed::Events, Feed::EventBacklog].into());
+
     for second in 0..u32::MAX {
         sleep_until(began + Duration::from_secs(second.into()).div_f64(speed)).await;
         let mut delivered = Vec::new();
-        let mut captions = Vec::new();
-        let report = stepper.step_to(second.into(), |delivery| {
-            if let Change::Caption(caption) = &delivery.change {
-                captions.push(format!("{} {}", std::mem::replace(&mut lead, "»"), text::clean(caption)));
+        let reports = stepper.step_each_to(second.into(), |at, delivery| {
+            if let (0, Change::Caption(caption)) = (at, &delivery.change) {
+                output::note(&format!("{} {}", std::mem::replace(&mut lead, "»"), text::clean(caption)));
             }
-            delivered.extend(recording.is_some().then(|| delivery.clone()));
+            delivered.extend(recorder.is_some().then(|| (at, delivery.clone())));
         });
-        for caption in captions {
-            output::note(&caption);
-        }
-        let printed = printer.print(&report, false)?;
-        if let Some(recording) = &mut recording {
+        let each = reports.iter().zip(&mut outputs).zip(&stepper.trackers);
+        for (at, ((report, (printer, recording)), tracker)) in each.enumerate() {
+            let printed = printer.print(report, false)?;
+            let Some(recording) = recording else { continue };
             time.send_replace(report.now);
             recording.wait_for_room().await;
-            for delivery in delivered {
-                recording.record(delivery, &stepper.tracker);
+            for (_, delivery) in delivered.extract_if(.., |(its, _)| *its == at) {
+                recording.record(delivery, tracker);
             }
             if printed { recording.printed(report.now) } else { recording.tick(report.now) }
         }
+
         let simulation = &stepper.simulation;
         let Some(place) = simulation.place() else { break };
         if simulation.expecting().is_some_and(|waited| waited > PATIENCE) {

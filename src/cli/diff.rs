@@ -1,4 +1,6 @@
-//! `rolltop diff`: what differs between two revisions' pod templates.
+//! `rolltop diff`: what differs between two revisions.
+
+mod release;
 
 use anyhow::Result;
 use serde::Serialize;
@@ -6,16 +8,17 @@ use serde::Serialize;
 use super::Exit;
 use super::output::{self, Format, Output};
 use super::revision::{self, Pick};
-use super::target::Targets;
+use super::target::{Targets, Wanted, release_id};
 use crate::cluster::{self, ConnectOptions, Link};
 use crate::document::{Document, diff};
 use crate::rollout::model::{RevisionNumber, difference};
+use crate::watch::Supervisor;
 
-/// Compare the pod templates of two revisions
+/// Compare two revisions of a workload or a release
 #[derive(clap::Args)]
 #[command(
     override_usage = "rolltop diff [OPTIONS] TARGET [A [B]]",
-    after_help = "A and B are revision numbers, or last-good. Without them, A is the previous revision and B is the current template."
+    after_help = "A and B are revision numbers, or last-good. Without them, A is the previous revision and B is the current one. For app/NAME they are commits."
 )]
 pub struct Args {
     #[command(flatten)]
@@ -50,9 +53,21 @@ fn take_picks(targets: &mut Targets) -> Vec<Pick> {
 }
 
 pub async fn run(mut args: Args, connection: &ConnectOptions) -> Result<Exit> {
+    let first = Wanted::from_words(args.targets.words.get(..1).unwrap_or_default());
+    let commits = if let Ok(Wanted::Application(_)) = first { args.targets.words.split_off(1) } else { Vec::new() };
     let picks = take_picks(&mut args.targets);
     let wanted = args.targets.parse()?;
     let link = Link::new(cluster::connect(connection).await?);
+    if let Wanted::Release(_) | Wanted::Application(_) = wanted {
+        let owner = wanted.owner(&args.targets, &link).await?;
+        let report = Supervisor::new(&link, owner, None, |driver| driver).first_look().await?;
+        let compared = match &wanted {
+            Wanted::Release(name) => release::of_helm(&link, release_id(&link, name), &report, &picks).await?,
+            _ => release::of_application(&report, &commits)?,
+        };
+        compared.print(&report, args.output.format)?;
+        return Ok(Exit::Done);
+    }
     let target = wanted.resolve_one(&link.client).await?;
     let (driver, rollout) = revision::look(&link, &target, &picks).await?;
     let old = picks.first().unwrap_or(&Pick::Previous).find(&rollout)?;

@@ -39,8 +39,11 @@ pub fn run() -> Result<Exit> {
         }
     }
     roff.control("SH", ["KEYS"]);
-    for binding in action::bindings() {
-        roff.control("TP", []).text([bold(binding.keys.join(" "))]).text([roman(binding.help)]);
+    for (title, bindings) in action::SECTIONS {
+        roff.control("SS", [*title]);
+        for (keys, help) in action::by_meaning(*bindings) {
+            roff.control("TP", []).text([bold(keys.join(" "))]).text([roman(help)]);
+        }
     }
     roff.control("SH", ["EXIT STATUS"]);
     for (exit, meaning) in Exit::MEANINGS {

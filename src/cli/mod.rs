@@ -13,6 +13,7 @@ mod history;
 mod man;
 mod manifests;
 mod output;
+mod overview;
 mod plan;
 mod record;
 mod recorded;
@@ -93,7 +94,7 @@ fn command() -> clap::Command {
         .after_help(format!(
             "Examples:\n  \
              {name} demo                       an example rollout; needs no cluster\n  \
-             {name} -A                         every workload, the worst first\n  \
+             {name} -n shop                    its releases, the worst first, and what changed\n  \
              {name} deploy/api -n shop         one rollout; ? lists the keys, u undoes\n  \
              {name} helm/shop -n shop          the same for a whole Helm release\n  \
              {name} status deploy/api -n shop  for CI: wait, or fail with the cause"
@@ -151,7 +152,7 @@ async fn dispatch(cli: Cli) -> anyhow::Result<Exit> {
         Command::Deprecations(args) => deprecations::run(args, connection).await,
         Command::History(args) => history::run(args, connection).await,
         Command::Replay(args) => replay::run(args, cli.looks).await,
-        Command::Export(args) => export::run(&args, cli.looks),
+        Command::Export(args) => export::run(&args, cli.looks).await,
         Command::Diff(args) => diff::run(args, connection).await,
         Command::Undo(_) | Command::Pause(_) | Command::Resume(_) | Command::Restart(_) | Command::Promote(_)
             if cli.readonly =>

@@ -222,11 +222,12 @@ impl Wanted {
 
     /// What the list shows. `namespace` is None for all of them.
     pub fn listing(self, namespace: Option<String>) -> Listing {
-        match self {
-            Self::Matching(kinds, labels) if namespace.is_some() => Listing { kinds, namespace, labels },
-            Self::Matching(_, labels) => Listing { kinds: Kind::ALL.into(), namespace, labels },
-            _ => Listing { kinds: Kind::ALL.into(), namespace, labels: String::new() },
-        }
+        let (kinds, labels) = match self {
+            Self::Matching(kinds, labels) if namespace.is_some() => (kinds, labels),
+            Self::Matching(_, labels) => (Kind::ALL.into(), labels),
+            _ => (Kind::ALL.into(), String::new()),
+        };
+        Listing { kinds, namespace, labels, since: None, samples_logs: false }
     }
 
     /// At least one.
@@ -239,7 +240,7 @@ impl Wanted {
                 "app/{name} is an Application, which this command does not take; name one of its workloads"
             ))),
             Self::Release(name) => bail!(Usage(format!(
-                "helm/{name} is a release, which only the dashboard, status and undo take; name one of its workloads"
+                "helm/{name} is a release, which this command does not take; name one of its workloads"
             ))),
             Self::CronJob(name) => {
                 bail!(Usage(format!("cronjob/{name} has no revisions, so only the dashboard and status take it")))
@@ -311,10 +312,6 @@ impl Named {
             bail!(Usage(format!("`{word}` names no {kind}; write {}/NAME", kind.short())));
         }
         Ok(Self { kind, namespace: None, name: name.into() })
-    }
-
-    pub fn reference(&self) -> String {
-        format!("{}/{}", self.kind.short(), self.name)
     }
 }
 

@@ -19,6 +19,7 @@ mod link;
 mod log_samples;
 mod logs;
 pub mod members;
+pub mod past;
 mod reads;
 mod reply;
 pub mod stored;

@@ -1,19 +1,38 @@
 //! What the simulated cluster says when asked: checks of a write, logs and manifests.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
-use super::Simulation;
+use super::cluster::Cluster;
 use super::scenario::MOST_PODS;
-use crate::rollout::Time;
 use crate::rollout::kinds::edit::Advance;
+use crate::rollout::model::change::Feed;
 use crate::rollout::revisions::finding::{Checked, Finding, FindingCode};
 use crate::rollout::revisions::undo::{UndoPlan, Write};
+use crate::rollout::{Target, Time};
 use crate::source::{Object, ObjectRef};
 use crate::text::span;
 
-impl Simulation {
+impl Cluster {
+    pub fn target(&self) -> Target {
+        let settings = &self.deployment.settings;
+        Target { namespace: settings.namespace().into(), name: settings.name().into(), kind: settings.kind }
+    }
+
+    pub fn want(&mut self, feeds: &BTreeSet<Feed>) {
+        for feed in feeds {
+            if let Feed::Log(log) = feed {
+                let lines = self.log(&log.pod, log.previous).unwrap_or_default();
+                self.api.answer(feed, Object::Log(lines.into_iter().map(|(_, line)| line).collect()));
+            } else {
+                self.api.open(feed);
+            }
+        }
+    }
+
     pub(super) fn refusal(&self, write: &Write) -> Option<String> {
-        let (previewed, now) = (write.workload(), &self.cluster.deployment);
+        let (previewed, now) = (write.workload(), &self.deployment);
         let published = Object::decode_workload(now.settings.kind, now.manifest("")).ok()?.workload()?;
         let changed = match write {
             // It follows an undo, which has just changed the template.
@@ -39,14 +58,13 @@ impl Simulation {
     }
 
     fn findings(&self, plan: &UndoPlan) -> Vec<Finding> {
-        let cluster = &self.cluster;
-        let heals = cluster.deployment.settings.self_heal.map(|delay| {
+        let heals = self.deployment.settings.self_heal.map(|delay| {
             let summary = format!("Argo CD has selfHeal on, and will put the template back within {}.", span(delay.0));
             Finding::new(FindingCode::GitopsWillRevert, summary)
         });
         let began = plan.target.began_about;
         let used = plan.target.template.spec.config_uses();
-        let edited = cluster
+        let edited = self
             .configs
             .iter()
             .filter(|(name, (_, written))| *written > began && used.iter().any(|used| used.config.name == name));
@@ -55,12 +73,12 @@ impl Simulation {
     }
 
     pub(super) fn log(&self, pod: &str, previous: bool) -> Result<Vec<(Time, String)>, NoLog> {
-        let pod = self.cluster.pods().find(|known| known.id.name == pod).ok_or(NoLog::Gone)?;
-        pod.log(previous, self.now()).ok_or(if previous { NoLog::FirstRun } else { NoLog::NotStarted })
+        let pod = self.pods().find(|known| known.id.name == pod).ok_or(NoLog::Gone)?;
+        pod.log(previous, self.api.now).ok_or(if previous { NoLog::FirstRun } else { NoLog::NotStarted })
     }
 
     pub(super) fn manifest(&self, object: &ObjectRef) -> Result<Value, String> {
-        let (cluster, namespace) = (&self.cluster, &self.cluster.api.namespace);
+        let (cluster, namespace) = (self, &self.api.namespace);
         let found = match object {
             ObjectRef::Workload => Some(cluster.deployment.manifest(namespace)),
             ObjectRef::Revision(name) => {

@@ -4,11 +4,13 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use chrono::{SubsecRound, TimeDelta};
+use futures::stream::{self, BoxStream, SelectAll, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
 use super::Simulation;
 use super::answers::NoLog;
+use super::cluster::Cluster;
 use crate::rollout::Time;
 use crate::source::{Clock, Command, Delivery, LogLine, LogRequest, Source};
 
@@ -16,54 +18,65 @@ const QUEUE: usize = 256;
 /// At a high speed, several simulated seconds pass in one turn.
 const SHORTEST_TURN: Duration = Duration::from_millis(20);
 
-/// Starts the clock.
-pub fn start(simulation: Simulation, speed: f64) -> Source {
+/// Starts the clock. There is a source for each workload.
+pub fn start(simulation: Simulation, speed: f64) -> Vec<Source> {
     let (began, origin) = (Instant::now(), simulation.now());
     let clock = Clock::new(move || origin + TimeDelta::from_std(began.elapsed().mul_f64(speed)).unwrap_or_default());
-    let (sender, deliveries) = mpsc::channel(QUEUE);
-    let (commands, orders) = mpsc::unbounded_channel();
-    let live = Live { simulation, clock: clock.clone(), speed, sender, readers: Vec::new() };
+    let mut live = Live { simulation, clock: clock.clone(), speed, senders: Vec::new(), readers: Vec::new() };
+    let (mut sources, mut orders) = (Vec::new(), SelectAll::new());
+    for at in 0..live.simulation.clusters.len() {
+        let ((sender, deliveries), (commands, mut queue)) = (mpsc::channel(QUEUE), mpsc::unbounded_channel());
+        live.senders.push(sender);
+        orders.push(stream::poll_fn(move |context| queue.poll_recv(context)).map(move |order| (at, order)).boxed());
+        sources.push(Source { deliveries, commands, clock: clock.clone() });
+    }
     tokio::spawn(live.run(orders));
-    Source { deliveries, commands, clock }
+    sources
 }
 
 struct Live {
     simulation: Simulation,
     clock: Clock,
     speed: f64,
-    sender: mpsc::Sender<Delivery>,
-    readers: Vec<Reader>,
+    senders: Vec<mpsc::Sender<Delivery>>,
+    /// Each with the place of its workload.
+    readers: Vec<(usize, Reader)>,
 }
 
 impl Live {
-    async fn run(mut self, mut orders: mpsc::UnboundedReceiver<Command>) {
+    async fn run(mut self, mut orders: SelectAll<BoxStream<'static, (usize, Command)>>) {
         loop {
-            for delivery in self.simulation.take_deliveries() {
-                if self.sender.send(delivery).await.is_err() {
-                    return;
+            for (cluster, sender) in self.simulation.clusters.iter_mut().zip(&self.senders) {
+                for delivery in cluster.api.take_deliveries() {
+                    if sender.send(delivery).await.is_err() {
+                        return;
+                    }
                 }
             }
-            self.readers.retain_mut(|reader| reader.serve(&self.simulation));
+            let clusters = &self.simulation.clusters;
+            self.readers.retain_mut(|(at, reader)| clusters.get(*at).is_some_and(|cluster| reader.serve(cluster)));
+
             let left = (self.simulation.now() + TimeDelta::seconds(1) - self.clock.now()).to_std().unwrap_or_default();
-            let order = timeout(left.div_f64(self.speed).max(SHORTEST_TURN), orders.recv()).await;
+            let order = timeout(left.div_f64(self.speed).max(SHORTEST_TURN), orders.next()).await;
             self.simulation.run_until(self.clock.now().trunc_subsecs(0));
             match order {
-                Ok(Some(command)) => self.obey(command),
+                Ok(Some((at, command))) => self.obey(at, command),
                 Ok(None) => return,
                 Err(_) => {}
             }
         }
     }
 
-    fn obey(&mut self, command: Command) {
-        let simulation = &mut self.simulation;
+    fn obey(&mut self, at: usize, command: Command) {
+        let Some(cluster) = self.simulation.clusters.get_mut(at) else { return };
         match command {
-            Command::Want(feeds) => simulation.want(&feeds),
-            Command::Check(write, reply) => drop(reply.send(simulation.check(&write))),
-            Command::Write(write, reply) => drop(reply.send(simulation.write(&write))),
-            Command::Manifest(object, reply) => drop(reply.send(simulation.manifest(&object))),
+            Command::Want(feeds) => cluster.want(&feeds),
+            Command::Check(write, reply) => drop(reply.send(cluster.check(&write))),
+            Command::Write(write, reply) => drop(reply.send(self.simulation.write(&write))),
+            Command::Manifest(object, reply) => drop(reply.send(cluster.manifest(&object))),
             Command::Logs(request, out) => {
-                self.readers.push(Reader { request, out, read_to: None, remarked: None, unsent: VecDeque::new() });
+                let reader = Reader { request, out, read_to: None, remarked: None, unsent: VecDeque::new() };
+                self.readers.push((at, reader));
             }
         }
     }
@@ -80,9 +93,9 @@ struct Reader {
 
 impl Reader {
     /// Sends what is new, as far as there is room. Tells whether more may come.
-    fn serve(&mut self, simulation: &Simulation) -> bool {
+    fn serve(&mut self, cluster: &Cluster) -> bool {
         let LogRequest { pod, previous, .. } = &self.request;
-        match simulation.log(pod, *previous) {
+        match cluster.log(pod, *previous) {
             _ if *previous && self.read_to.is_some() => {}
             Ok(lines) => {
                 let fresh = lines.into_iter().filter(|(at, _)| Some(*at) > self.read_to);
@@ -91,7 +104,7 @@ impl Reader {
             Err(why) if self.remarked.replace(why) != Some(why) => self.unsent.push_back((None, why.to_string())),
             Err(_) => {}
         }
-        self.read_to = Some(simulation.now());
+        self.read_to = Some(cluster.api.now);
         while let Some((room, (at, text))) =
             self.out.try_reserve().ok().and_then(|room| Some((room, self.unsent.pop_front()?)))
         {

@@ -29,6 +29,7 @@ macro_rules! scenarios {
 /// Each one's name and text.
 pub const SCENARIOS: &[(&str, &str)] = &scenarios![
     "tour",
+    "release",
     "healthy",
     "no-room",
     "rounding",
@@ -45,38 +46,48 @@ pub const SCENARIOS: &[(&str, &str)] = &scenarios![
     "canary-aborted"
 ];
 
-/// A simulation stepped by hand, with the Tracker that it feeds. Nothing in it depends on real time.
+/// A simulation stepped by hand, with the Trackers that it feeds. Nothing in it depends on real time.
 pub struct Stepper {
     pub simulation: Simulation,
-    pub tracker: Tracker,
+    /// One for each workload.
+    pub trackers: Vec<Tracker>,
 }
 
 impl Stepper {
     pub fn new(simulation: Simulation) -> Self {
-        Self { tracker: Tracker::new(simulation.target()), simulation }
+        Self { trackers: simulation.targets().into_iter().map(Tracker::new).collect(), simulation }
     }
 
-    /// Runs to a second of the story, and reports once the rules have all that they ask for. `tap` sees each delivery.
-    pub fn step_to(&mut self, second: i64, mut tap: impl FnMut(&Delivery)) -> Report {
+    /// Runs to a second of the story, and reports on each workload once its rules have all that they ask for.
+    /// `tap` sees each delivery, with the place of its workload.
+    pub fn step_each_to(&mut self, second: i64, mut tap: impl FnMut(usize, &Delivery)) -> Vec<Report> {
         self.simulation.run_until(START + seconds(second));
-        let mut deliveries = self.simulation.take_deliveries();
-        loop {
-            for delivery in deliveries {
-                tap(&delivery);
-                self.tracker.apply(delivery.change.map(|object| object.fact()), delivery.at);
+        let report = |(at, (cluster, tracker)): (usize, (&mut cluster::Cluster, &mut Tracker))| {
+            let mut deliveries = cluster.api.take_deliveries();
+            loop {
+                for delivery in deliveries {
+                    tap(at, &delivery);
+                    tracker.apply(delivery.change.map(|object| object.fact()), delivery.at);
+                }
+                let report = Report::new(tracker, cluster.api.now);
+                cluster.want(&report.needs);
+                deliveries = cluster.api.take_deliveries();
+                if deliveries.is_empty() {
+                    return report;
+                }
             }
-            let report = Report::new(&self.tracker, self.simulation.now());
-            self.simulation.want(&report.needs);
-            deliveries = self.simulation.take_deliveries();
-            if deliveries.is_empty() {
-                return report;
-            }
-        }
+        };
+        self.simulation.clusters.iter_mut().zip(&mut self.trackers).enumerate().map(report).collect()
     }
 }
 
 #[cfg(test)]
 impl Simulation {
+    /// Of the first workload.
+    pub fn take_deliveries(&mut self) -> Vec<Delivery> {
+        self.clusters[0].api.take_deliveries()
+    }
+
     pub fn built_in(name: &str, audience: Audience) -> Self {
         let (_, text) = SCENARIOS.iter().find(|(known, _)| *known == name).unwrap();
         Self::new(Scenario::parse(text, name).unwrap(), audience).unwrap()
@@ -91,6 +102,11 @@ impl Stepper {
         stepper.simulation.want(&[crate::rollout::model::change::Feed::Events].into());
         (0..=second).for_each(|second| drop(stepper.step_to(second, |_| ())));
         stepper
+    }
+
+    /// The report of the first workload.
+    pub fn step_to(&mut self, second: i64, mut tap: impl FnMut(&Delivery)) -> Report {
+        self.step_each_to(second, |_, delivery| tap(delivery)).remove(0)
     }
 
     pub fn report(&mut self) -> Report {

@@ -6,12 +6,11 @@ use anyhow::{Result, bail};
 use chrono::TimeDelta;
 
 use super::cluster::Cluster;
-use super::scenario::{Act, Scenario, Step};
+use super::scenario::{Act, Moment, Scenario, Step};
 use crate::rollout::kinds::edit::Advance;
 use crate::rollout::model::change::Feed;
 use crate::rollout::revisions::undo::Write;
 use crate::rollout::{Target, Time};
-use crate::source::{Delivery, Object};
 
 /// Every story starts at 2026-03-02 14:00:00 UTC.
 pub const START: Time = Time::from_timestamp_nanos(1_772_460_000_000_000_000);
@@ -34,7 +33,10 @@ pub enum Audience {
 }
 
 pub struct Simulation {
-    pub(super) cluster: Cluster,
+    /// One for each workload, with nodes of its own. There is at least one.
+    pub(super) clusters: Vec<Cluster>,
+    /// The workloads whose release in the story has not been undone.
+    released: BTreeSet<usize>,
     scenario: Scenario,
     audience: Audience,
     /// The step that the story is at, and since when.
@@ -48,23 +50,32 @@ pub struct Simulation {
 impl Simulation {
     /// At the story's first instant, with the core feeds listed.
     pub fn new(scenario: Scenario, audience: Audience) -> Result<Self> {
-        let cluster = past(&scenario, MOST_PAST_RESTARTS)?;
-        let said = scenario.title.clone();
-        let mut simulation = Self { cluster, scenario, audience, step: 0, since: START, held: false, said };
-        simulation.cluster.api.caption(&simulation.said);
+        let of_one = |(at, one)| past(&one, at == 0, MOST_PAST_RESTARTS);
+        let clusters = scenario.of_each().enumerate().map(of_one).collect::<Result<_>>()?;
+        let (released, said) = Default::default();
+        let mut simulation = Self { clusters, released, scenario, audience, step: 0, since: START, held: false, said };
+        simulation.say(simulation.scenario.title.clone());
         simulation.want(&Feed::CORE.into());
         simulation.want(&[Feed::Services].into());
         simulation.play();
         Ok(simulation)
     }
 
-    pub fn target(&self) -> Target {
-        let settings = &self.scenario.deployment;
-        Target { namespace: settings.namespace().into(), name: settings.name().into(), kind: settings.kind }
+    pub fn targets(&self) -> Vec<Target> {
+        self.clusters.iter().map(Cluster::target).collect()
     }
 
     pub fn now(&self) -> Time {
-        self.cluster.api.now
+        self.clusters.first().map_or(START, |cluster| cluster.api.now)
+    }
+
+    fn set_time(&mut self, now: Time) {
+        self.clusters.iter_mut().for_each(|cluster| cluster.api.now = now.max(cluster.api.now));
+    }
+
+    fn say(&mut self, caption: String) {
+        self.clusters.iter_mut().for_each(|cluster| cluster.api.caption(&caption));
+        self.said = caption;
     }
 
     /// The `file:line` of the step that the story is at, until it has ended.
@@ -77,28 +88,19 @@ impl Simulation {
         matches!(self.scenario.story.get(self.step)?, Step::Until(_)).then(|| self.now() - self.since)
     }
 
-    pub fn take_deliveries(&mut self) -> Vec<Delivery> {
-        self.cluster.api.take_deliveries()
-    }
-
+    /// For every workload.
     pub fn want(&mut self, feeds: &BTreeSet<Feed>) {
-        for feed in feeds {
-            if let Feed::Log(log) = feed {
-                let lines = self.log(&log.pod, log.previous).unwrap_or_default();
-                self.cluster.api.answer(feed, Object::Log(lines.into_iter().map(|(_, line)| line).collect()));
-            } else {
-                self.cluster.api.open(feed);
-            }
-        }
+        self.clusters.iter_mut().for_each(|cluster| cluster.want(feeds));
     }
 
     /// `end` is a whole second.
     pub fn run_until(&mut self, end: Time) {
-        while let Some(next) = self.cluster.wakes().into_iter().chain(self.wakes()).min().filter(|next| *next <= end) {
-            self.cluster.api.now = next.max(self.now());
+        let next = |it: &Self| it.clusters.iter().filter_map(Cluster::wakes).chain(it.wakes()).min();
+        while let Some(next) = next(self).filter(|next| *next <= end) {
+            self.set_time(next);
             self.play();
         }
-        self.cluster.api.now = end.max(self.now());
+        self.set_time(end);
     }
 
     /// When the story next moves by the clock.
@@ -112,18 +114,33 @@ impl Simulation {
 
     /// Takes every step that can be taken at this instant.
     fn play(&mut self) {
-        self.cluster.settle();
-        while let Some(step) = self.scenario.story.get(self.step).filter(|_| !self.held) {
+        self.clusters.iter_mut().for_each(Cluster::settle);
+        while let Some(step) = self.scenario.story.get(self.step).filter(|_| !self.held).cloned() {
             match step {
                 Step::Wait(_) | Step::Invite(_) if self.wakes().is_none_or(|at| at > self.now()) => return,
-                Step::Until(moment) if !self.cluster.reached(*moment) => return,
-                Step::Say(caption) => {
-                    self.said = caption.trim().into();
-                    self.cluster.api.caption(&self.said);
-                }
-                step => act(&mut self.cluster, step),
+                Step::Until(moment) if !self.has_reached(moment) => return,
+                Step::Say(caption) => self.say(caption.trim().into()),
+                step => self.act(&step),
             }
             self.go_to(self.step + 1);
+        }
+    }
+
+    /// Every workload has to finish. The other moments are the first workload's.
+    fn has_reached(&self, moment: Moment) -> bool {
+        let count = if matches!(moment, Moment::RolledOut | Moment::Drained) { usize::MAX } else { 1 };
+        self.clusters.iter().take(count).all(|cluster| cluster.reached(moment))
+    }
+
+    /// An undo takes back every release of the story so far.
+    fn act(&mut self, step: &Step) {
+        let is_undo = matches!(step, Step::Undo | Step::Invite(Act::Undo));
+        let undone = if is_undo { std::mem::take(&mut self.released) } else { BTreeSet::new() };
+        for (at, cluster) in self.clusters.iter_mut().enumerate() {
+            if undone.contains(&at) || (undone.is_empty() && is_for(step, cluster, at == 0)) {
+                act(cluster, step);
+                self.released.extend(matches!(step, Step::Release(_)).then_some(at));
+            }
         }
     }
 
@@ -134,46 +151,52 @@ impl Simulation {
 
     /// A write by the viewer, guarded as a real one is.
     pub fn write(&mut self, write: &Write) -> Result<(), String> {
-        if let Some(refusal) = self.refusal(write) {
+        let mut clusters = self.clusters.iter_mut().enumerate();
+        let (at, cluster) = clusters.find(|(_, it)| it.target() == write.workload().target).ok_or("It is gone.")?;
+        if let Some(refusal) = cluster.refusal(write) {
             return Err(refusal);
         }
+        // The invitation that it may take up. Any other write ends the story, unless it only holds it.
+        let mut taken_up = None;
         match write {
             Write::Undo(plan) => {
-                let set = self.cluster.sets.iter().find(|set| set.id.uid == plan.target.uid);
+                let set = cluster.sets.iter().find(|set| set.id.uid == plan.target.uid);
                 let app = set.ok_or("That revision's ReplicaSet is gone, so nothing was changed.")?.app.clone();
-                self.cluster.undo(app, VIEWER);
+                cluster.undo(app, VIEWER);
                 if plan.resume {
-                    self.cluster.set_paused(false, VIEWER);
+                    cluster.set_paused(false, VIEWER);
                 }
-                self.follow_viewer(Act::Undo);
+                taken_up = Some(Act::Undo);
             }
-            Write::DeletePods(..) => self.follow_viewer(Act::Undo),
-            Write::DeleteStuck(deletion) => self.cluster.delete_pods(|pod| pod.id.uid == deletion.pod.uid),
-            Write::Settings(change) => {
-                self.cluster.change_settings(change, VIEWER);
-                self.end_story();
-            }
+            Write::DeletePods(..) => taken_up = Some(Act::Undo),
+            Write::DeleteStuck(deletion) => cluster.delete_pods(|pod| pod.id.uid == deletion.pod.uid),
+            Write::Settings(change) => cluster.change_settings(change, VIEWER),
             Write::Advance(_, advance) => {
-                let (canary, now) = (&mut self.cluster.deployment.canary, self.cluster.api.now);
+                let (canary, now) = (&mut cluster.deployment.canary, cluster.api.now);
                 match advance {
                     Advance::Abort => canary.abort(now, None),
                     _ => canary.promote(*advance != Advance::Promote),
                 }
-                if *advance == Advance::Promote { self.follow_viewer(Act::Promote) } else { self.end_story() }
+                taken_up = (*advance == Advance::Promote).then_some(Act::Promote);
             }
             Write::Restart(..) => {
-                self.cluster.restart(VIEWER);
-                self.follow_viewer(Act::Restart);
+                cluster.restart(VIEWER);
+                taken_up = Some(Act::Restart);
             }
             Write::Pause(_) | Write::Resume(_) => {
-                let paused = matches!(write, Write::Pause(_));
-                self.cluster.set_paused(paused, VIEWER);
-                self.held = paused;
+                self.held = matches!(write, Write::Pause(_));
+                cluster.set_paused(self.held, VIEWER);
                 let waits = "Paused: no more pods are replaced, though those on their way still start. P resumes.";
-                self.cluster.api.caption(if paused { waits } else { &self.said });
+                cluster.api.caption(if self.held { waits } else { &self.said });
             }
         }
-        self.cluster.delete_pods(|pod| write.pods_to_delete().iter().any(|meant| meant.uid == pod.id.uid));
+        cluster.delete_pods(|pod| write.pods_to_delete().iter().any(|meant| meant.uid == pod.id.uid));
+        match taken_up {
+            Some(Act::Undo) if self.released.remove(&at) && !self.released.is_empty() => {}
+            Some(act) => self.follow_viewer(act),
+            None if matches!(write, Write::Settings(_) | Write::Advance(..)) => self.end_story(),
+            None => {}
+        }
         self.play();
         Ok(())
     }
@@ -190,13 +213,12 @@ impl Simulation {
 
     fn end_story(&mut self) {
         self.go_to(self.scenario.story.len());
-        self.said = "You have taken over. The story ends here, and the simulated cluster goes on.".into();
-        self.cluster.api.caption(&self.said);
+        self.say("You have taken over. The story ends here, and the simulated cluster goes on.".into());
     }
 }
 
 /// The cluster as `before` leaves it.
-pub(super) fn past(scenario: &Scenario, most_restarts: usize) -> Result<Cluster> {
+pub(super) fn past(scenario: &Scenario, is_first: bool, most_restarts: usize) -> Result<Cluster> {
     let began = START - FIRST_REVISION - scenario.before.iter().map(Step::lasts).sum::<TimeDelta>();
     let mut cluster = Cluster::new(scenario, began);
     let mut instants = 0;
@@ -206,7 +228,9 @@ pub(super) fn past(scenario: &Scenario, most_restarts: usize) -> Result<Cluster>
     let periods = scenario.before.chunk_by(|_, next| matches!(next, Step::Wait(_)));
     for steps in [first.as_slice()].into_iter().chain(periods) {
         for step in steps {
-            act(&mut cluster, step);
+            if is_for(step, &cluster, is_first) {
+                act(&mut cluster, step);
+            }
         }
         let end = cluster.api.now + steps.iter().map(Step::lasts).sum::<TimeDelta>();
         while let Some(next) = cluster.wakes().filter(|next| *next <= end) {
@@ -225,6 +249,14 @@ pub(super) fn past(scenario: &Scenario, most_restarts: usize) -> Result<Cluster>
         cluster.api.now = end;
     }
     Ok(cluster)
+}
+
+/// A step is for the first workload, unless it names another.
+fn is_for(step: &Step, cluster: &Cluster, is_first: bool) -> bool {
+    match step {
+        Step::Release(release) if let Some(name) = &release.of => name.0 == cluster.deployment.settings.name(),
+        _ => is_first,
+    }
 }
 
 /// Makes a step's change, if it has one.

@@ -22,7 +22,7 @@ fn play(text: &str) -> anyhow::Result<Stepper> {
 
 fn last_caption(stepper: &mut Stepper) -> String {
     stepper.report();
-    stepper.tracker.caption.clone()
+    stepper.trackers[0].caption.clone()
 }
 
 fn failing(fault: &str, before: &str) -> Scenario {

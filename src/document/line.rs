@@ -17,6 +17,8 @@ pub enum Ink {
     Good,
     Warn,
     Bad,
+    /// One of several things that need only be told apart, such as revisions or pods.
+    Series(u8),
 }
 
 impl Ink {

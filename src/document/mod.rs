@@ -5,6 +5,7 @@
 pub mod diff;
 pub mod line;
 mod markdown;
+pub mod release;
 
 use crate::command::Command;
 use crate::rollout::model::diff::FieldChange;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::answers::Answered;
+use super::view::View;
 use crate::rollout::model::Kind;
 use crate::rollout::model::LockKind;
 use crate::rollout::model::application::Watched;
@@ -23,7 +24,7 @@ use crate::source::objects::meta::Stamp;
 use crate::source::{Delivery, Object};
 
 pub const FORMAT: &str = "rolltop-recording";
-pub const VERSION: u64 = 2;
+pub const VERSION: u64 = 3;
 
 // A writer stops at these and a reader refuses past them, so they may rise and never fall.
 pub const MAX_BYTES: u64 = 512 << 20;
@@ -87,6 +88,7 @@ pub enum Op {
     Tick,
     Release,
     Answer,
+    View,
     Leave,
     End,
     /// Added by a later rolltop.
@@ -187,6 +189,7 @@ pub enum UntaggedObject {
     Release(Arc<Record>),
     Application(Arc<Watched>),
     Answer(Box<Answered>),
+    View(Box<View>),
 }
 
 impl Serialize for UntaggedObject {
@@ -194,6 +197,7 @@ impl Serialize for UntaggedObject {
         let object = match self {
             Self::Api(object) => object,
             Self::Answer(answered) => return answered.serialize(serializer),
+            Self::View(view) => return view.serialize(serializer),
             Self::Application(watched) => return watched.serialize(serializer),
             Self::Release(record) => return record.serialize(serializer),
         };

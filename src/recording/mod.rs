@@ -18,6 +18,7 @@ mod target_recorder;
 #[cfg(test)]
 mod tests;
 pub mod timeline;
+pub mod view;
 mod writer;
 
 pub use answers::{AnswerLog, AnswerRecorder};

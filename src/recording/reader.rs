@@ -16,6 +16,7 @@ use super::AnswerLog;
 use super::format::{APPLICATION, Entry, FORMAT, Header, MAX_BYTES, MAX_ENTRIES, MAX_LINE, Op, Track, VERSION};
 use super::release::ReleaseEntry;
 use super::timeline::{LONGEST, StepKind, Timeline};
+use super::view::View;
 use crate::rollout::model::Revision;
 use crate::rollout::model::change::{Change, Fact, Outage, Update};
 use crate::rollout::model::pod::AdmittedSpec;
@@ -38,6 +39,8 @@ pub struct Recording {
     /// Empty unless its workloads were followed as one release.
     pub releases: Vec<ReleaseEntry>,
     pub answers: AnswerLog,
+    /// What was on screen from each time on.
+    pub views: Vec<(Time, View)>,
     /// Why it ends early, if it does.
     pub cut: Option<String>,
 }
@@ -100,14 +103,14 @@ impl Recording {
             _ if lines.corrupt => Some("its compressed data is damaged".into()),
             _ => (!builder.ended).then(|| "it was cut short".into()),
         };
-        let releases = std::mem::take(&mut builder.releases);
+        let (releases, views) = (std::mem::take(&mut builder.releases), std::mem::take(&mut builder.views));
         let mut answers = std::mem::take(&mut builder.answers);
         answers.end = builder.latest;
         let timelines = builder.finish(cut.is_none())?;
         match (timelines.is_empty() && releases.is_empty(), &cut) {
             (true, Some(cut)) => bail!("{cut} before its first entry, so there is nothing to show"),
             (true, None) => bail!("no workload was opened while it was recorded, so there is nothing to show"),
-            _ => Ok(Self { header, timelines, releases, answers, cut }),
+            _ => Ok(Self { header, timelines, releases, answers, views, cut }),
         }
     }
 
@@ -236,6 +239,7 @@ struct Builder {
     tracks: HashMap<Track, Target>,
     releases: Vec<ReleaseEntry>,
     answers: AnswerLog,
+    views: Vec<(Time, View)>,
     /// Each status update repeats its template, and each pod its containers. One copy serves them all.
     templates: HashMap<Uid, Arc<Template>>,
     builds: HashMap<Uid, Arc<AdmittedSpec>>,
@@ -284,6 +288,10 @@ impl Builder {
             }
             Op::Answer => {
                 self.answers.push(at, serde_json::from_str(entry.object.map_or("", RawValue::get))?);
+                None
+            }
+            Op::View => {
+                self.views.push((at, serde_json::from_str(entry.object.map_or("", RawValue::get))?));
                 None
             }
             Op::Printed => Some(StepKind::Printed),

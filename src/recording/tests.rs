@@ -21,7 +21,7 @@ type Lines = Vec<(Time, Vec<u8>)>;
 fn played(scenario: &str, until: i64) -> (Lines, Tracker) {
     let mut stepper = Stepper::new(Simulation::built_in(scenario, Audience::Nobody));
     stepper.simulation.want(&[Feed::Events].into());
-    let mut entries = vec![Entry::follow(START, 0, &stepper.tracker.target)];
+    let mut entries = vec![Entry::follow(START, 0, &stepper.trackers[0].target)];
     for second in 0..=until {
         stepper.step_to(second, |delivery| {
             if !matches!(delivery.change, Change::Feed(Feed::Log(_), Update::Put(_))) {
@@ -29,7 +29,7 @@ fn played(scenario: &str, until: i64) -> (Lines, Tracker) {
             }
         });
     }
-    (entries.iter().map(|entry| (entry.at.0, serde_json::to_vec(entry).unwrap())).collect(), stepper.tracker)
+    (entries.iter().map(|entry| (entry.at.0, serde_json::to_vec(entry).unwrap())).collect(), stepper.trackers[0])
 }
 
 fn header() -> Header {

@@ -2,15 +2,16 @@
 
 use std::sync::Arc;
 
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use super::Dashboard;
 use super::effects::UNAVAILABLE;
 use crate::change::checks::Checks;
-use crate::change::offer::Offer;
+use crate::change::offer::{self, Offer};
 use crate::change::{self, Change, Checked, Outcome};
 use crate::rollout::report::release::ReleaseReport;
+use crate::rollout::revisions::undo::Write;
 use crate::source::Command;
 use crate::tui::state::{Message, Ticket};
 
@@ -42,18 +43,34 @@ impl Dashboard {
                 }
             });
         }
-        let Some((driver, write)) = self.driver.as_ref().zip(change.writes().next().cloned()) else { return };
-        self.effect_runner.ask(
-            driver,
-            |reply| Command::Check(write, reply),
-            move |checked| {
-                let mut checked =
-                    checked.unwrap_or(Checked { refused: Some(UNAVAILABLE.into()), ..Checked::default() });
-                checked.findings.extend(change.findings.iter().cloned());
-                checked.findings.sort_by_key(|finding| finding.code);
-                Message::Checked(ticket, checked)
-            },
-        );
+        let replies = self.ask_the_simulation(&change, Command::Check);
+        self.effect_runner.spawn(async move {
+            let mut checked = Checked { findings: change.findings.clone(), ..Checked::default() };
+            for reply in replies {
+                let one = reply.await.unwrap_or(Checked { refused: Some(UNAVAILABLE.into()), ..Checked::default() });
+                checked.findings.extend(one.findings);
+                checked.refused = checked.refused.or(one.refused);
+            }
+            checked.findings.sort_by_key(|finding| finding.code);
+            Message::Checked(ticket, checked)
+        });
+    }
+
+    /// Sends a command for each write to the source of its workload.
+    fn ask_the_simulation<T>(
+        &self,
+        change: &Change,
+        command: fn(Write, oneshot::Sender<T>) -> Command,
+    ) -> Vec<oneshot::Receiver<T>> {
+        let ask = |write: &Write| {
+            let (reply, replied) = oneshot::channel();
+            let member = self.release.as_ref().and_then(|release| release.driver(&(&write.workload().target).into()));
+            if let Some(driver) = member.or(self.driver.as_ref()) {
+                driver.send(command(write.clone(), reply));
+            }
+            replied
+        };
+        change.writes().map(ask).collect()
     }
 
     /// Nothing stops this task: leaving the screen must not cut a change in half.
@@ -65,14 +82,19 @@ impl Dashboard {
                 Message::Made(ticket, change, outcome)
             });
         }
-        let Some((driver, write)) = self.driver.as_ref().zip(change.writes().next().cloned()) else { return };
-        self.effect_runner.ask(
-            driver,
-            |reply| Command::Write(write, reply),
-            move |result| {
-                let result = result.unwrap_or(Err(UNAVAILABLE.into()));
-                Message::Made(ticket, change, result.map_or_else(Outcome::NotMade, |()| Outcome::Made))
-            },
-        );
+        let replies = self.ask_the_simulation(&change, Command::Write);
+        self.effect_runner.spawn(async move {
+            let results = futures::future::join_all(replies).await.into_iter();
+            let result: Result<(), _> = results.map(|result| result.unwrap_or(Err(UNAVAILABLE.into()))).collect();
+            Message::Made(ticket, change, result.map_or_else(Outcome::NotMade, |()| Outcome::Made))
+        });
+    }
+
+    pub(super) fn load_revisions(&self, ticket: Ticket, report: Box<ReleaseReport>) {
+        let way_back = self.release.as_ref().and_then(|release| release.way_back());
+        let Some((link, way_back)) = self.setup.link.clone().zip(way_back) else { return };
+        self.effect_runner.spawn(async move {
+            Message::Revisions(ticket, offer::release_choices(&link.client, &way_back, &report).await)
+        });
     }
 }

@@ -30,34 +30,18 @@ impl EffectRunner {
         tokio::spawn(async move { drop(messages.send(message.await).await) });
     }
 
-    /// Sends a command, and makes a message of its reply, or of `None` if the source cannot do it.
-    pub fn ask<T: Send + 'static>(
-        &self,
-        driver: &Driver,
-        command: impl FnOnce(oneshot::Sender<T>) -> Command,
-        message: impl FnOnce(Option<T>) -> Message + Send + 'static,
-    ) {
-        let (reply, replied) = oneshot::channel();
-        driver.send(command(reply));
-        self.spawn(async move { message(replied.await.ok()) });
-    }
-
     pub fn run(&mut self, effect: Effect, driver: &mut Driver) {
         match effect {
             Effect::Pin(feed) => driver.pin(feed),
             Effect::Unpin(feed) => driver.unpin(&feed),
-            Effect::LoadYaml(ticket, object) => self.ask(
-                driver,
-                |reply| Command::Manifest(object, reply),
-                move |object| {
-                    Message::Loaded(
-                        ticket,
-                        object
-                            .unwrap_or(Err(UNAVAILABLE.into()))
-                            .map_or_else(|why| vec![line(Ink::Warn, why)], as_yaml),
-                    )
-                },
-            ),
+            Effect::LoadYaml(ticket, object) => {
+                let (reply, replied) = oneshot::channel();
+                driver.send(Command::Manifest(object, reply));
+                self.spawn(async move {
+                    let object = replied.await.unwrap_or(Err(UNAVAILABLE.into()));
+                    Message::Loaded(ticket, object.map_or_else(|why| vec![line(Ink::Warn, why)], as_yaml))
+                });
+            }
             Effect::FollowLog(ticket, request) => {
                 let ((sender, mut lines), messages) = (mpsc::channel(256), self.messages.clone());
                 let mut remark = Some(LogLine { pod: request.pod.clone(), at: None, text: UNAVAILABLE.into() });
@@ -76,7 +60,10 @@ impl EffectRunner {
             | Effect::Copy(_)
             | Effect::Follow(_)
             | Effect::OpenApplication(..)
-            | Effect::CloseApplication
+            | Effect::OpenRelease(..)
+            | Effect::CloseRelease
+            | Effect::LoadEdit(..)
+            | Effect::LoadRevisions(..)
             | Effect::Helm(_)
             | Effect::Plan(..)
             | Effect::Check(..)

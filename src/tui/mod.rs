@@ -1,6 +1,5 @@
 //! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
 
-mod application;
 mod changes;
 mod effects;
 mod frame_limiter;
@@ -8,6 +7,7 @@ mod helm;
 mod quit;
 mod release;
 mod routes;
+mod screens;
 pub mod state;
 mod terminal;
 pub mod view;
@@ -17,26 +17,24 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use tokio::sync::{mpsc, watch};
-use tokio::task::JoinSet;
+use futures::future::LocalBoxFuture;
+use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
 
 use crate::change::Change;
 use crate::cluster::{Link, TerminalRequest};
 use crate::platform::{self, Signal, Signals};
+use crate::recording::view::ViewRecorder;
 use crate::recording::{Recorder, ReleaseRewind};
-use crate::rollout::Report;
 use crate::rollout::model::change::Feed;
 use crate::rollout::report::Doubt;
-use crate::rollout::report::list::WorkloadRows;
 use crate::rollout::tracker::Health;
-use crate::watch::list::{Listing, watch_rows};
-use crate::watch::owner::Argo;
-use crate::watch::{Driver, Objects, Owner, Supervisor};
+use crate::rollout::{Report, Time};
+use crate::watch::list::Listing;
+use crate::watch::{Driver, Objects, Overview, Owner, Supervisor};
 use effects::EffectRunner;
 use frame_limiter::FrameLimiter;
 use state::action::Action;
-use state::list::List;
 use state::{App, Effect, Message, Session, Ticket};
 use terminal::Terminal;
 use view::Theme;
@@ -78,6 +76,9 @@ enum Interruption {
     Login(TerminalRequest),
 }
 
+/// The owner of a release that is being opened, and what to do once it is on screen.
+type Opened = (Result<Arc<dyn Owner>>, Option<Action>);
+
 struct Dashboard {
     app: App,
     setup: Setup,
@@ -86,13 +87,13 @@ struct Dashboard {
     release: Option<Supervisor>,
     /// The routes in the namespaces of the workloads that have been open since the list was.
     routes: Option<Objects>,
-    /// The releases from which the Application on screen was opened, each with its members' cluster.
-    parents: Vec<(Arc<dyn Owner>, Link)>,
-    /// An Application that is being read, and what to do once it is on screen.
-    opening: JoinSet<(Result<Argo>, Option<Action>)>,
+    parents: Vec<screens::Parent>,
+    opening: Option<LocalBoxFuture<'static, Opened>>,
     release_rewind: ReleaseRewind,
     listing: Option<Listing>,
-    workloads: Option<watch::Receiver<WorkloadRows>>,
+    /// There while the first screen is in front.
+    overview: Option<Overview>,
+    views: Option<ViewRecorder>,
     effect_runner: EffectRunner,
     helm: helm::HelmTasks,
     replies: mpsc::Receiver<Message>,
@@ -113,10 +114,11 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         release: None,
         routes: None,
         parents: Vec::new(),
-        opening: JoinSet::new(),
+        opening: None,
         release_rewind: ReleaseRewind::default(),
         listing: None,
-        workloads: None,
+        overview: None,
+        views: setup.recorder.as_ref().map(ViewRecorder::new),
         effect_runner,
         helm: Default::default(),
         replies,
@@ -132,7 +134,7 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         Start::Release(release) => dashboard.release = Some(*release),
         Start::List(listing) => dashboard.listing = Some(listing),
     }
-    dashboard.watch_list();
+    dashboard.watch_overview();
     loop {
         let mut terminal = Terminal::take().context("cannot use the terminal")?;
         let mut interruption = dashboard.serve(&mut terminal).await;
@@ -170,15 +172,7 @@ impl Dashboard {
         driver.pin(Feed::Events);
         driver.pin(Feed::EventsOf(driver.tracker().target.name.as_str().into()));
         self.driver = Some(driver.recorded(self.setup.recorder.as_ref()));
-        self.workloads = None;
-    }
-
-    /// Starts feeding the list, if that is what is in front.
-    fn watch_list(&mut self) {
-        if let (None, Some(listing), Some(link)) = (&self.driver, &self.listing, &self.setup.link) {
-            self.workloads = Some(watch_rows(link, listing));
-            self.app.list.get_or_insert_with(|| List::new(listing.namespace.clone(), link.clock.now()));
-        }
+        self.overview = None;
     }
 
     async fn serve(&mut self, terminal: &mut Terminal) -> Result<Interruption> {
@@ -192,7 +186,7 @@ impl Dashboard {
             }
             let (mut effects, mut awaited) = (Vec::new(), false);
             // A replay of a release waits while one member is played.
-            let release_runs = self.driver.is_none() || self.setup.link.is_some();
+            let release_runs = self.driver.is_none() || self.setup.session.mode != state::Mode::Replay;
             // `Some(fresh)` draws, with a fresh report or with the last one.
             let mut frame = None;
             tokio::select! {
@@ -214,15 +208,15 @@ impl Dashboard {
                     effects = self.app.update(message);
                     behind = true;
                 }
-                Some(Ok((argo, then))) = self.opening.join_next() => {
-                    self.opened(argo, then);
+                (owner, then) = if_any(self.opening.as_mut()) => {
+                    self.opened(owner, then);
                     frame = Some(true);
                 }
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => behind = true,
                 () = if_any(self.release.as_mut().filter(|_| release_runs).map(Supervisor::advance)) => behind = true,
                 () = if_any(self.routes.as_mut().map(Objects::advance)) => behind = true,
                 () = self.release_rewind.advance() => behind = true,
-                Ok(()) = if_any(self.workloads.as_mut().map(watch::Receiver::changed)) => behind = true,
+                () = if_any(self.overview.as_mut().map(Overview::advance)) => behind = true,
             }
             // What the user has asked for does not wait its turn.
             if awaited || !effects.is_empty() {
@@ -240,6 +234,7 @@ impl Dashboard {
             }
             terminal.set_title(&self.app.title())?;
             terminal.draw(|buffer| self.app.drawn = view::draw(buffer, &self.app, self.setup.theme))?;
+            self.record_view();
             if fresh {
                 self.frame_limiter.drew(began, Instant::now());
                 behind = false;
@@ -248,20 +243,27 @@ impl Dashboard {
         }
     }
 
+    /// The time of the workload or the release that is open.
+    fn now(&self) -> Option<Time> {
+        self.driver.as_ref().map(Driver::now).or(self.release.as_ref().map(Supervisor::now))
+    }
+
+    fn record_view(&mut self) {
+        // Until there is a verdict, the clock may not have been set by the server's.
+        let has_verdict = self.app.rollout().is_some() || self.app.release().is_some_and(|it| it.since.is_some());
+        if let (Some(now), Some(views), true) = (self.now(), &mut self.views, has_verdict && !self.app.is_rewound()) {
+            views.record(now, self.app.view(now));
+        }
+    }
+
     fn until_next_second(&self) -> Duration {
-        let now = self.driver.as_ref().map(Driver::now).or(self.release.as_ref().map(Supervisor::now)).or(self
-            .setup
-            .link
-            .as_ref()
-            .map(|link| link.clock.now()));
+        let now = self.now().or(self.setup.link.as_ref().map(|link| link.clock.now()));
         Duration::from_millis(1001 - u64::from(now.unwrap_or_default().timestamp_subsec_millis().min(900)))
     }
 
     fn refresh(&mut self, fresh: bool, extras: bool) -> Vec<Effect> {
-        if let (true, Some(list), Some(workloads), Some(link)) =
-            (fresh, &mut self.app.list, &self.workloads, &self.setup.link)
-        {
-            list.refresh(workloads.borrow().clone(), link.clock.now());
+        if fresh {
+            self.refresh_overview();
         }
         if let Some(recorder) = &self.setup.recorder {
             self.app.recording(recorder.file().is_some(), recorder.trouble());
@@ -285,7 +287,7 @@ impl Dashboard {
 
     /// A first answer that leaves nothing to wait for.
     fn dead_end(&mut self) -> Option<Ending> {
-        match (&self.app.board, &self.app.list) {
+        match (&self.app.board, &self.app.overview) {
             _ if self.started => return None,
             _ if let Some(why) = self.release.as_ref().and_then(Supervisor::refusal) => {
                 return Some(Ending::NoList(why.into()));
@@ -295,7 +297,7 @@ impl Dashboard {
                 return (board.report.doubt != Some(Doubt::Loading))
                     .then(|| Ending::NoRollout(board.report.clone().into()));
             }
-            (None, Some(list)) => match &list.workloads.health {
+            (None, Some(overview)) => match &overview.report.health {
                 Health::Loading => return None,
                 Health::Broken(outage) if outage.throttled => return None,
                 Health::Denied(why) => {
@@ -319,7 +321,10 @@ impl Dashboard {
                 (Effect::Copy(text), ..) => terminal.copy(&text)?,
                 (Effect::Follow(target), ..) if self.release.is_some() => self.open_member(target.as_ref()),
                 (Effect::OpenApplication(id, then), ..) => self.open_application(id, then),
-                (Effect::CloseApplication, ..) => self.close_application(),
+                (Effect::OpenRelease(name, then), ..) => self.open_release(name, then),
+                (Effect::CloseRelease, ..) => self.close_release(),
+                (Effect::LoadEdit(ticket, id, what), ..) => self.load_edit(ticket, id, what),
+                (Effect::LoadRevisions(ticket, report), ..) => self.load_revisions(ticket, report),
                 (Effect::Plan(ticket, report, wanted), ..) => self.plan(ticket, report, wanted),
                 (Effect::Check(ticket, change), ..) => self.check(ticket, change),
                 (Effect::Make(ticket, change), ..) => self.make(ticket, change),
@@ -328,7 +333,7 @@ impl Dashboard {
                     self.driver = None;
                     self.routes = None;
                     self.helm = Default::default();
-                    self.watch_list();
+                    self.watch_overview();
                 }
                 (Effect::Save, _, driver) => {
                     let members = self.release.iter_mut().flat_map(Supervisor::drivers);

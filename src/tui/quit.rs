@@ -11,7 +11,7 @@ use crate::document::line::Ink;
 use crate::platform::Signal;
 use crate::tui::state::Message;
 use crate::tui::view;
-use crate::watch::Driver;
+use crate::watch::{Driver, Supervisor};
 
 /// `NAMESPACE/NAME`.
 fn name(change: &Change) -> String {
@@ -48,6 +48,7 @@ impl Dashboard {
                 signal = self.signals.next() => if matches!(signal, Signal::End) { break },
                 // A source takes no command while its deliveries wait.
                 () = if_any(self.driver.as_mut().map(Driver::advance)) => {}
+                () = if_any(self.release.as_mut().map(Supervisor::advance)) => {}
             }
         }
         outcomes.extend(self.unknown_outcomes());

@@ -14,15 +14,18 @@ impl Dashboard {
         let is_due = fresh || self.app.list.is_none() || playback.is_some() || self.app.playback.is_some();
         if self.driver.is_none() {
             self.app.playback = playback;
-            self.app.caption = self.setup.caveats.join(" ");
         }
         if is_due {
             let present = release.report();
-            if self.setup.link.is_some() {
+            if release.playback().is_none() {
                 release.drivers().for_each(Driver::keep_past);
                 self.release_rewind.see(&present);
             }
             self.app.show_release(present, self.release_rewind.shown());
+        }
+        if self.driver.is_none() {
+            self.app.caption = self.setup.caveats.join(" ");
+            self.app.show_members(|id| release.driver(id).map(Driver::tracker));
         }
         if self.driver.is_some() && self.app.board.is_none() {
             // What rings from now on is the news of the member that is being opened.

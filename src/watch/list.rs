@@ -1,36 +1,40 @@
 //! Feeds the list of workloads: one watch for each kind, and a closer look at only those that are not plainly well.
 
+mod look;
+
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 use std::time::Duration;
 
+use chrono::TimeDelta;
 use futures::future::{join, join_all};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{AbortHandle, JoinSet};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
 use super::Driver;
 use crate::cluster::{Link, follow_all, follow_listed, follow_services};
+use crate::rollout::Uid;
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::model::change::{Feed, Update};
+use crate::rollout::model::change::Update;
+use crate::rollout::model::edited::Scaling;
+use crate::rollout::model::release::ReleaseName;
 use crate::rollout::model::service::Service;
 use crate::rollout::model::{Kind, Workload};
-use crate::rollout::report::list::{WorkloadRow, WorkloadRows, may_have_left, plainly_complete};
+use crate::rollout::report::list::{WorkloadRow, may_have_left, plainly_complete};
+use crate::rollout::report::overview::{self, Listed, Row, Workloads};
 use crate::rollout::tracker::Health;
-use crate::rollout::{Report, Uid};
+use crate::source::Object;
 use crate::source::objects::service;
-use crate::source::{Command, Object};
+use look::Look;
 
-/// Changes that come closer together make one report.
-const BURST: Duration = Duration::from_millis(200);
-/// How often to look again for what time alone changes.
-const TICK: Duration = Duration::from_secs(2);
-/// Rows that are in trouble already are judged again in turn, one in this time, so that thousands of them can rest.
-const TURN: Duration = Duration::from_millis(25);
 /// How long the first rows wait for the Services.
 const SERVICES_PATIENCE: Duration = Duration::from_secs(2);
 /// Updates in flight. A full queue slows the watches down instead of growing.
 const QUEUE: usize = 256;
+/// How many workloads that look well get a closer look because they have just been changed.
+const MOST_LATEST: usize = 20;
+const MOST_SCALINGS: usize = 200;
 
 /// Which workloads the list shows.
 #[derive(Clone)]
@@ -39,17 +43,31 @@ pub struct Listing {
     /// None for all of them.
     pub namespace: Option<String>,
     pub labels: String,
+    /// How far back the timeline goes. None for no timeline.
+    pub since: Option<TimeDelta>,
+    /// Somebody stays to see whether a new revision logs more errors.
+    pub samples_logs: bool,
+}
+
+impl Listing {
+    /// It leaves no workload out, so releases can be judged.
+    pub fn is_whole(&self) -> bool {
+        self.labels.is_empty() && self.kinds == Kind::ALL
+    }
 }
 
 /// Runs until the receiver is dropped. The list is as healthy as the watch of its first kind.
-pub fn watch_rows(link: &Link, listing: &Listing) -> watch::Receiver<WorkloadRows> {
-    let Listing { kinds, namespace, labels } = listing.clone();
+pub fn watch_rows(link: &Link, listing: &Listing) -> watch::Receiver<Workloads> {
+    let Listing { kinds, namespace, labels, since, samples_logs } = listing.clone();
+    let kinds = if listing.is_whole() { Kind::KNOWN.into() } else { kinds };
     let (shown, receiver) =
-        watch::channel(WorkloadRows { loading: kinds.iter().copied().collect(), ..WorkloadRows::default() });
+        watch::channel(Workloads { loading: kinds.iter().copied().collect(), ..Workloads::default() });
     // The list's wide watches end with it, and do not stay on for the one workload that is opened next.
     let link = link.with_new_watches();
     let rows = Rows {
         first_kind: kinds.first().copied().unwrap_or_default(),
+        since,
+        samples_logs,
         link: link.clone(),
         shown: shown.clone(),
         tasks: JoinSet::new(),
@@ -73,8 +91,10 @@ pub fn watch_rows(link: &Link, listing: &Listing) -> watch::Receiver<WorkloadRow
 
 struct Rows {
     first_kind: Kind,
+    since: Option<TimeDelta>,
+    samples_logs: bool,
     link: Link,
-    shown: watch::Sender<WorkloadRows>,
+    shown: watch::Sender<Workloads>,
     /// Dropping these stops them.
     tasks: JoinSet<()>,
     /// Each row that is being followed holds a clone.
@@ -131,6 +151,7 @@ impl Rows {
                 let gone: Vec<_> = of_kind.filter(|(_, it)| !it.is_confirmed).map(|(uid, _)| uid.clone()).collect();
                 gone.iter().for_each(|uid| self.remove(uid));
                 self.set_health(kind, Health::Live, &Update::Listed);
+                self.choose_latest();
             }
             Update::Put(object) => self.put(object),
             Update::Unreadable { uid, .. } => drop(self.workloads.entry(uid).and_modify(|it| it.is_confirmed = true)),
@@ -170,11 +191,40 @@ impl Rows {
     fn put(&mut self, object: Object) {
         let Some(workload) = object.workload() else { return };
         let uid = workload.uid.clone();
-        let followed = self.workloads.remove(&uid).and_then(|before| before.followed);
+        let before = self.workloads.remove(&uid);
+        let is_changed = before.as_ref().is_some_and(|before| before.workload.generation != workload.generation);
+        before.iter().for_each(|before| self.note_scaling(&before.workload, &workload));
+        let followed = before.and_then(|before| before.followed);
         let listed = ListedWorkload { workload, object, is_confirmed: true, followed };
         listed.followed().inspect(|row| row.send(Update::Put(listed.object.clone())));
         self.workloads.insert(uid.clone(), listed);
+        if is_changed {
+            self.choose_latest();
+        }
         self.judge(&uid);
+    }
+
+    fn note_scaling(&self, before: &Workload, now: &Workload) {
+        let kind = now.target.kind;
+        if before.replicas != now.replicas && kind.rolls_out() && !kind.controller().is_per_node() {
+            let (workload, at) = (now.uid.clone(), self.link.clock.now());
+            self.shown.send_modify(|shown| {
+                shown.scalings.drain(..shown.scalings.len().saturating_sub(MOST_SCALINGS));
+                shown.scalings.push(Scaling { workload, at, from: Some(before.replicas), to: now.replicas });
+            });
+        }
+    }
+
+    fn choose_latest(&mut self) {
+        let Some(from) = self.since.map(|since| self.link.clock.now() - since) else { return };
+        let changed = self.workloads.values().map(|listed| &listed.workload).filter(|it| it.generation > 1);
+        let written = changed.filter(|it| it.run.is_none()).filter_map(|it| Some((it.template_written()?, &it.uid)));
+        let mut recent: Vec<_> = written.filter(|(at, _)| *at >= from).collect();
+        recent.sort_unstable_by(|a, b| b.cmp(a));
+        let latest: BTreeSet<_> = recent.into_iter().take(MOST_LATEST).map(|(_, uid)| uid.clone()).collect();
+        let new = &latest - &self.shown.borrow().latest;
+        self.shown.send_modify(|shown| shown.latest = latest);
+        new.iter().for_each(|uid| self.judge(uid));
     }
 
     /// A release may change only a Service, and so cut off a workload that gets no update of its own.
@@ -191,22 +241,28 @@ impl Rows {
         let Some(listed) = self.workloads.get_mut(uid).filter(|listed| listed.followed().is_none()) else { return };
         let (workload, now) = (&listed.workload, self.link.clock.now());
         let mut services = self.services.get(&workload.target.namespace).into_iter().flat_map(HashMap::values);
-        let may_lack_traffic = services.any(|service| may_have_left(service, workload));
-        let mut summary = WorkloadRow::glance(workload, now);
+        let may_lack_traffic = workload.run.is_none() && services.any(|service| may_have_left(service, workload));
+        let mut row = WorkloadRow::glance(workload, now);
         if may_lack_traffic {
-            summary.state = State::Unknown;
-            summary.is_settled = false;
+            row.state = State::Unknown;
         }
-        self.shown.send_modify(|shown| drop(shown.rows.insert(uid.clone(), Arc::new(summary))));
-        if plainly_complete(workload, now) && !may_lack_traffic {
+        let mut is_settled = (plainly_complete(workload, now) && !may_lack_traffic) || overview::is_over(workload, now);
+        self.shown.send_modify(|shown| {
+            let before = shown.all.remove(uid).filter(|before| before.workload.template.same_as(&workload.template));
+            let revisions = before.and_then(|before| before.revisions);
+            is_settled &= revisions.is_some() || !shown.latest.contains(uid);
+            let (release, row) = (ReleaseName::of(workload), Row::of_workload(&row).into());
+            shown.all.insert(uid.clone(), Listed { workload: workload.clone(), release, row, is_settled, revisions });
+        });
+        if is_settled {
             return;
         }
+
         let (source, updates) = follow_listed(&self.link, &workload.target);
         let driver = Driver::new(workload.target.clone(), source);
-        let row = FollowedRow {
-            task: self.tasks.spawn(update_row(driver, uid.clone(), self.shown.clone(), self.followed.clone())),
-            updates,
-        };
+        let (uid, workloads, samples_logs) = (uid.clone(), self.shown.clone(), self.samples_logs);
+        let look = Look { driver, uid, workloads, samples_logs, wanted: BTreeSet::new() };
+        let row = FollowedRow { task: self.tasks.spawn(look.run(self.followed.clone())), updates };
         for update in [Update::Listing, Update::Put(listed.object.clone()), Update::Listed] {
             row.send(update);
         }
@@ -217,7 +273,7 @@ impl Rows {
         if let Some(row) = self.workloads.remove(uid).and_then(|listed| listed.followed) {
             row.task.abort();
         }
-        self.shown.send_modify(|shown| drop(shown.rows.remove(uid)));
+        self.shown.send_modify(|shown| drop(shown.all.remove(uid)));
     }
 }
 
@@ -232,47 +288,4 @@ impl FollowedRow {
         // Its source ends only with its task.
         let _ = self.updates.send(update);
     }
-}
-
-/// Keeps one row up to date until its rollout is complete.
-async fn update_row(mut driver: Driver, uid: Uid, workloads: watch::Sender<WorkloadRows>, followed: Arc<()>) {
-    let mut wanted = BTreeSet::new();
-    loop {
-        let (state, answered) = judge_row(&driver, &uid, &workloads, &mut wanted);
-        if state == State::Complete && answered {
-            return;
-        }
-        let tick = if state.troubled() { TICK.max(TURN * Arc::strong_count(&followed) as u32) } else { TICK };
-        if timeout(tick, driver.advance()).await.is_ok() && !driver.tracker().loading() && answered {
-            driver.advance_until(Instant::now() + BURST).await;
-        }
-    }
-}
-
-/// Gives the row's state, and whether all that it rests on has been read.
-fn judge_row(
-    driver: &Driver,
-    uid: &Uid,
-    workloads: &watch::Sender<WorkloadRows>,
-    wanted: &mut BTreeSet<Feed>,
-) -> (State, bool) {
-    let report = Report::new(driver.tracker(), driver.now());
-    // What spans the cluster, or serves only a note, is left for the workload's own screen.
-    let cheap = |feed: &&Feed| {
-        !matches!(feed, Feed::Nodes | Feed::Neighbours | Feed::Autoscalers | Feed::Config(_) | Feed::ConfigDiff(_))
-    };
-    let needs: BTreeSet<_> = report.needs.iter().filter(cheap).cloned().collect();
-    let answered = !driver.tracker().loading() && needs.iter().all(|feed| driver.tracker().feeds.answered(feed));
-    if needs != *wanted {
-        *wanted = needs.clone();
-        driver.send(Command::Want(needs));
-    }
-    if let Some(workload) = driver.tracker().workload.as_ref().filter(|_| !driver.tracker().loading()) {
-        let summary =
-            Arc::new(WorkloadRow { is_settled: answered, ..WorkloadRow::glance(workload, report.now).with(&report) });
-        workloads.send_if_modified(|workloads| {
-            workloads.rows.get_mut(uid).is_some_and(|row| std::mem::replace(row, summary.clone()) != summary)
-        });
-    }
-    (report.state(), answered)
 }

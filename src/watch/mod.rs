@@ -5,6 +5,7 @@ pub mod driver;
 pub mod gate;
 pub mod list;
 mod objects;
+pub mod overview;
 pub mod owner;
 mod slot;
 mod supervisor;
@@ -12,6 +13,7 @@ mod supervisor;
 pub use driver::Driver;
 pub use gate::{Exit, Gate, Written, follow_write};
 pub use objects::Objects;
+pub use overview::Overview;
 pub use owner::{Owner, WayBack};
 pub use supervisor::Supervisor;
 

@@ -25,6 +25,7 @@ use crate::rollout::model::shipment::Shipment;
 use crate::rollout::report::release::{Member, Membership, ReleaseReport, Subject};
 use crate::rollout::tracker::{Freshness, Health};
 use crate::rollout::{Target, Time};
+use crate::source::Clock;
 
 /// A member that has not changed is judged again after this long, for what time alone changes.
 pub(super) const REJUDGE: TimeDelta = TimeDelta::milliseconds(900);
@@ -50,6 +51,8 @@ struct Live {
 enum Input {
     Live(Box<Live>),
     Replay(Box<ReleasePlayer>),
+    /// Its members never change.
+    Simulated(Clock),
 }
 
 pub struct Supervisor {
@@ -120,6 +123,20 @@ impl Supervisor {
         Self { slots: [Slot::of(driver)].into(), ..Self::new(link, owner, None, |driver| driver) }
     }
 
+    /// The workloads of a demo.
+    pub fn simulated(subject: Subject, drivers: Vec<Driver>, clock: Clock, recorder: &Recorder) -> Self {
+        let membership = Membership::of_targets(drivers.iter().map(|driver| &driver.tracker().target));
+        ReleaseRecorder::new(recorder, subject.clone()).record(clock.now(), &membership);
+        Self {
+            subject,
+            input: Input::Simulated(clock),
+            membership,
+            slots: drivers.into_iter().map(|driver| Slot::of(driver.recorded(Some(recorder)))).collect(),
+            objects: Objects::Replay(Default::default()),
+            owned: Vec::new(),
+        }
+    }
+
     /// Takes the recording's timelines. Stopped at the start. None if it has no timeline.
     pub fn replay(recording: &mut Recording) -> Option<Self> {
         let player =
@@ -168,6 +185,7 @@ impl Supervisor {
         match &self.input {
             Input::Live(live) => live.link.clock.now(),
             Input::Replay(player) => player.playback().position,
+            Input::Simulated(clock) => clock.now(),
         }
     }
 
@@ -214,6 +232,11 @@ impl Supervisor {
         }
     }
 
+    /// None for one that is lent.
+    pub fn driver(&self, id: &ObjectId) -> Option<&Driver> {
+        self.slots.get(id)?.driver.as_ref()
+    }
+
     pub fn drivers(&mut self) -> impl Iterator<Item = &mut Driver> {
         self.slots.values_mut().filter_map(|slot| slot.driver.as_mut())
     }
@@ -234,6 +257,16 @@ impl Supervisor {
         let Live { membership, shipment, .. } = match &mut self.input {
             Input::Live(live) => &mut **live,
             Input::Replay(player) => return player.advance().await,
+            Input::Simulated(_) => {
+                return self
+                    .slots
+                    .values_mut()
+                    .map(Slot::advance)
+                    .collect::<FuturesUnordered<_>>()
+                    .next()
+                    .map(drop)
+                    .await;
+            }
         };
         let mut members: FuturesUnordered<_> = self.slots.values_mut().map(Slot::advance).collect();
         tokio::select! {
@@ -249,7 +282,7 @@ impl Supervisor {
 
     /// Moves on to the next moment that is worth a report: after a burst of changes, or after `quiet` without any.
     /// Tells whether there was a change. A replay jumps there, and gives None at its end.
-    pub(super) async fn step(&mut self, burst: Duration, quiet: Duration) -> Option<bool> {
+    pub async fn step(&mut self, burst: Duration, quiet: Duration) -> Option<bool> {
         if let Input::Replay(player) = &mut self.input {
             return player.step(burst, quiet);
         }

@@ -15,12 +15,12 @@ use std::sync::Arc;
 
 pub(super) use run::make;
 
-use super::offer::{NoChange, Offer, Pick};
+use super::offer::{Choice, NoChange, Offer, Pick};
 use super::{Change, Effect, Finding, FindingCode, Standing, Step, Subject, Words, checks};
 use crate::cluster::helm::{self as records, Stored};
 use crate::cluster::{Client, helm_program};
 use crate::command::Command;
-use crate::helm::{ReleaseId, Status};
+use crate::helm::{Release, ReleaseId, Status};
 use crate::rollout::diagnosis::causes::CauseCode;
 use crate::rollout::diagnosis::causes::clear_the_release;
 use crate::rollout::model::Workload;
@@ -102,6 +102,16 @@ fn moved(revision: u32) -> String {
     format!("The release is now at revision {revision}. rolltop changed nothing; look again.")
 }
 
+/// Empty if the records cannot be listed.
+pub(super) async fn choices(client: &Client, id: &ReleaseId, report: &ReleaseReport) -> Vec<Choice> {
+    let stored = records::revisions(client, id).await.unwrap_or_default();
+    history::walk(&stored, |stored| read(client, stored), report, None).await.choices
+}
+
+async fn read(client: &Client, stored: Stored) -> Result<Release, String> {
+    records::read(client, &stored).await.map_err(|error| format!("{error}."))
+}
+
 pub(super) async fn offer(
     client: &Client,
     id: &ReleaseId,
@@ -118,11 +128,9 @@ pub(super) async fn offer(
         Ok(stored) => stored,
         Err(error) => return Offer::of_none(format!("{error}.")),
     };
-    let read =
-        |stored: Stored| async move { records::read(client, &stored).await.map_err(|error| format!("{error}.")) };
-    let Walk { choices, choosing } = history::walk(&stored, read, report, wanted).await;
+    let Walk { choices, choosing } = history::walk(&stored, |stored| read(client, stored), report, wanted).await;
     if wanted.is_none() && clear_the_release(report.causes.iter().map(|shared| &shared.cause)) {
-        let why = "This is not the release, so no revision is chosen. Pick one yourself to roll back all the same.";
+        let why = "This is not the release, so no revision is chosen. Pick one yourself to undo it all the same.";
         return Offer { choices, ..Offer::of_none(why) };
     }
     let chosen = choosing.as_ref().map_or(wanted, |choosing| Some(choosing.target.number)).map(Pick::Release);
@@ -132,7 +140,7 @@ pub(super) async fn offer(
             let forecast = forecast::of(client, &basis, dry_runs).await;
             if choosing.is_recorded() && !forecast.effects.iter().any(Effect::is_lasting) {
                 let revision = choosing.target.number;
-                let why = format!("The release already matches revision {revision}, so there is nothing to roll back.");
+                let why = format!("The release already matches revision {revision}, so there is nothing to undo.");
                 Err(NoChange::Done { why, revision })
             } else {
                 Ok(change(id, basis, forecast, &choosing, report, version.is_some()))
@@ -172,13 +180,13 @@ fn change(
     let only_status = "It changes no object. It only sets the release's status to deployed.";
     let words = Words {
         noun: "rollback",
-        title: format!("Roll back to #{to}"),
-        verb: format!("roll back to #{to}"),
-        headline: format!("Go back to {}.", rollback.renumbering()),
+        title: format!("Undo to #{to}"),
+        verb: format!("undo to #{to}"),
+        headline: format!("Go back to #{to}. Helm saves it as #{}.", rollback.new_revision()),
         details: Vec::from_iter((effects.is_empty() && findings.is_empty()).then(|| only_status.into())),
         cautions,
-        limits: Some("A rollback cannot restore data, CRDs, or anything outside the release.".into()),
-        done: format!("Rolled back to {}.", rollback.renumbering()),
+        limits: Some("An undo cannot restore data, CRDs, or anything outside the release.".into()),
+        done: format!("Undone: back to #{to}, which is now #{}.", rollback.new_revision()),
     };
     let change = Change {
         subject: Subject {
@@ -254,7 +262,7 @@ fn hooks_not_reversed(choosing: &Choosing, report: &ReleaseReport) -> Option<Fin
     }
     let (names, verb) = if sure.is_empty() { (unsure, "may have run") } else { (sure, "has run") };
     let summary = format!(
-        "Hook {} {verb} since revision {to}. A rollback does not reverse what it did, such as a migration.",
+        "Hook {} {verb} since revision {to}. An undo does not reverse what it did, such as a migration.",
         some_of(&names)
     );
     (!names.is_empty()).then(|| Finding::new(FindingCode::HookNotReversed, summary))

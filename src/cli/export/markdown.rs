@@ -6,14 +6,16 @@ use super::incidents::{self, Incident, Intervention};
 use crate::document::line::{Ink, Line, line};
 use crate::document::{Document, diff};
 use crate::recording::Recording;
+use crate::recording::moments::MomentKind;
 use crate::recording::summary::{CausePeriod, Shortage, Summary};
 use crate::recording::timeline::Timeline;
 use crate::rollout::diagnosis::causes::CauseCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::Rollout;
-use crate::rollout::{Report, Time, Tracker};
+use crate::rollout::tracker::PodHistory;
+use crate::rollout::{Report, Target, Time, Tracker};
 use crate::text::{count, span};
-use crate::tui::state::chart::{Chart, Window};
+use crate::tui::state::chart::{Chart, Palette, Window};
 use crate::tui::state::pages::time_spent;
 
 const MOST_MOMENTS: usize = 200;
@@ -24,52 +26,58 @@ const MOST_INTERVENTIONS: usize = 3;
 const CHART_WIDTH: usize = 78;
 const CHART_HEIGHT: usize = 13;
 
-/// Those that had trouble first.
-pub fn reports(recording: &Recording) -> Vec<Document> {
-    let mut reports: Vec<_> = recording.timelines.iter().map(|timeline| report(recording, timeline)).collect();
-    reports.sort_by_key(|(rank, _)| *rank);
-    reports.into_iter().map(|(_, document)| document).collect()
-}
+/// These keep a page within 80 lines.
+pub(super) const PAGE_MOMENTS: usize = 10;
+pub(super) const PAGE_EVIDENCE: usize = 5;
+const PAGE_CHART: usize = 9;
 
 /// How a workload fared. Declared in the order of the reports.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Fate {
+pub enum Fate {
     InTrouble,
     Unfinished,
     Recovered,
     Well,
 }
 
-fn report(recording: &Recording, timeline: &Timeline) -> (Fate, Document) {
-    let (summary, tracker) = Summary::of(timeline);
-    summary.last_sure.iter().for_each(|rollout| rollout.learn_secrets());
-    let incidents = incidents::find(&summary, &tracker, timeline.start);
-    let writer = Writer { summary: &summary, tracker: &tracker, start: timeline.start, end: timeline.end };
-    let mut body = Document::default();
-    if incidents.is_empty() {
-        body.section("Impact", Document::from_iter([writer.no_impact()]));
-    }
-    for (number, incident) in (1..).zip(&incidents).take(MOST_INCIDENTS) {
-        body.section(impact_title(number, incidents.len()), writer.incident(incident));
-    }
-    body.section("Overview", writer.overview(recording));
-    body.section("Timeline", writer.timeline());
-    body.section("Causes", writer.causes());
-    body.section("Start-up and shutdown times", writer.timings());
-    body.section("What changed", writer.changes(recording.header.masked));
-    if let Some(rollout) = summary.last.as_ref().and_then(|last| last.rollout.as_ref()).or(summary.last_sure.as_ref()) {
-        body.section("Final conditions", writer.conditions(rollout));
-        body.section("Events", writer.events(rollout));
-    }
-    let fate = match summary.last.as_ref().map_or(State::Unknown, Report::state) {
-        state if state.troubled() => Fate::InTrouble,
-        State::Complete | State::Draining if incidents.is_empty() => Fate::Well,
-        State::Complete | State::Draining => Fate::Recovered,
-        _ => Fate::Unfinished,
-    };
+/// Pods over time, with the legend.
+pub(super) fn picture(histories: &[PodHistory], palette: &Palette, window: Window, is_full: bool) -> Vec<Line> {
+    let chart = Chart::new(histories, palette, window);
+    let drawing = chart.draw(CHART_WIDTH, chart.full_height().min(if is_full { CHART_HEIGHT } else { PAGE_CHART }));
+    let legend: Vec<_> = drawing.legend.iter().map(Line::text).collect();
+    drawing.lines.into_iter().chain([Line::default(), legend.join("  ").into()]).collect()
+}
+
+/// The first and the last of so many rows.
+pub(super) fn shortened<const N: usize>(head: &[&str; N], mut rows: Vec<[String; N]>, most: usize) -> Document {
+    let left_out = rows.len().saturating_sub(most);
+    let first = (most / 2).min(rows.len());
+    rows.drain(first..first + left_out);
     let mut document = Document::default();
-    document.section(format!("Rollout of {}/{}", timeline.target.namespace, timeline.target.name), body);
-    (fate, document)
+    document
+        .table(head, rows)
+        .lines((left_out > 0).then(|| format!("Left out in the middle: {}.", count(left_out, "row"))));
+    document
+}
+
+/// Where the recording was made, and what to know before trusting it.
+pub(super) fn origin(recording: &Recording, start: Time, end: Time) -> Document {
+    let origin = &recording.header.origin;
+    let place = match (origin.simulated, origin.context.as_str()) {
+        (true, _) => line(Ink::Plain, " in a ").and(Ink::Strong, "simulated").and(Ink::Plain, " cluster"),
+        (false, "") => Line::default(),
+        (false, context) => format!(" in {context}").into(),
+    };
+    let (from, length) = (start.format("%Y-%m-%d %H:%M:%S"), span(end - start));
+    let times = format!(" from {from} to {} ({length}). Times are UTC.", clock(end, start));
+    let mut document = Document::from_iter([line(Ink::Plain, "Recorded").then(place).and(Ink::Plain, times)]);
+    document.lines(recording.caveats().iter().map(|caveat| line(Ink::Warn, caveat)));
+    document
+}
+
+/// What a page says of the incidents that it leaves out.
+pub(super) fn others(incidents: usize) -> Option<String> {
+    (incidents > 1).then(|| format!("This is the longest of {incidents} incidents. Export with --full to see each."))
 }
 
 /// A time on the same day as `start` is written without the day.
@@ -91,14 +99,85 @@ pub(super) fn root_cause(summary: &str, code: CauseCode) -> Line {
 }
 
 /// Writes the sections of one workload's report.
-struct Writer<'a> {
-    summary: &'a Summary,
-    tracker: &'a Tracker,
+pub struct Writer {
+    pub(super) summary: Summary,
+    pub(super) tracker: Tracker,
     start: Time,
     end: Time,
 }
 
-impl Writer<'_> {
+impl Writer {
+    pub fn new(timeline: &Timeline) -> Self {
+        let (summary, tracker) = Summary::of(timeline);
+        summary.last_sure.iter().for_each(|rollout| rollout.learn_secrets());
+        Self { summary, tracker, start: timeline.start, end: timeline.end }
+    }
+
+    pub fn target(&self) -> &Target {
+        &self.tracker.target
+    }
+
+    pub(super) fn incidents(&self) -> Vec<Incident<'_>> {
+        incidents::find(&self.summary, &self.tracker, self.start)
+    }
+
+    pub fn fate(&self) -> Fate {
+        match self.summary.last.as_ref().map_or(State::Unknown, Report::state) {
+            state if state.troubled() => Fate::InTrouble,
+            State::Complete | State::Draining if self.incidents().is_empty() => Fate::Well,
+            State::Complete | State::Draining => Fate::Recovered,
+            _ => Fate::Unfinished,
+        }
+    }
+
+    fn titled(&self, body: Document) -> Document {
+        let mut document = Document::default();
+        document.section(format!("Rollout of {}/{}", self.target().namespace, self.target().name), body);
+        document
+    }
+
+    /// The longest incident, the picture and a short timeline.
+    pub fn page(&self, recording: &Recording) -> Document {
+        let (incidents, mut body) = (self.incidents(), Document::default());
+        let longest = incidents.iter().max_by_key(|incident| incident.recovered.unwrap_or(self.end) - incident.began);
+        let mut impact =
+            longest.map_or_else(|| Document::from_iter([self.no_impact()]), |it| self.incident(it, PAGE_EVIDENCE));
+        impact.lines(others(incidents.len()));
+        body.section("Impact", impact).section("Overview", self.overview(recording, false));
+        let moments = &self.summary.moments.list;
+        let telling = moments.iter().filter(|it| moments.len() <= PAGE_MOMENTS || it.kind != MomentKind::Other);
+        let rows = telling.map(|it| [self.clock(it.at), span(it.at - self.start), it.text.clone()]).collect();
+        body.section("Timeline", shortened(&["Time", "After", "What happened"], rows, PAGE_MOMENTS));
+        self.titled(body)
+    }
+
+    /// `is_affected` tells that its release names it in a cause, whatever its own pods show.
+    pub fn full(&self, recording: &Recording, is_affected: bool) -> Document {
+        let (incidents, mut body) = (self.incidents(), Document::default());
+        if incidents.is_empty() {
+            let impact = if is_affected {
+                "It had a part in its release's trouble, which is told above."
+            } else {
+                self.no_impact()
+            };
+            body.section("Impact", Document::from_iter([impact]));
+        }
+        for (number, incident) in (1..).zip(&incidents).take(MOST_INCIDENTS) {
+            body.section(impact_title(number, incidents.len()), self.incident(incident, usize::MAX));
+        }
+        body.section("Overview", self.overview(recording, true));
+        body.section("Timeline", self.timeline());
+        body.section("Causes", self.causes());
+        body.section("Start-up and shutdown times", self.timings());
+        body.section("What changed", self.changes(recording.header.masked));
+        let Summary { last, last_sure, .. } = &self.summary;
+        if let Some(rollout) = last.as_ref().and_then(|last| last.rollout.as_ref()).or(last_sure.as_ref()) {
+            body.section("Final conditions", self.conditions(rollout));
+            body.section("Events", self.events(rollout));
+        }
+        self.titled(body)
+    }
+
     fn clock(&self, at: Time) -> String {
         clock(at, self.start)
     }
@@ -113,7 +192,7 @@ impl Writer<'_> {
         }
     }
 
-    fn incident(&self, incident: &Incident) -> Document {
+    fn incident(&self, incident: &Incident, most_evidence: usize) -> Document {
         let Incident { began, recovered, shortages, before, during, .. } = incident;
         let first_report = self.summary.moments.list.first().map(|moment| moment.at);
         let unseen = shortages.iter().any(|short| short.began_unseen) || Some(*began) <= first_report;
@@ -146,12 +225,12 @@ impl Writer<'_> {
         let cause = incident.root_cause.map(|period| &period.cause);
         lines.push(cause.map_or(fact("Root cause:", "none was diagnosed"), |it| root_cause(&it.summary, it.code)));
         let mut document = Document::default();
-        document.items(lines).preformatted("text", cause.iter().flat_map(|cause| &cause.evidence));
+        document.items(lines).preformatted("text", cause.iter().flat_map(|cause| &cause.evidence).take(most_evidence));
         document
     }
 
     /// `for 1m, from 14:00:10 to 14:01:10`.
-    fn length(&self, periods: &[&Shortage]) -> Option<Line> {
+    pub(super) fn length(&self, periods: &[&Shortage]) -> Option<Line> {
         let (from, to) = (self.clock(periods.first()?.from), self.clock(periods.last()?.to.unwrap_or(self.end)));
         let total: TimeDelta = periods.iter().map(|period| period.to.unwrap_or(self.end) - period.from).sum();
         let total = if total < TimeDelta::seconds(1) { "under 1s".into() } else { span(total) };
@@ -162,7 +241,7 @@ impl Writer<'_> {
         Some(line(Ink::Plain, "for ").and(Ink::Strong, total).and(Ink::Plain, when))
     }
 
-    fn latest(&self, interventions: &[Intervention]) -> Option<String> {
+    pub(super) fn latest(&self, interventions: &[Intervention]) -> Option<String> {
         let describe = |Intervention { at, text, by }: &Intervention| {
             let by = by.as_ref().map(|by| format!(", by {by}")).unwrap_or_default();
             format!("{text} at {}{by}", self.clock(*at))
@@ -171,32 +250,23 @@ impl Writer<'_> {
         shown.map(describe).reduce(|all, next| format!("{all}; then {next}"))
     }
 
-    fn chart(&self) -> Vec<Line> {
+    fn chart(&self, is_full: bool) -> Vec<Line> {
         let history = &self.tracker.pod_history;
         let Some((rollout, first)) = self.summary.last_sure.as_ref().zip(history.samples.first()) else {
             return Vec::new();
         };
-        let drawing = Chart::new(history, rollout, Window::new(first.at, self.end)).draw(CHART_WIDTH, CHART_HEIGHT);
-        let legend: Vec<_> = drawing.legend.iter().map(Line::text).collect();
-        drawing.lines.into_iter().chain([Line::default(), legend.join("  ").into()]).collect()
+        let window = Window::new(first.at, self.end);
+        picture(std::slice::from_ref(history), &Palette::new(history, rollout), window, is_full)
     }
 
-    fn overview(&self, recording: &Recording) -> Document {
-        let origin = &recording.header.origin;
-        let place = match (origin.simulated, origin.context.as_str()) {
-            (true, _) => line(Ink::Plain, " in a ").and(Ink::Strong, "simulated").and(Ink::Plain, " cluster"),
-            (false, "") => Line::default(),
-            (false, context) => format!(" in {context}").into(),
-        };
-        let (start, length) = (self.start.format("%Y-%m-%d %H:%M:%S"), span(self.end - self.start));
-        let times = format!(" from {start} to {} ({length}). Times are UTC.", self.clock(self.end));
-        let mut document = Document::from_iter([line(Ink::Plain, "Recorded").then(place).and(Ink::Plain, times)]);
-        document.lines(recording.caveats().iter().map(|caveat| line(Ink::Warn, caveat)));
+    fn overview(&self, recording: &Recording, is_full: bool) -> Document {
+        let mut document = origin(recording, self.start, self.end);
         if let Some(last) = &self.summary.last {
             let release = last.sure().map(|rollout| format!(", {}", rollout.title())).unwrap_or_default();
             document.line(fact(&format!("At the end: {}{release}.", last.state()), last.summary()));
         }
-        document.preformatted("text", self.chart()).items(self.figures());
+        document.preformatted("text", self.chart(is_full));
+        document.items(self.figures().into_iter().take(if is_full { usize::MAX } else { PAGE_EVIDENCE }));
         document
     }
 
@@ -254,7 +324,7 @@ impl Writer<'_> {
     }
 
     fn timings(&self) -> Document {
-        let (summary, tracker, mut document) = (self.summary, self.tracker, Document::default());
+        let (summary, tracker, mut document) = (&self.summary, &self.tracker, Document::default());
         if let Some(rollout) = summary.last_sure.as_ref().filter(|rollout| rollout.workload.target.kind.rolls_out())
             && let Some(window) = Window::latest(&tracker.pod_history, rollout.now)
             && let Some(sentence) =
@@ -319,7 +389,7 @@ impl Writer<'_> {
     /// Warnings are chosen first, then the workload's own events, then the latest.
     fn events(&self, rollout: &Rollout) -> Document {
         // An event's time is a whole second.
-        let during = rollout.events(self.tracker).filter(|event| event.last.timestamp() >= self.start.timestamp());
+        let during = rollout.events(&self.tracker).filter(|event| event.last.timestamp() >= self.start.timestamp());
         let mut events: Vec<_> = during.collect();
         if events.is_empty() {
             return Document::from_iter(["None occurred during the recording."]);

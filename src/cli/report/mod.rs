@@ -1,6 +1,5 @@
 //! A report as commands print it.
 
-pub mod commits;
 pub mod json;
 mod pace;
 mod printer;
@@ -31,6 +30,8 @@ struct Verdict {
 /// Prints one workload's report only if it says something new, and merges a burst.
 pub struct NewsPrinter {
     format: Format,
+    /// What each line of text begins with.
+    name: Option<String>,
     pace: Pace,
     last_verdict: Option<Verdict>,
     last_line: Option<StatusLine>,
@@ -40,7 +41,11 @@ pub struct NewsPrinter {
 impl NewsPrinter {
     pub fn new(format: Format) -> Self {
         let pace = if format == Format::Json { Pace::JSON } else { Pace::TEXT };
-        Self { format, pace, last_verdict: None, last_line: None, last_news: String::new() }
+        Self { format, name: None, pace, last_verdict: None, last_line: None, last_news: String::new() }
+    }
+
+    pub fn naming(self, name: Option<String>) -> Self {
+        Self { name, ..self }
     }
 
     /// For a workload that shares the log with others.
@@ -67,7 +72,8 @@ impl NewsPrinter {
                 }
             }
             Format::Text => {
-                let news = text::news(report);
+                let name = self.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default();
+                let news = name + &text::news(report);
                 if self.last_news != news {
                     output::print(&text::stamped(report.now, &news))?;
                     self.pace.spend(report.now, 1);

@@ -21,22 +21,8 @@ const HEADLINE_WIDTH: usize = 100;
 /// The label of a member that failed, and that `--undo-on-failure` took back.
 pub const UNDONE: &str = "undone";
 
-/// `detail` is the last column.
-pub fn table<'a>(
-    rows: impl Iterator<Item = &'a WorkloadRow> + Clone,
-    now: Time,
-    detail: fn(&WorkloadRow) -> String,
-) -> Document {
-    table_with(rows, &[], now, detail)
-}
-
-/// The same, with rows for other objects first.
-fn table_with<'a>(
-    rows: impl Iterator<Item = &'a WorkloadRow> + Clone,
-    objects: &[&Judged],
-    now: Time,
-    detail: fn(&WorkloadRow) -> String,
-) -> Document {
+/// The members, with rows for other objects first.
+fn table<'a>(rows: impl Iterator<Item = &'a WorkloadRow> + Clone, objects: &[&Judged], now: Time) -> Document {
     let first = rows.clone().next().map(|row| &row.target.namespace);
     let skipped = usize::from(rows.clone().all(|row| Some(&row.target.namespace) == first));
     let cells = |row: &WorkloadRow| {
@@ -56,10 +42,9 @@ fn table_with<'a>(
     table
 }
 
-/// The cause in words, for a table that stands alone.
-pub fn in_words(row: &WorkloadRow) -> String {
-    let code = row.cause.map(|code| format!("{code}: ")).unwrap_or_default();
-    clip(&format!("{code}{}", crate::secret::mask(&row.headline)), HEADLINE_WIDTH).into()
+fn detail(row: &WorkloadRow) -> String {
+    let headline = || clip(&crate::secret::mask(&row.headline), HEADLINE_WIDTH).into();
+    row.cause.map_or_else(headline, |code| code.to_string())
 }
 
 /// The table of the members, with the diagnosis under it.
@@ -75,9 +60,8 @@ pub fn ending(report: &ReleaseReport) -> Document {
         head.push(format!("{} in {} is {}", report.subject.name, report.subject.namespace, report.state));
         head.extend([format!("  {}  {}", owner.revisions, report.changes()).trim_end().into(), String::new()]);
     }
-    let brief = |row: &WorkloadRow| row.cause.map_or_else(|| in_words(row), |code| code.to_string());
     let objects: Vec<_> = report.objects.objects.iter().filter(|object| object.needs_attention()).collect();
-    let table = table_with(report.members.iter().map(|member| &member.row), &objects, report.now, brief);
+    let table = table(report.members.iter().map(|member| &member.row), &objects, report.now);
     let mut document = Document::from_iter(head);
     document.append(table).lines(report.quiet_objects().map(|quiet| format!("{quiet}.")));
     for SharedCause { cause, context, .. } in &report.causes {

@@ -30,11 +30,13 @@ use crate::watch::{Gate, Owner, Supervisor};
 const LOOKS_AT_ONCE: usize = 200;
 
 /// Follow rollouts to their end, and fail early with the cause if one is stuck
+///
+/// With no target, it looks once at the namespace's releases, and prints a table with the worst first.
 #[derive(clap::Parser, Default)]
 pub struct Args {
     #[command(flatten)]
     targets: Targets,
-    /// Look once at the workloads of every namespace, and print a table with the worst first
+    /// Look once at the releases of every namespace, and print a table with the worst first
     #[arg(short = 'A', long, conflicts_with_all = ["words", "files", "kustomize", "timeout", "revision", "stable_for", "replay", "checking", "recording"])]
     all_namespaces: bool,
     /// If the rollout fails, go back to the last good revision, but only if that is safe. The exit status is still 3
@@ -105,9 +107,19 @@ async fn check_and_judge(args: Args, connection: &ConnectOptions, readonly: bool
     args.deploy.validate(&args.targets, readonly)?;
     let wanted = args.targets.parse()?;
     args.deploy.check_aim(&wanted, connection)?;
+    // An unset shell variable in a gate must not turn it into one look at the namespace.
+    let is_a_gate = args.undo_on_failure
+        || args.revision.is_some()
+        || args.stable_for.is_some()
+        || args.patience.is_some()
+        || !args.timeout.is_zero()
+        || args.check.given()
+        || args.record.given();
+    let lists = args.all_namespaces || (wanted == Wanted::Nothing && !is_a_gate);
     let link = Link::new(cluster::connect(connection).await?);
-    if args.all_namespaces {
-        return args.list(&link, &wanted.listing(None)).await;
+    if lists {
+        let namespace = (!args.all_namespaces).then(|| link.client.identity().namespace.clone());
+        return args.list(&link, &wanted.listing(namespace)).await;
     }
     let gate = Gate::new(args.terms());
     let owner = args.patiently(async || args.owner(&wanted, &link).await).await?;

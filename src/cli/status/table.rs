@@ -1,48 +1,39 @@
-//! `rolltop status -A`, and the list without a terminal: every workload once, by harm.
+//! `rolltop status` with no target: every release once, by harm.
 
-use std::time::Duration;
+use anyhow::Result;
 
-use anyhow::{Result, bail};
-use tokio::time::{Instant, timeout_at};
-
-use crate::cli::report::release;
-use crate::cli::{Exit, output};
+use crate::cli::{Exit, output, overview};
 use crate::cluster::{self, Failure, Link};
+use crate::document::Document;
 use crate::rollout::Target;
-use crate::rollout::tracker::Health;
+use crate::rollout::report::overview::{Group, Row};
+use crate::text::{age, clip};
 use crate::watch::gate::Until;
-use crate::watch::list::{Listing, watch_rows};
+use crate::watch::list::Listing;
 
-/// How long the rows wait for what their causes rest on.
-const PATIENCE: Duration = Duration::from_secs(30);
+const HEADLINE_WIDTH: usize = 100;
 
-/// As light as the list: only the workloads that are not plainly well have their pods read.
 pub async fn print(link: &Link, listing: &Listing, until: Until) -> Result<Exit> {
-    let mut workloads = watch_rows(link, listing);
-    let listed = workloads.wait_for(|all| all.loading.is_empty()).await?.health.clone();
-    match listed {
-        Health::Denied(why) => bail!("{why}. Name a workload, or choose a namespace with -n"),
-        Health::Broken(outage) if !outage.throttled => bail!(outage.why),
-        _ => {}
-    }
-    let is_settled = workloads.wait_for(|all| {
-        all.health == Health::Live && all.services != Health::Loading && all.rows.values().all(|row| row.is_settled)
+    let report = overview::look(link, listing).await?;
+    let skipped = usize::from(listing.namespace.is_some());
+    let cells = |(row, indent): (&Row, &str)| {
+        let code = row.cause.map(|code| format!("{code}: ")).unwrap_or_default();
+        let detail = clip(&format!("{code}{}", crate::secret::mask(&row.headline)), HEADLINE_WIDTH).into();
+        let since = row.since.map(|since| age(report.now - since)).unwrap_or_default();
+        let (namespace, name) = (row.namespace.to_string(), format!("{indent}{}", row.name));
+        [namespace, name, row.word(), since, row.revision.to_string(), row.counts(), detail].into_iter().skip(skipped)
+    };
+    let rows = report.groups.iter().flat_map(|Group { row, members }| {
+        let members = members.iter().filter(|member| member.needs_attention());
+        [(&**row, "")].into_iter().chain(members.map(|member| (&**member, "  ")))
     });
-    let _ = timeout_at(Instant::now() + PATIENCE, is_settled).await;
-    let all = workloads.borrow().clone();
-    if let Health::Broken(outage) = &all.health {
-        bail!(outage.why.clone());
-    }
-    let mut rows: Vec<_> = all.rows.values().map(AsRef::as_ref).collect();
-    rows.sort_by_key(|row| (row.urgency(), &row.target));
-    match rows.as_slice() {
+    let head = ["NAMESPACE", "NAME", "STATE", "FOR", "REVISION", "AVAILABLE", ""];
+    match report.groups.as_slice() {
         [] => output::note("There are no workloads."),
-        rows => output::document(&release::table(rows.iter().copied(), link.clock.now(), release::in_words))?,
+        _ => output::document(Document::default().table(&head[skipped..], rows.map(cells)))?,
     }
-    if let Some(not_checked) = all.not_checked() {
-        output::note(&not_checked);
-    }
-    Ok(Exit::worst(&rows.iter().map(|row| Exit::of(row.state, until)).collect::<Vec<_>>()))
+    report.not_checked.iter().for_each(|not_checked| output::note(not_checked));
+    Ok(Exit::worst(&report.groups.iter().map(|group| Exit::of(group.row.state, until)).collect::<Vec<_>>()))
 }
 
 /// The same workloads, for looking at each in full.

@@ -29,12 +29,23 @@ pub struct Scenario {
     pub service: Option<Service>,
     /// The first revision.
     pub pod: Release,
+    /// More workloads of the same release.
+    #[serde(default)]
+    pub others: Vec<Other>,
     #[serde(default)]
     pub before: Vec<Step>,
     pub story: Vec<Step>,
     /// `file:line` of each step of the story.
     #[serde(skip)]
     pub places: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Other {
+    pub deployment: Settings,
+    pub service: Option<Service>,
+    pub pod: Release,
 }
 
 #[derive(Clone, Debug, Deserialize)]
@@ -99,6 +110,8 @@ pub struct StrategyChange {
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Release {
+    /// The workload that it is for, if that is not the first.
+    pub of: Option<Label>,
     pub image: Option<String>,
     pub cause: Option<String>,
     pub cpu: Option<Size>,
@@ -159,6 +172,19 @@ pub enum Act {
     Undo,
     Restart,
     Promote,
+}
+
+impl Scenario {
+    /// The same story for each workload, the first one first.
+    pub fn of_each(&self) -> impl Iterator<Item = Self> {
+        let of_other = |Other { deployment, service, pod }: &Other| Self {
+            deployment: Settings { namespace: self.deployment.namespace.clone(), ..deployment.clone() },
+            service: service.clone(),
+            pod: pod.clone(),
+            ..self.clone()
+        };
+        [self.clone()].into_iter().chain(self.others.iter().map(of_other))
+    }
 }
 
 impl Step {

@@ -13,6 +13,7 @@ const MOST_BYTES: usize = 256 << 10;
 /// Every pod carries a copy, and aliases could multiply it.
 const MOST_RELEASE_TEXT: usize = 32 << 10;
 const MOST_STEPS: usize = 200;
+const MOST_OTHERS: usize = 9;
 const MOST_NODES: Count = 200;
 /// Even at the highest speed, this much of a story takes 43 minutes.
 const MOST_PRINTED_DAYS: i64 = 30;
@@ -74,11 +75,31 @@ impl Scenario {
 
     /// The mistakes that no single value shows.
     fn check(&self, root: &Node) -> Result<(), (usize, String)> {
+        let line = |key| root.field(key).unwrap_or(root).line;
+        if self.nodes.iter().map(|pool| pool.count.0).sum::<Count>() > MOST_NODES {
+            return Err((line("nodes"), format!("there are over {MOST_NODES} nodes")));
+        }
+        if self.others.len() > MOST_OTHERS {
+            return Err((line("others"), format!("there are over {MOST_OTHERS} other workloads")));
+        }
+        let others = match root.field("others").map(Node::kind) {
+            Some(yaml::Kind::List(items)) => Vec::from_iter(items),
+            _ => Vec::new(),
+        };
+        let mut names = std::collections::BTreeSet::new();
+        for (one, node) in self.of_each().zip([root].into_iter().chain(others)) {
+            one.check_workload(node)?;
+            if !names.insert(one.deployment.name().to_owned()) {
+                return Err((node.line, format!("two workloads are named {}", one.deployment.name())));
+            }
+        }
+        self.check_steps(root)
+    }
+
+    /// `root` holds its `deployment` and its `pod`.
+    fn check_workload(&self, root: &Node) -> Result<(), (usize, String)> {
         let line = |path: &[&str]| path.iter().fold(root, |node, key| node.field(key).unwrap_or(node)).line;
         let settings = &self.deployment;
-        if self.nodes.iter().map(|pool| pool.count.0).sum::<Count>() > MOST_NODES {
-            return Err((line(&["nodes"]), format!("there are over {MOST_NODES} nodes")));
-        }
         if let Some((key, mistake)) = settings.strategy_mistake() {
             return Err((line(&["deployment", key]), mistake));
         }
@@ -104,7 +125,7 @@ impl Scenario {
             let mistake = format!("the pod and its releases hold over {} KiB of text", MOST_RELEASE_TEXT >> 10);
             return Err((line(&["pod"]), mistake));
         }
-        self.check_steps(root)
+        Ok(())
     }
 
     fn check_steps(&self, root: &Node) -> Result<(), (usize, String)> {
@@ -114,6 +135,12 @@ impl Scenario {
         for (at, (step, line)) in steps.enumerate() {
             let mistake = match step {
                 _ if at == MOST_STEPS => format!("there are over {MOST_STEPS} steps"),
+                Step::Release(release)
+                    if let Some(name) = &release.of
+                        && self.of_each().all(|one| one.deployment.name() != name.0) =>
+                {
+                    format!("no workload is named {}", name.0)
+                }
                 Step::Pause | Step::Resume | Step::Until(Moment::Deadline)
                     if !self.deployment.kind.controller().can_pause() =>
                 {

@@ -1,7 +1,7 @@
 //! What a container's log says: the line that explains a crash, and the last words of one that still runs.
 
 mod explain;
-mod line;
+pub mod line;
 
 use chrono::TimeDelta;
 pub use explain::explanation;

@@ -7,7 +7,7 @@ mod commands;
 pub mod comparison;
 pub mod config;
 mod context;
-mod logs;
+pub mod logs;
 pub mod message;
 pub mod notes;
 pub mod pending;

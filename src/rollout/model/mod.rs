@@ -7,6 +7,7 @@ pub mod change;
 pub mod check;
 pub mod diff;
 pub mod difference;
+pub mod edited;
 mod kind;
 pub mod log_sample;
 pub mod meta;

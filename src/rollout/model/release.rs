@@ -1,6 +1,7 @@
 //! What Helm's records say of a release. No secret value is in here, so it can be shown and recorded.
 
 mod asked;
+mod name;
 
 use std::fmt;
 
@@ -13,6 +14,7 @@ use super::shape::api_shape;
 use super::spec::{ConfigKind, ConfigRef};
 use super::{Kind, Name, ObjectId};
 pub use asked::{Asked, Touch};
+pub use name::{ReleaseName, Tool};
 
 api_shape! {
     /// The latest revision.

@@ -1,16 +1,12 @@
 //! Many workloads at a glance.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-
 use super::Rollout;
 use crate::rollout::diagnosis::causes::CauseCode;
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::service::Service;
-use crate::rollout::model::{Kind, RevisionNumber, Workload};
-use crate::rollout::tracker::{Freshness, Health};
-use crate::rollout::{Count, Report, Target, Time, Uid};
+use crate::rollout::model::{RevisionNumber, Workload};
+use crate::rollout::{Count, Report, Target, Time};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct WorkloadRow {
@@ -28,9 +24,9 @@ pub struct WorkloadRow {
     pub harm: Harm,
     /// A word that says more than the state, such as `unchanged`.
     pub label: Option<&'static str>,
-    /// All that its verdict rests on has been read.
-    pub is_settled: bool,
 }
+
+pub type Urgency = (Harm, bool, State, Count);
 
 /// What a workload's users feel. Declared from worst to least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -40,41 +36,6 @@ pub enum Harm {
     /// It is in trouble, and has fewer available pods than it should.
     Short,
     None,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct WorkloadRows {
-    pub rows: BTreeMap<Uid, Arc<WorkloadRow>>,
-    pub health: Health,
-    /// The kinds that could not be listed.
-    pub unchecked: BTreeSet<Kind>,
-    /// The kinds whose list has not come yet.
-    pub loading: BTreeSet<Kind>,
-    pub services: Health,
-}
-
-impl WorkloadRows {
-    /// What the rows leave out, in a sentence.
-    pub fn not_checked(&self) -> Option<String> {
-        let mut names: Vec<_> = self.unchecked.iter().map(|kind| format!("{kind}s")).collect();
-        if matches!(self.services, Health::Denied(_) | Health::Broken(_)) {
-            names.push("Services".into());
-        }
-        let Some(last) = names.pop() else {
-            let is_late = self.services == Health::Loading && !self.rows.is_empty();
-            return is_late.then(|| "Not checked yet: the Services are still being read.".into());
-        };
-        let names = if names.is_empty() { last } else { format!("{} and {last}", names.join(", ")) };
-        Some(format!("Not checked: {names} could not be listed."))
-    }
-
-    pub fn freshness(&self) -> Freshness {
-        match &self.health {
-            Health::Loading => Freshness::Loading,
-            Health::Live | Health::Denied(_) => Freshness::Live,
-            Health::Broken(outage) => Freshness::Stale(outage.clone()),
-        }
-    }
 }
 
 /// Whether the workload alone shows that all is well, so that its pods need not be read.
@@ -113,7 +74,6 @@ impl WorkloadRow {
             warns: false,
             harm: Harm::None,
             label: None,
-            is_settled: false,
         }
     }
 
@@ -132,7 +92,6 @@ impl WorkloadRow {
             state: State::Complete,
             since: workload.conditions.get("Progressing").map(|condition| condition.updated),
             headline: workload.template.short_images(),
-            is_settled: true,
             ..counted
         }
     }
@@ -143,12 +102,16 @@ impl WorkloadRow {
     }
 
     /// The lowest needs attention first: by harm, by state, and then by the share of its pods that is left.
-    pub fn urgency(&self) -> (Harm, bool, State, Count) {
+    pub fn urgency(&self) -> Urgency {
         let left = if self.harm == Harm::Short { self.available * 1000 / self.replicas.max(1) } else { 0 };
         (
             self.harm,
             self.label.is_some() && self.cause.is_none(),
-            if self.harm == Harm::Short { State::Stuck } else { self.state },
+            match self.harm {
+                Harm::Short => State::Stuck,
+                _ if self.warns => State::Unknown,
+                _ => self.state,
+            },
             left,
         )
     }
@@ -172,12 +135,16 @@ impl WorkloadRow {
     /// With the verdict of a closer look.
     pub fn with(self, report: &Report) -> Self {
         let Some(rollout) = report.sure() else {
-            return Self { state: State::Unknown, headline: report.summary(), is_settled: report.answered, ..self };
+            return Self { state: State::Unknown, headline: report.summary(), ..self };
         };
         let cause = rollout.causes.first();
         let is_moved = rollout.traffic.services.iter().any(|it| it.service.was_moved_off(&rollout.workload.template));
-        let is_doubted = is_moved && cause.is_none() && rollout.state == State::Complete;
-        let warning = rollout.notes.iter().find(|note| is_doubted && note.code == NoteCode::PortMismatch);
+        let doubts = |code| match code {
+            NoteCode::PortMismatch => is_moved,
+            code => matches!(code, NoteCode::ErrorsRose | NoteCode::NoBaseline),
+        };
+        let has_passed = cause.is_none() && matches!(rollout.state, State::Complete | State::Draining);
+        let warning = rollout.notes.iter().find(|note| has_passed && doubts(note.code));
         Self {
             state: rollout.state,
             since: rollout.since,
@@ -185,7 +152,6 @@ impl WorkloadRow {
             revision: rollout.revision().or(self.revision),
             cause: cause.map(|cause| cause.code),
             harm: harm(rollout),
-            is_settled: report.answered,
             warns: warning.is_some(),
             headline: match cause.map(|cause| &cause.summary).or(warning.map(|note| &note.summary)) {
                 Some(summary) => summary.clone(),

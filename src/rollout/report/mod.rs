@@ -2,6 +2,7 @@
 
 mod estimate;
 pub mod list;
+pub mod overview;
 pub mod release;
 mod rollout;
 

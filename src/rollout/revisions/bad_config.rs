@@ -59,7 +59,7 @@ impl BadConfig {
         let (names, will) = (some_of(&self.configs), if self.is_only_suspect { "will" } else { "may" });
         if let Some(command) = &self.rollback {
             return format!(
-                "An undo does not restore {names}, so any new pod {will} fail. Roll back the Helm release: {command}"
+                "An undo does not restore {names}, so any new pod {will} fail. Undo the whole Helm release: {command}"
             );
         }
         format!(

@@ -81,6 +81,7 @@ pub struct Binding {
     pub scopes: &'static [Scope],
     /// The word in the footer, and the scopes whose footer has room for it.
     pub hint: (&'static str, &'static [Scope]),
+    /// Neighbours that have the same text share a row of the help.
     pub help: &'static str,
 }
 
@@ -111,6 +112,8 @@ const ALL: &[Scope] =
     &[Scope::List, Scope::Release, Scope::Board, Scope::Page, Scope::Logs, Scope::Preview, Scope::WhatIf];
 const BOARD: &[Scope] = &[Scope::Board];
 const LISTS: &[Scope] = &[Scope::List, Scope::Release, Scope::Board];
+const LISTS_AND_PAGES: &[Scope] = &[Scope::List, Scope::Release, Scope::Board, Scope::Page];
+const PANES: &[Scope] = &[Scope::List, Scope::Board];
 const TEXT: &[Scope] = &[Scope::Page, Scope::Logs];
 const ROLLOUT: &[Scope] = &[Scope::Board, Scope::Page, Scope::Logs];
 const DETAILS: &[Scope] = &[Scope::Board, Scope::Page];
@@ -133,85 +136,85 @@ const fn bind(
     Binding { action, keys, scopes, hint, help }
 }
 
-/// By section of the help page. The footer keeps this order.
+/// By section of the man page. The footer keeps this order.
 #[rustfmt::skip]
 pub const SECTIONS: &[(&str, &[Binding])] = &[
     ("Change the rollout", &[
-        bind(Action::Undo, &["u"], WORKLOAD, ("undo", &[Scope::List, Scope::Release, Scope::Board, Scope::Page]), "preview an undo to the chosen or the last good revision"),
-        bind(Action::Promote, &["A"], ROLLOUT, ("promote", BOARD), "preview promoting an Argo Rollout past its pause"),
-        bind(Action::PromoteFully, &["F"], ROLLOUT, NO_HINT, "preview promoting it fully, which skips every step"),
-        bind(Action::Pause, &["P"], ROLLOUT, NO_HINT, "preview a pause or a resume"),
-        bind(Action::Restart, &["r"], ROLLOUT, NO_HINT, "preview a restart of every pod"),
-        bind(Action::DeletePod, &["x"], ROLLOUT, NO_HINT, "preview deleting a pod that is not Ready"),
-        bind(Action::Apply, &["enter"], WHAT_IF, ("apply", WHAT_IF), "in the what-if, preview the changed replicas and strategy"),
-        bind(Action::Confirm, &["enter"], PREVIEW, NO_HINT, "confirm a preview"),
-        bind(Action::SkipChecks, &["s"], PREVIEW, NO_HINT, "in a preview, do not wait for slow checks"),
-        bind(Action::Instead, &["o", "tab"], PREVIEW, NO_HINT, "in a preview, take the other way that it offers"),
+        bind(Action::Undo, &["u"], WORKLOAD, ("undo", &[Scope::List, Scope::Release, Scope::Board, Scope::Page]), "undo, after a preview"),
+        bind(Action::Promote, &["A"], ROLLOUT, ("promote", BOARD), "promote past the pause"),
+        bind(Action::PromoteFully, &["F"], ROLLOUT, NO_HINT, "promote past every step"),
+        bind(Action::Pause, &["P"], ROLLOUT, NO_HINT, "pause or resume"),
+        bind(Action::Restart, &["r"], ROLLOUT, NO_HINT, "restart every pod"),
+        bind(Action::DeletePod, &["x"], ROLLOUT, NO_HINT, "delete a stuck pod"),
+        bind(Action::Apply, &["enter"], WHAT_IF, ("apply", WHAT_IF), "preview these settings"),
+        bind(Action::Confirm, &["enter"], PREVIEW, NO_HINT, "make the change"),
+        bind(Action::SkipChecks, &["s"], PREVIEW, NO_HINT, "skip the slow checks"),
+        bind(Action::Instead, &["o", "tab"], PREVIEW, NO_HINT, "take the other way back"),
     ]),
     ("Rewind and replay", &[
         bind(Action::Replay(Control::PlayOrPause), &["space"], OVERVIEWS_AND_PAGES, ("play", BOARD), "play or stop"),
-        bind(Action::Replay(Control::Back), &["←"], OVERVIEWS, ("rewind", BOARD), "back a little; or click on the bar"),
-        bind(Action::Replay(Control::Forward), &["→"], OVERVIEWS, ("seek", BOARD), "forward a little"),
-        bind(Action::Replay(Control::PreviousMoment), &["["], OVERVIEWS_AND_PAGES, NO_HINT, "the previous moment"),
-        bind(Action::Replay(Control::NextMoment), &["]"], OVERVIEWS_AND_PAGES, ("next moment", BOARD), "the next moment: ◆ a release, ✗ trouble, ✓ complete, ○ other"),
-        bind(Action::Replay(Control::ToStart), &["<"], OVERVIEWS_AND_PAGES, NO_HINT, "the start"),
-        bind(Action::Replay(Control::ToEnd), &[">"], OVERVIEWS_AND_PAGES, NO_HINT, "the end, or back to the present"),
-        bind(Action::Replay(Control::Slower), &["-"], OVERVIEWS_AND_PAGES, NO_HINT, "slower"),
-        bind(Action::Replay(Control::Faster), &["+", "="], OVERVIEWS_AND_PAGES, ("faster", BOARD), "faster"),
+        bind(Action::Replay(Control::Back), &["←"], OVERVIEWS, ("rewind", BOARD), "rewind, forward"),
+        bind(Action::Replay(Control::Forward), &["→"], OVERVIEWS, ("seek", BOARD), "rewind, forward"),
+        bind(Action::Replay(Control::PreviousMoment), &["["], OVERVIEWS_AND_PAGES, NO_HINT, "previous, next moment"),
+        bind(Action::Replay(Control::NextMoment), &["]"], OVERVIEWS_AND_PAGES, ("next moment", BOARD), "previous, next moment"),
+        bind(Action::Replay(Control::ToStart), &["<"], OVERVIEWS_AND_PAGES, NO_HINT, "the start, the present"),
+        bind(Action::Replay(Control::ToEnd), &[">"], OVERVIEWS_AND_PAGES, NO_HINT, "the start, the present"),
+        bind(Action::Replay(Control::Slower), &["-"], OVERVIEWS_AND_PAGES, NO_HINT, "play slower, faster"),
+        bind(Action::Replay(Control::Faster), &["+", "="], OVERVIEWS_AND_PAGES, ("faster", BOARD), "play slower, faster"),
     ]),
     ("Look closer", &[
-        bind(Action::Open, &["enter"], LISTS, ("details", LISTS), "open what the cursor is on"),
-        bind(Action::Diagnosis, &["i"], OVERVIEWS_AND_PAGES, ("why", OVERVIEWS), "every cause and note, in full"),
-        bind(Action::Logs, &["l"], WORKLOAD, ("logs", LISTS), "follow the logs of the pod, group or revision"),
-        bind(Action::PreviousLogs, &["p"], ROLLOUT, ("crashed run", &[Scope::Logs]), "the log of the container's crashed run"),
-        bind(Action::Events, &["e"], ROLLOUT, ("events", BOARD), "events, kept after the cluster expires them"),
-        bind(Action::Diff, &["d"], OVERVIEWS_AND_PAGES, ("diff", OVERVIEWS), "what the revision changed"),
-        bind(Action::Lives, &["t"], DETAILS, ("time", BOARD), "each pod's life, and where the rollout's time went"),
-        bind(Action::Mark, &["m"], BOARD, NO_HINT, "mark a revision, for d to compare another with"),
-        bind(Action::Yaml, &["y"], DETAILS, NO_HINT, "the object's YAML"),
-        bind(Action::Values, &["v"], DETAILS, NO_HINT, "the revision's Helm values; again for history, diff and manifest"),
-        bind(Action::Warnings, &["!"], DETAILS, NO_HINT, "API warnings and deprecated APIs"),
-        bind(Action::Copy, &["c"], ALL, ("copy", &[Scope::Page, Scope::Preview]), "copy the name, the page, or a preview's first command"),
-        bind(Action::Save, &["ctrl-s"], ALL, NO_HINT, "save a recording of everything so far, for rolltop replay"),
+        bind(Action::Open, &["enter"], LISTS, ("details", LISTS), "open"),
+        bind(Action::Diagnosis, &["i"], LISTS_AND_PAGES, ("why", LISTS), "why: every cause and note"),
+        bind(Action::Logs, &["l"], WORKLOAD, ("logs", LISTS), "logs"),
+        bind(Action::PreviousLogs, &["p"], ROLLOUT, ("crashed run", &[Scope::Logs]), "log of the crashed run"),
+        bind(Action::Events, &["e"], ROLLOUT, ("events", BOARD), "events"),
+        bind(Action::Diff, &["d"], LISTS_AND_PAGES, ("diff", OVERVIEWS), "what changed"),
+        bind(Action::Lives, &["t"], DETAILS, ("time", BOARD), "each pod's life"),
+        bind(Action::Mark, &["m"], BOARD, NO_HINT, "mark a revision to compare"),
+        bind(Action::Yaml, &["y"], DETAILS, NO_HINT, "YAML"),
+        bind(Action::Values, &["v"], DETAILS, NO_HINT, "Helm values and manifest"),
+        bind(Action::Warnings, &["!"], DETAILS, NO_HINT, "API warnings"),
+        bind(Action::Copy, &["c"], ALL, ("copy", &[Scope::Page, Scope::Preview]), "copy"),
+        bind(Action::Save, &["ctrl-s"], ALL, NO_HINT, "save a recording"),
     ]),
     ("Move", &[
-        bind(Action::Down, &["j", "↓"], ALL, NO_HINT, "down; in an undo's preview, an older revision"),
-        bind(Action::Up, &["k", "↑"], ALL, NO_HINT, "up; in an undo's preview, a newer revision"),
-        bind(Action::PageDown, &["pgdn"], ALL, NO_HINT, "a page down"),
-        bind(Action::PageUp, &["pgup"], ALL, NO_HINT, "a page up"),
-        bind(Action::Top, &["g", "home"], ALL, NO_HINT, "to the top"),
-        bind(Action::Bottom, &["G", "end"], ALL, NO_HINT, "to the bottom; logs and events follow from there"),
-        bind(Action::NextPane, &["tab"], BOARD, ("pane", BOARD), "next pane"),
-        bind(Action::PreviousPane, &["shift-tab"], BOARD, NO_HINT, "previous pane"),
-        bind(Action::Focus(Pane::Budgets), &["1"], BOARD, NO_HINT, "Budgets"),
-        bind(Action::Focus(Pane::Pending), &["2"], BOARD, NO_HINT, "Pending"),
-        bind(Action::Focus(Pane::Terminating), &["3"], BOARD, NO_HINT, "Terminating"),
-        bind(Action::Focus(Pane::Revisions), &["4"], BOARD, NO_HINT, "Revisions"),
-        bind(Action::Focus(Pane::Pods), &["5"], BOARD, NO_HINT, "Pods"),
-        bind(Action::Focus(Pane::Events), &["6"], BOARD, NO_HINT, "Events"),
-        bind(Action::Zoom, &["z"], BOARD, ("zoom", BOARD), "zoom the pane in or out"),
+        bind(Action::Down, &["j", "↓"], ALL, NO_HINT, "down, up"),
+        bind(Action::Up, &["k", "↑"], ALL, NO_HINT, "down, up"),
+        bind(Action::PageDown, &["pgdn"], ALL, NO_HINT, "a page down, up"),
+        bind(Action::PageUp, &["pgup"], ALL, NO_HINT, "a page down, up"),
+        bind(Action::Top, &["g", "home"], ALL, NO_HINT, "top, bottom"),
+        bind(Action::Bottom, &["G", "end"], ALL, NO_HINT, "top, bottom"),
+        bind(Action::NextPane, &["tab"], PANES, ("pane", PANES), "next pane"),
+        bind(Action::PreviousPane, &["shift-tab"], PANES, NO_HINT, "next pane"),
+        bind(Action::Focus(Pane::Budgets), &["1"], BOARD, NO_HINT, "go to that pane"),
+        bind(Action::Focus(Pane::Pending), &["2"], BOARD, NO_HINT, "go to that pane"),
+        bind(Action::Focus(Pane::Terminating), &["3"], BOARD, NO_HINT, "go to that pane"),
+        bind(Action::Focus(Pane::Revisions), &["4"], BOARD, NO_HINT, "go to that pane"),
+        bind(Action::Focus(Pane::Pods), &["5"], BOARD, NO_HINT, "go to that pane"),
+        bind(Action::Focus(Pane::Events), &["6"], BOARD, NO_HINT, "go to that pane"),
+        bind(Action::Zoom, &["z"], BOARD, ("zoom", BOARD), "zoom the pane"),
     ]),
     ("Find and read", &[
-        bind(Action::Filter, &["/"], WORKLOAD, ("find", &[Scope::List, Scope::Page, Scope::Logs]), "filter a list, or search a page"),
-        bind(Action::NextMatch, &["n"], TEXT, NO_HINT, "next match"),
-        bind(Action::PreviousMatch, &["N"], TEXT, NO_HINT, "previous match"),
-        bind(Action::NextContainer, &["tab"], &[Scope::Logs], ("container", &[Scope::Logs]), "the next container's log"),
-        bind(Action::Wrap, &["w"], TEXT, ("wrap", TEXT), "on a page, wrap long lines or not"),
-        bind(Action::Reveal, &["s"], TEXT, NO_HINT, "on a page, show the masked secrets, or mask them again"),
-        bind(Action::Left, &["←"], TEXT, NO_HINT, "on an unwrapped page, left"),
-        bind(Action::Right, &["→"], TEXT, NO_HINT, "on an unwrapped page, right"),
+        bind(Action::Filter, &["/"], WORKLOAD, ("find", &[Scope::List, Scope::Page, Scope::Logs]), "filter or find"),
+        bind(Action::NextMatch, &["n"], TEXT, NO_HINT, "next, previous match"),
+        bind(Action::PreviousMatch, &["N"], TEXT, NO_HINT, "next, previous match"),
+        bind(Action::NextContainer, &["tab"], &[Scope::Logs], ("container", &[Scope::Logs]), "next container"),
+        bind(Action::Wrap, &["w"], TEXT, ("wrap", TEXT), "wrap long lines or not"),
+        bind(Action::Reveal, &["s"], TEXT, NO_HINT, "show or mask secrets"),
+        bind(Action::Left, &["←"], TEXT, NO_HINT, "left, right"),
+        bind(Action::Right, &["→"], TEXT, NO_HINT, "left, right"),
     ]),
     ("What if", &[
-        bind(Action::WhatIf, &["w"], BOARD, ("what-if", BOARD), "how a rollout would go with other settings"),
-        bind(Action::NextSetting, &["→", "tab"], WHAT_IF, ("next setting", WHAT_IF), "there, the next setting"),
-        bind(Action::PreviousSetting, &["←", "shift-tab"], WHAT_IF, NO_HINT, "the previous setting"),
-        bind(Action::More, &["+", "="], WHAT_IF, ("more", WHAT_IF), "raise the setting"),
-        bind(Action::Less, &["-"], WHAT_IF, ("less", WHAT_IF), "lower the setting"),
-        bind(Action::Unit, &["%"], WHAT_IF, ("pods or %", WHAT_IF), "a budget as pods, or as a percentage"),
+        bind(Action::WhatIf, &["w"], BOARD, ("what-if", BOARD), "what if: other settings"),
+        bind(Action::NextSetting, &["→", "tab"], WHAT_IF, ("next setting", WHAT_IF), "next, previous setting"),
+        bind(Action::PreviousSetting, &["←", "shift-tab"], WHAT_IF, NO_HINT, "next, previous setting"),
+        bind(Action::More, &["+", "="], WHAT_IF, ("more", WHAT_IF), "raise, lower the setting"),
+        bind(Action::Less, &["-"], WHAT_IF, ("less", WHAT_IF), "raise, lower the setting"),
+        bind(Action::Unit, &["%"], WHAT_IF, ("pods or %", WHAT_IF), "pods or a percentage"),
     ]),
     ("Leave", &[
-        bind(Action::Back, &["esc"], ALL, ("back", &[Scope::WhatIf, Scope::Page, Scope::Logs, Scope::Preview]), "back, or clear the filter"),
-        bind(Action::Help, &["?"], ALL, ("help", ALL), "this page"),
+        bind(Action::Back, &["esc"], ALL, ("back", &[Scope::WhatIf, Scope::Page, Scope::Logs, Scope::Preview]), "back"),
+        bind(Action::Help, &["?"], ALL, ("help", ALL), "the keys of this screen"),
         bind(Action::Quit, &["q", "ctrl-c"], ALL, ("quit", LISTS), "quit"),
         bind(Action::Suspend, &["ctrl-z"], ALL, NO_HINT, "suspend"),
     ]),
@@ -219,6 +222,16 @@ pub const SECTIONS: &[(&str, &[Binding])] = &[
 
 pub fn bindings() -> impl Iterator<Item = &'static Binding> {
     SECTIONS.iter().flat_map(|(_, bindings)| *bindings)
+}
+
+/// Each text of the help, with the first key of every binding that shares it.
+pub fn by_meaning<'a>(bindings: impl IntoIterator<Item = &'a Binding>) -> Vec<(Vec<&'a str>, &'a str)> {
+    let bindings: Vec<_> = bindings.into_iter().collect();
+    let row = |alike: &[&'a Binding]| {
+        let keys = alike.iter().filter_map(|binding| binding.keys.first().copied()).filter(|key| *key != "shift-tab");
+        Some((keys.collect(), alike.first()?.help))
+    };
+    bindings.chunk_by(|a, b| a.help == b.help).filter_map(row).collect()
 }
 
 pub fn lookup(key: KeyEvent, scope: Scope) -> Option<Action> {

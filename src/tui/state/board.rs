@@ -2,6 +2,7 @@
 
 pub use super::items::{Item, PaneState};
 
+use super::chart::Palette;
 use super::evidence::Evidence;
 use super::items::{items, total};
 use crate::rollout::health::routes::Path;
@@ -43,6 +44,7 @@ pub enum Subject {
 pub struct Board {
     pub report: Report,
     pub pod_history: PodHistory,
+    pub palette: Palette,
     pub evidence: Evidence,
     /// From the routes to its Services, the broken ones first.
     pub paths: Vec<Path>,
@@ -64,6 +66,7 @@ impl Board {
         Self {
             report,
             pod_history: PodHistory::default(),
+            palette: Palette::default(),
             evidence: Evidence::default(),
             focus: if is_job { Pane::Pending } else { Pane::Revisions },
             paths: Vec::new(),
@@ -82,6 +85,17 @@ impl Board {
 
     pub fn pane(&self, pane: Pane) -> &PaneState {
         &self.panes[pane as usize]
+    }
+
+    /// It is in trouble and no pod is terminating, so the evidence and the pods take the room of that pane.
+    pub fn shows_trouble(&self) -> bool {
+        let is_troubled = |it: &Rollout| it.state.troubled() && it.terminating.is_empty() && it.steps.is_none();
+        self.report.sure().is_some_and(is_troubled) && self.focus != Pane::Terminating
+    }
+
+    /// Whether the pane has a place beside the others. `extras` tells whether the terminal has room for all.
+    pub fn has_room_for(&self, pane: Pane, extras: bool) -> bool {
+        extras || !pane.is_extra() || (pane == Pane::Pods && self.shows_trouble())
     }
 
     /// A Job has one pane to show, so it stays zoomed in.
@@ -126,13 +140,15 @@ impl Board {
     pub fn relist(&mut self, tracker: &Tracker, extras: bool) {
         self.pod_history = tracker.pod_history.clone();
         if let Some(rollout) = &self.report.rollout {
-            self.evidence.refresh(rollout, tracker);
+            self.evidence = Evidence::new(rollout, tracker);
+            self.palette = Palette::new(&self.pod_history, rollout);
         }
         if let Some(rollout) = self.report.sure().filter(|_| !self.focus_chosen) {
             self.focus_on(if rollout.pending.is_empty() { Pane::Revisions } else { Pane::Pending });
         }
+        let shown = Pane::ALL.map(|pane| self.has_room_for(pane, extras) || pane == self.focus);
         for (pane, state) in Pane::ALL.into_iter().zip(&mut self.panes) {
-            let rollout = self.report.rollout.as_ref().filter(|_| extras || !pane.is_extra() || pane == self.focus);
+            let rollout = self.report.rollout.as_ref().filter(|_| shown[pane as usize]);
             let expanded = self.zoomed && pane == self.focus;
             let filter = state.filter.clone();
             let all = rollout.into_iter().flat_map(|rollout| items(pane, rollout, tracker, &filter, expanded));

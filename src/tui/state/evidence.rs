@@ -1,5 +1,6 @@
 //! What fills spare room beside the verdict: the failing container's log, and what the release changed.
 
+use super::logs::styled;
 use super::pages::suffix;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::Tracker;
@@ -17,15 +18,20 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn refresh(&mut self, rollout: &Rollout, tracker: &Tracker) {
+    pub fn new(rollout: &Rollout, tracker: &Tracker) -> Self {
         let changes = rollout.changes.iter().filter(|_| !rollout.finished && rollout.from.is_some());
-        *self = Self { changes: changes.take(MOST_LINES).map(Difference::describe).collect(), ..Self::default() };
+        Self { changes: changes.take(MOST_LINES).map(Difference::describe).collect(), ..Self::of_log(rollout, tracker) }
+    }
+
+    pub fn of_log(rollout: &Rollout, tracker: &Tracker) -> Self {
         let log = rollout.causes.iter().find_map(|cause| {
             tracker.logs.iter().rev().find(|(log, lines)| !lines.is_empty() && cause.pods.contains(&log.pod))
         });
-        if let Some((log, lines)) = log {
-            self.log_title = format!("Log of {} in …{}", log.container, suffix(&log.pod));
-            self.log = lines.iter().skip(lines.len().saturating_sub(MOST_LINES)).cloned().collect();
+        let Some((log, lines)) = log else { return Self::default() };
+        Self {
+            log_title: format!("Log of {} in …{}", log.container, suffix(&log.pod)),
+            log: lines.iter().skip(lines.len().saturating_sub(MOST_LINES)).cloned().collect(),
+            changes: Vec::new(),
         }
     }
 
@@ -35,8 +41,7 @@ impl Evidence {
         let mut lines = Vec::new();
         let room = height.saturating_sub(1);
         if room >= 1 && !self.log.is_empty() {
-            let quoted =
-                |text: &String| line(Ink::Faint, "│ ").hang().and(Ink::Plain, text).wrap_to(width, room.min(3));
+            let quoted = |text: &String| line(Ink::Faint, "│ ").hang().then(styled(text)).wrap_to(width, room.min(3));
             let mut rows: Vec<_> = self.log.iter().skip(self.log.len().saturating_sub(room)).flat_map(quoted).collect();
             lines.push(title(&self.log_title, ""));
             lines.extend(rows.drain(rows.len().saturating_sub(room)..));

@@ -54,7 +54,7 @@ const TABS: [(Tab, &str); 4] =
 pub struct Helm {
     watched: Option<(Ticket, ReleaseId)>,
     latest: Latest,
-    /// The generation and the revision at which the record was asked for. It is read only to explain a new checksum.
+    /// The generation and the revision at which the record was asked for. It is read only to explain a new checksum, or trouble.
     asked: Option<(Ticket, (i64, Latest))>,
     record: Option<Box<Record>>,
     /// There from the first `v` on.
@@ -95,6 +95,15 @@ impl Helm {
             (false, true) => release::summary(configs),
             (false, false) => format!("{}, {}", release::summary(configs), difference::summary(&others)),
         }
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.latest.is_some()
+    }
+
+    /// The latest revision, if it has been read.
+    pub fn record(&self) -> Option<&Record> {
+        self.record.as_deref().filter(|record| self.latest.is_some_and(|(number, _)| number == record.revision))
     }
 
     /// The note `manifest-drift`, once the release has been read.
@@ -164,7 +173,7 @@ impl App {
                 .and(Ink::Plain, "  ")
                 .then(warnings.clone())
         };
-        match (badge(&format!(" {}", id.name)), badge("")) {
+        match (badge(&format!("/{}", id.name)), badge("")) {
             (long, _) if long.width() <= room => long,
             (_, short) if short.width() <= room || trouble.width() > 0 => short,
             _ => warnings,
@@ -241,7 +250,7 @@ impl App {
         let now = (workload.generation, helm.latest);
         if let Some((_, id)) =
             helm.watched.as_ref().filter(|_| helm.latest.is_some() && helm.asked.is_none_or(|asked| asked.1 != now))
-            && board.report.rollout.as_ref().is_some_and(has_new_checksum)
+            && board.report.rollout.as_ref().is_some_and(|it| has_new_checksum(it) || it.state.troubled())
         {
             helm.asked = Some((ticket, now));
             self.effects.push(Effect::Helm(Request::Record(ticket, id.clone())));

@@ -6,6 +6,7 @@ use tui_input::InputRequest;
 use super::action::{self, Action, Scope};
 use super::board::{Board, Pane};
 use super::drawn::DrawnList;
+use super::overview::Overview;
 use super::{App, Effect, Mode, Page};
 use crate::document::line::Ink;
 use crate::recording::player::Control;
@@ -81,8 +82,9 @@ impl App {
             }
             KeyCode::Enter => {
                 self.prompt = None;
-                // A log is searched back from its end.
-                if let Some(following) = self.pages.last().map(|page| page.pager().following) {
+                // Events are searched back from their end. A log has been filtered already.
+                let page = self.pages.last().filter(|page| !matches!(page, Page::Logs(_)));
+                if let Some(following) = page.map(|page| page.pager().following) {
                     self.find(!following);
                 }
             }
@@ -103,16 +105,18 @@ impl App {
         match (self.pages.last(), &self.board, &self.list) {
             (Some(page), ..) => &page.pager().query,
             (_, Some(board), _) => &board.pane(board.focus).filter,
-            (.., list) => list.as_ref().map_or("", |list| &list.filter),
+            (.., Some(list)) => &list.filter,
+            _ => self.overview.as_ref().map_or("", |overview| &overview.filter),
         }
     }
 
     fn set_query(&mut self, query: &str) {
         match (self.pages.last_mut(), &mut self.board, &mut self.list) {
+            (Some(Page::Logs(logs)), ..) => logs.filter(query),
             (Some(page), ..) => page.pager_mut().search(query),
             (_, Some(board), _) => board.set_filter(query),
             (.., Some(list)) => list.set_filter(query),
-            _ => {}
+            _ => self.overview.iter_mut().for_each(|overview| overview.set_filter(query)),
         }
     }
 
@@ -162,14 +166,15 @@ impl App {
             .as_ref()
             .map(|board| board.pane(board.focus))
             .map(|pane| (pane.cursor, pane.total.unwrap_or(usize::MAX)));
-        pane.or(self.list.as_ref().map(|list| (list.cursor, list.length())))
+        let list = self.list.as_ref().map(|list| (list.cursor, list.length()));
+        pane.or(list).or(self.overview.as_ref().map(|overview| (overview.cursor, overview.length())))
     }
 
     fn move_to(&mut self, item: usize) {
         match (&mut self.board, &mut self.list) {
             (Some(board), _) => board.move_to(item),
             (_, Some(list)) => list.move_to(item),
-            _ => {}
+            _ => self.overview.iter_mut().for_each(|overview| overview.move_to(item)),
         }
     }
 
@@ -205,10 +210,11 @@ impl App {
     }
 
     fn arrange(&mut self, action: Action) {
-        let Some(board) = &mut self.board else { return };
+        let Some(board) = &mut self.board else { return self.overview.iter_mut().for_each(Overview::switch) };
         // Tab goes round what is on screen, or round the four where only one is.
-        let beside =
-            |pane: &Pane| !pane.is_extra() || (self.drawn.lists.len() > 1 && self.drawn.list(Some(*pane)).is_some());
+        let beside = |pane: &Pane| {
+            if self.drawn.lists.len() > 1 { self.drawn.list(Some(*pane)).is_some() } else { !pane.is_extra() }
+        };
         let ring: Vec<_> = Pane::ALL.into_iter().filter(beside).collect();
         let at = ring.iter().position(|pane| *pane == board.focus).unwrap_or(ring.len() - 1);
         match action {
@@ -223,7 +229,7 @@ impl App {
     pub fn can_go_back(&self) -> bool {
         let shows_one_pane =
             |board: &Board| board.can_zoom_out() || (board.focus.is_extra() && self.drawn.lists.len() == 1);
-        self.list.is_some() || self.board.as_ref().is_some_and(shows_one_pane)
+        self.list.is_some() || self.overview.is_some() || self.board.as_ref().is_some_and(shows_one_pane)
     }
 
     fn back(&mut self) {
@@ -240,14 +246,12 @@ impl App {
             (None, _) if rewound => self.effects.push(Effect::Replay(Control::ToEnd)),
             (None, Some(board)) if board.can_zoom_out() => board.zoomed = false,
             (None, Some(board)) if board.focus.is_extra() && alone => board.focus_on(Pane::Budgets),
-            (None, Some(_)) if self.list.is_some() => {
+            (None, Some(_)) if self.list.is_some() || self.overview.is_some() => {
                 self.board = None;
                 self.announced = None;
                 self.effects.push(Effect::Follow(None));
             }
-            (None, None) if self.list.as_ref().is_some_and(|list| list.release.is_some()) => {
-                self.effects.push(Effect::CloseApplication)
-            }
+            (None, None) if self.list.is_some() => self.effects.push(Effect::CloseRelease),
             _ => {}
         }
     }

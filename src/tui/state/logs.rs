@@ -7,11 +7,13 @@ use super::board::Subject;
 use super::pager::Pager;
 use super::pages::{pods_of, suffix};
 use super::{Effect, Ticket};
-use crate::document::line::{Ink, line};
+use crate::document::line::{Ink, Line, line, matches};
+use crate::rollout::diagnosis::logs::line::{JsonLine, Level, Line as Parsed};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::spec::Role;
 use crate::rollout::report::Rollout;
 use crate::rollout::{Name, Time};
+use crate::secret;
 use crate::source::{LogLine, LogRequest};
 use crate::text::count;
 
@@ -28,7 +30,10 @@ pub struct Logs {
     followed: Vec<Name>,
     /// How many of the subject's pods are on a node, and so may have a log.
     candidates: usize,
-    times: VecDeque<Time>,
+    /// Every line, whatever the filter, by its time.
+    all: VecDeque<(Time, Line)>,
+    /// In the order in which their first lines came, which gives each its colour.
+    pods: Vec<Name>,
 }
 
 impl Logs {
@@ -55,8 +60,8 @@ impl Logs {
             .or(crashed.or_else(restarted).or_else(held).map(|c| c.name.clone()))
             .or_else(first)
             .unwrap_or_default();
-        let (followed, times) = (Vec::new(), VecDeque::new());
-        Ok(Self { subject, container, previous, pager: Pager::tailing(), ticket, followed, candidates: 0, times })
+        let (followed, all, pods) = Default::default();
+        Ok(Self { subject, container, previous, pager: Pager::tailing(), ticket, followed, candidates: 0, all, pods })
     }
 
     pub fn title(&self) -> String {
@@ -99,24 +104,58 @@ impl Logs {
     }
 
     pub fn add(&mut self, entry: LogLine) {
-        let at = entry.at.or(self.times.back().copied()).unwrap_or_default();
-        let pod =
+        let at = entry.at.or(self.all.back().map(|(at, _)| *at)).unwrap_or_default();
+        let colour = self.pods.iter().position(|pod| *pod == entry.pod).unwrap_or_else(|| {
+            self.pods.push(entry.pod.clone());
+            self.pods.len() - 1
+        });
+        let name =
             if matches!(self.subject, Subject::Pod(_)) { String::new() } else { format!("{} ", suffix(&entry.pod)) };
-        let text = match entry.at {
-            Some(at) => line(Ink::Faint, format!("{} ", at.format("%T")))
-                .and(Ink::Accent, pod)
-                .hang()
-                .and(Ink::Plain, entry.text),
-            None => line(Ink::Faint, "-------- ").and(Ink::Accent, pod).hang().and(Ink::Faint, entry.text),
-        };
-        let place = self.times.partition_point(|other| *other <= at);
-        self.times.insert(place, at);
-        self.pager.lines.insert(place, text);
-        if self.times.len() > MOST_LINES {
-            self.times.pop_front();
+        let start = line(Ink::Faint, entry.at.map_or("-------- ".into(), |at| format!("{} ", at.format("%T"))));
+        let start = start.and(Ink::Series(colour as u8), name).hang();
+        let text = if entry.at.is_some() { start.then(styled(&entry.text)) } else { start.and(Ink::Faint, entry.text) };
+
+        let place = self.all.partition_point(|(other, _)| *other <= at);
+        if self.is_shown(&text) {
+            let later = self.all.iter().skip(place).filter(|(_, line)| self.is_shown(line)).count();
+            self.pager.lines.insert(self.pager.lines.len().saturating_sub(later), text.clone());
+        }
+        self.all.insert(place, (at, text));
+        if self.all.len() > MOST_LINES && self.all.pop_front().is_some_and(|(_, line)| self.is_shown(&line)) {
             self.pager.drop_first();
         }
     }
+
+    /// Shows only the lines that hold this text.
+    pub fn filter(&mut self, query: &str) {
+        self.pager.search(query);
+        self.pager.following = true;
+        self.pager.lines = self.all.iter().map(|(_, line)| line).filter(|line| self.is_shown(line)).cloned().collect();
+    }
+
+    fn is_shown(&self, line: &Line) -> bool {
+        self.pager.query.is_empty() || matches(&line.text(), &self.pager.query)
+    }
+}
+
+/// A line of JSON as its level, its message and its other fields. Any other line as it is, in its level's colour.
+pub fn styled(raw: &str) -> Line {
+    let ink = |level| match level {
+        Some(Level::Error) => Ink::Bad,
+        Some(Level::Warning) => Ink::Warn,
+        Some(Level::Info) | None => Ink::Plain,
+    };
+    // Some secrets are known only by the JSON around them.
+    let Some((masked, whole)) = JsonLine::read(&secret::mask(raw)).zip(JsonLine::read(raw)) else {
+        return line(ink(Parsed::read(raw).level), raw);
+    };
+    let word = masked.line.level.map(|_| format!("{:5} ", masked.level_word)).unwrap_or_default();
+    let level = line(if masked.line.level == Some(Level::Info) { Ink::Accent } else { ink(masked.line.level) }, word);
+    let gap = if masked.others.is_empty() { "" } else { "  " };
+    let message = level
+        .and_hiding(ink(masked.line.level), &secret::mask(&masked.line.text), &whole.line.text)
+        .and(Ink::Plain, gap);
+    message.and_hiding(Ink::Faint, &secret::mask(&masked.others), &whole.others)
 }
 
 /// Those that are not Ready first.

@@ -11,6 +11,7 @@ mod items;
 pub mod list;
 pub mod logs;
 mod open;
+pub mod overview;
 pub mod pager;
 pub mod pages;
 pub mod preview;
@@ -18,6 +19,7 @@ mod release;
 pub mod replay;
 #[cfg(test)]
 pub mod tests;
+mod viewed;
 mod warnings;
 pub mod what_if;
 
@@ -25,13 +27,15 @@ use std::sync::Arc;
 
 use crossterm::event::Event;
 
-use crate::change::offer::Offer;
+use crate::change::offer::{Choice, Offer};
 use crate::change::{Change, Checked, Outcome};
 use crate::document::line::{Ink, Line, line};
 use crate::recording::Saved;
 use crate::recording::player::{Control, Playback};
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::ObjectId;
 use crate::rollout::model::change::Feed;
+use crate::rollout::model::release::{ReleaseName, Status};
 use crate::rollout::report::Doubt;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::{Report, Target, Time, Tracker};
@@ -41,6 +45,7 @@ use board::{Board, Pane};
 use drawn::Drawn;
 use list::List;
 use logs::Logs;
+use overview::Overview;
 use pager::Pager;
 use pages::TextPage;
 use preview::Preview;
@@ -69,6 +74,7 @@ pub enum Message {
     Checked(Ticket, Checked),
     Planned(Ticket, Box<Offer>),
     Made(Ticket, Arc<Change>, Outcome),
+    Revisions(Ticket, Vec<Choice>),
     Log(Ticket, LogLine),
     Saved(Result<Saved, String>),
     Helm(helm::Reply),
@@ -85,9 +91,10 @@ pub enum Effect {
     /// Follow this workload, or with `None` go back to the list.
     Follow(Option<Target>),
     /// Show this Argo CD Application, and then do this to it.
-    OpenApplication(crate::rollout::model::ObjectId, Option<Action>),
-    /// Go back to the release from which this one was opened, if there is one.
-    CloseApplication,
+    OpenApplication(ObjectId, Option<Action>),
+    OpenRelease(ReleaseName, Option<Action>),
+    /// Go back to the screen from which this release was opened, if there is one.
+    CloseRelease,
     Pin(Feed),
     Unpin(Feed),
     /// The release's way back to this revision, or else to the last good one.
@@ -100,6 +107,9 @@ pub enum Effect {
     Replay(Control),
     Helm(helm::Request),
     LoadYaml(Ticket, ObjectRef),
+    LoadRevisions(Ticket, Box<ReleaseReport>),
+    /// With the sentence that the timeline has for the edit.
+    LoadEdit(Ticket, ObjectId, String),
 }
 
 /// Covers the panes until Esc.
@@ -139,7 +149,8 @@ pub struct Remark {
 
 pub struct App {
     pub session: Session,
-    /// There if rolltop was started without a target, or with several.
+    /// There if rolltop was started without a target. The release and the workload come in front of it.
+    pub overview: Option<Overview>,
     pub list: Option<List>,
     pub board: Option<Board>,
     /// The last is in front.
@@ -158,6 +169,8 @@ pub struct App {
     reverted: Option<Time>,
     /// A key that was pressed in the list, and that acts once its workload has been read.
     deferred: Option<Action>,
+    /// The release's revision, status and state at which its revisions were last asked for.
+    revisions_asked: Option<(Ticket, (u32, Status, State))>,
     tickets: u64,
     effects: Vec<Effect>,
 }
@@ -166,6 +179,7 @@ impl App {
     pub fn new(session: Session) -> Self {
         Self {
             session,
+            overview: None,
             list: None,
             board: None,
             pages: Vec::new(),
@@ -178,9 +192,15 @@ impl App {
             announced: None,
             reverted: None,
             deferred: None,
+            revisions_asked: None,
             tickets: 0,
             effects: Vec::new(),
         }
+    }
+
+    /// Closes all that is in front of the first screen.
+    pub fn reset(&mut self, session: Session) {
+        *self = Self { overview: self.overview.take(), tickets: self.tickets, ..Self::new(session) };
     }
 
     pub fn update(&mut self, message: Message) -> Vec<Effect> {
@@ -189,6 +209,12 @@ impl App {
             Message::Planned(ticket, offer) => self.planned(ticket, *offer),
             Message::Checked(ticket, checked) => self.checked(ticket, checked),
             Message::Made(ticket, change, outcome) => self.made(ticket, &change, &outcome),
+            Message::Revisions(ticket, revisions) => {
+                let is_awaited = self.revisions_asked.is_some_and(|(asked, _)| asked == ticket);
+                if let Some(list) = self.list.as_mut().filter(|_| is_awaited) {
+                    list.revisions = revisions;
+                }
+            }
             Message::Saved(result) => self.saved(result),
             Message::Helm(reply) => self.helm_replied(reply),
             Message::Log(ticket, entry) => {
@@ -266,9 +292,9 @@ impl App {
             Some(Page::Logs(_)) => Scope::Logs,
             Some(Page::Preview(_)) => Scope::Preview,
             Some(Page::WhatIf(_)) => Scope::WhatIf,
-            None if self.board.is_some() || self.list.is_none() => Scope::Board,
-            None if self.release().is_some() => Scope::Release,
-            None => Scope::List,
+            None if self.board.is_none() && self.list.is_some() => Scope::Release,
+            None if self.board.is_none() && self.overview.is_some() => Scope::List,
+            None => Scope::Board,
         }
     }
 
@@ -313,7 +339,10 @@ impl App {
 
     /// The pane that fills the screen, if one does: by zooming, or for want of room beside the others.
     pub fn lone_pane(&self, extras: bool) -> Option<Pane> {
-        self.board.as_ref().filter(|board| board.zoomed || (board.focus.is_extra() && !extras)).map(|board| board.focus)
+        self.board
+            .as_ref()
+            .filter(|board| board.zoomed || !board.has_room_for(board.focus, extras))
+            .map(|board| board.focus)
     }
 
     pub fn say(&mut self, ink: Ink, text: impl AsRef<str>) {

@@ -4,10 +4,13 @@ use super::action::{Action, Scope};
 use super::board::{Board, Item, Pane, Subject};
 use super::logs::Logs;
 use super::pages::{self, Content, TextPage, pods_of};
-use super::{App, Effect, Page};
+use super::{App, Effect, Mode, Page};
 use crate::document::line::Ink;
 use crate::rollout::model::change::Feed;
+use crate::rollout::model::release::{ReleaseName, Tool};
 use crate::rollout::report::Rollout;
+use crate::rollout::report::overview::Screen;
+use crate::rollout::report::release::needs_its_release;
 use crate::rollout::revisions::stuck_pod::PodDeletion;
 use crate::rollout::revisions::undo::Write;
 use crate::rollout::{Name, Uid};
@@ -18,11 +21,15 @@ impl App {
         match action {
             Action::Help => self.help(),
             Action::Copy => self.copy(),
+            _ if self.board.is_none() && self.list.is_none() => self.open_from_overview(action),
             _ if self.board.is_none() => self.open_from_list(action),
             _ if self.rollout().is_none() => {}
             Action::Undo => {
                 let viewed = self.viewed_revision().filter(|_| self.scope() == Scope::Page);
-                self.preview_undo(viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone())));
+                match self.release_to_undo().filter(|_| viewed.is_none()) {
+                    Some(release) => self.undo_release(release),
+                    None => self.preview_undo(viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone()))),
+                }
             }
             Action::Pause | Action::Restart => self.preview_pause_or_restart(action),
             Action::Promote | Action::PromoteFully => self.preview_promotion(action),
@@ -53,6 +60,26 @@ impl App {
         self.board.as_ref()?.rollout()
     }
 
+    /// The Helm release to undo in place of the workload on screen, where it changed the workload's config too.
+    pub fn release_to_undo(&self) -> Option<ReleaseName> {
+        let board = self.board.as_ref().filter(|board| board.chosen_revision().is_none())?;
+        let (rollout, of_release) = (board.rollout()?, self.release().and_then(|release| release.record.as_deref()));
+        let can_be_read = self.session.mode == Mode::Live && (of_release.is_some() || board.helm.is_readable());
+        ReleaseName::of(&rollout.workload).filter(|release| {
+            release.tool == Tool::Helm && can_be_read && needs_its_release(rollout, of_release.or(board.helm.record()))
+        })
+    }
+
+    fn undo_release(&mut self, release: ReleaseName) {
+        if self.release().is_none_or(|open| open.record.is_none()) {
+            return self.open_screen(Screen::Release(release), Some(Action::Undo));
+        }
+        self.close_pages();
+        self.board = None;
+        self.effects.push(Effect::Follow(None));
+        self.preview_release(None);
+    }
+
     fn subject(&self) -> Subject {
         match self.pages.last() {
             Some(Page::Text(page)) => page.subject.clone(),
@@ -73,9 +100,10 @@ impl App {
         self.pages.push(Page::Text(page));
     }
 
-    fn help(&mut self) {
+    pub(super) fn help(&mut self) {
         if self.pages.pop_if(|page| matches!(page, Page::Text(page) if page.content == Content::Help)).is_none() {
-            let lines = pages::help::lines(|action| self.offers(action));
+            let lines =
+                pages::help::lines(self.scope(), self.drawn.width.saturating_sub(4), |action| self.offers(action));
             self.show(TextPage::new(Content::Help, "Keys", Subject::Rollout, lines));
         }
     }
@@ -172,7 +200,7 @@ impl App {
             return self.say(Ink::Warn, "There is no earlier revision to compare it with. Mark another with m.");
         };
         let title = format!(
-            "Diff: revision {} → {}",
+            "Diff: rev {} → {}",
             from.number,
             to.map_or("the waiting template".into(), |to| to.number.to_string())
         );
@@ -200,6 +228,10 @@ impl App {
             (Some(page), _) => Some(("the page".into(), page.pager().text())),
             (None, Some(list)) if self.board.is_none() => {
                 list.selected().map(|row| (row.target.name.clone(), row.target.name.clone()))
+            }
+            (None, None) if self.board.is_none() => {
+                let row = self.overview.as_ref().and_then(|overview| overview.row());
+                row.and_then(|row| row.name.rsplit('/').next()).map(|name| (name.into(), name.into()))
             }
             _ => self.object(&self.subject()).map(|object| (self.name(&object), self.name(&object))),
         };

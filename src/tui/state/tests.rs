@@ -32,7 +32,7 @@ impl Rig {
     pub fn frame(&mut self) -> Buffer {
         let mut buffer = Buffer::empty(Rect::new(0, 0, self.size.0, self.size.1));
         let report = self.stepper.report();
-        self.app.refresh(Some(report), &self.stepper.tracker, view::has_extras(buffer.area.as_size()));
+        self.app.refresh(Some(report), &self.stepper.trackers[0], view::has_extras(buffer.area.as_size()));
         self.app.drawn = view::draw(&mut buffer, &self.app, self.theme);
         buffer
     }
@@ -193,7 +193,7 @@ fn the_bell_rings_once_for_each_change_of_verdict() {
         states.push(report.state());
         bells += rig
             .app
-            .refresh(Some(report), &rig.stepper.tracker, false)
+            .refresh(Some(report), &rig.stepper.trackers[0], false)
             .iter()
             .filter(|e| matches!(e, Effect::Bell))
             .count();
@@ -240,7 +240,7 @@ fn the_past_looks_as_it_did_and_takes_no_write_while_the_present_still_rings() {
         let header: String = buffer.content[..160].iter().map(|cell| cell.symbol()).collect();
         (header, buffer.content[160..160 * 44].to_vec())
     };
-    let mut tracker = rig.stepper.tracker.clone();
+    let mut tracker = rig.stepper.trackers[0].clone();
     let mut rewind = crate::recording::Rewind::new(&tracker, crate::demo::START);
     let mut seen = Vec::new();
     for second in 1..=40 {

@@ -14,6 +14,8 @@
 //! ╰──────────────────────╯╰────────────────────────╯
 //!  u undo  enter details  ? help                        footer
 //! ```
+//!
+//! In trouble, a Terminating pane that has nothing to say gives its room to the evidence and to the pods.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
@@ -69,17 +71,21 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
     // Steps wait for long, and need the width.
     let is_at_rest = rollout.steps.is_some() || (rollout.finished && rollout.causes.is_empty());
     let calm = is_at_rest && rollout.pending.is_empty() && rollout.terminating.is_empty();
+    let wants = |pane, area| {
+        let (view, shows_evidence) = (view(area), pane == Pane::Pending && board.shows_trouble());
+        let evidence = if shows_evidence { board.evidence.lines(view.width, view.height).len() } else { 0 };
+        (rows_of(pane, view).height(view.height) + evidence).max(1) + FRAME
+    };
     let places = match app.lone_pane(extras).or(cramped.then_some(board.focus)) {
         Some(pane) => vec![(pane, area)],
-        None => {
-            arrange(area, extras, calm, |pane, area| rows_of(pane, view(area)).height(view(area).height).max(1) + FRAME)
-        }
+        None if board.shows_trouble() => arrange_for_trouble(area, extras, wants),
+        None => arrange(area, extras, calm, wants),
     };
     let drawn = places.into_iter().map(|(pane, area)| {
         let (state, focused) = (board.pane(pane), pane == board.focus);
         let filter = if state.filter.is_empty() { String::new() } else { format!(" /{}", state.filter) };
         let title = line(Ink::Faint, format!("{} ", pane as usize + 1))
-            .and(Ink::Strong, title(pane, rollout))
+            .and(Ink::Strong, title(pane, board, rollout))
             .and(Ink::Warn, filter);
         panel(buffer, area, title, focused);
         let first = app.drawn.list(Some(pane)).map_or(0, DrawnList::first);
@@ -149,7 +155,38 @@ fn arrange(area: Rect, extras: bool, calm: bool, wants: impl Fn(Pane, Rect) -> u
     places
 }
 
-fn title(pane: Pane, rollout: &Rollout) -> String {
+/// No pod is terminating, so that pane gives way to the evidence and to the pods.
+fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) -> Vec<(Pane, Rect)> {
+    let height = usize::from(area.height);
+    let timeline = wants(Pane::Revisions, area).clamp(4, (height / 4).max(4));
+    let side_by_side = |left: u16, area: Rect| Layout::horizontal([Length(left), Fill(1)]).areas::<2>(area);
+    if extras && area.width >= 120 {
+        let split = (area.width * 45 / 100).max(66);
+        let top = [Pane::Budgets, Pane::Pending].into_iter().zip(side_by_side(split, area));
+        let top = top.map(|(pane, area)| wants(pane, area)).max().unwrap_or(0).min(height / 2).max(12);
+        let [upper, revisions, lower] = Layout::vertical([length(top), length(timeline), Fill(1)]).areas(area);
+        let ([budgets, pending], [pods, events]) = (side_by_side(split, upper), side_by_side(split, lower));
+        let areas = [budgets, pending, revisions, pods, events];
+        return [Pane::Budgets, Pane::Pending, Pane::Revisions, Pane::Pods, Pane::Events]
+            .into_iter()
+            .zip(areas)
+            .collect();
+    }
+    let evidence = wants(Pane::Pending, area).min((height - timeline) / 2);
+    let middle = (height - timeline - evidence).min(if extras { 14 } else { usize::MAX });
+    let [pending, both, revisions, events] =
+        Layout::vertical([length(evidence), length(middle), length(timeline), Fill(1)]).areas(area);
+    let [budgets, pods] = side_by_side(area.width * 55 / 100, both);
+    let mut places =
+        vec![(Pane::Pending, pending), (Pane::Budgets, budgets), (Pane::Pods, pods), (Pane::Revisions, revisions)];
+    places.extend((events.height > 2).then_some((Pane::Events, events)));
+    places
+}
+
+fn title(pane: Pane, board: &Board, rollout: &Rollout) -> String {
+    if pane == Pane::Pending && pending::is_about_the_cause(board, rollout) {
+        return "Why".into();
+    }
     if let Some(steps) = rollout.steps.as_ref().filter(|_| pane == Pane::Budgets) {
         return steps.title();
     }

@@ -9,7 +9,7 @@ use crate::rollout::kinds::strategies::Strategies;
 use crate::rollout::model::budget::{Amount, Strategy};
 use crate::rollout::tracker::RevisionPods;
 use crate::tui::state::board::{Item, Pane};
-use crate::tui::state::chart::{Chart, Layer, Window};
+use crate::tui::state::chart::{Chart, Window};
 
 /// Three places of the stack, and the axis.
 const SMALLEST_CHART: usize = 4;
@@ -27,7 +27,7 @@ pub fn rows(view: View) -> Rows {
         revisions.iter().map(|revision| slots(revision).iter().map(|(count, ..)| count).sum()).max().unwrap_or(0);
     let label = revisions.iter().map(|revision| revision.number.to_string().len() + 7).max().unwrap_or(0);
     let row = move |revision: &RevisionPods, with_symbols: bool| {
-        let (ink, symbol) = Layer::of(&revision.pod_key, rollout).symbol();
+        let (ink, symbol) = view.board.palette.layer(&revision.pod_key).symbol();
         let name = format!(" rev {}{}", revision.number, if with_symbols { "" } else { ": " });
         let name = line(ink, symbol).and(if revision.current { Ink::Strong } else { Ink::Plain }, name).pad(label);
         let symbols = if with_symbols { pods(revision, most, (width / 4).max(6)) } else { Line::default() };
@@ -74,20 +74,19 @@ pub fn chart<'a>(view: View<'a>) -> Option<(Chart<'a>, Window)> {
     let up_to_date = |window: Window| Window { end: window.end.max(rollout.now), ..window };
     let window =
         Window::latest(history, rollout.now).map(|it| if rollout.check.is_some() { up_to_date(it) } else { it });
-    window.map(|window| (Chart::new(history, rollout, window), window))
+    window.map(|window| (Chart::new(std::slice::from_ref(history), &view.board.palette, window), window))
 }
 
 /// Adds the chart in the room that is left, and the check's row under it.
 pub fn add_chart<'a>(view: View, mut rows: Rows<'a>, chart: Option<(Chart, Window)>) -> Rows<'a> {
     let (View { rollout, width, .. }, (chart, window)) = (view, chart.unzip());
     let height = view.height.saturating_sub(rollout.check.iter().len());
-    let wanted = chart.as_ref().map_or(0, |chart| chart.full_height().min(TALLEST_CHART));
-    let room = (height - rows.height(height)).min(wanted);
+    let room = (height - rows.height(height)).min(TALLEST_CHART);
     let mut margin = "check ✓ ".chars().count();
     if let Some(chart) = chart.filter(|_| room > 0) {
         let drawing = chart.draw(width, room);
+        rows.legend = drawing.legend_within(width);
         rows.foot.extend(drawing.lines);
-        rows.legend = legend(drawing.legend, width);
         margin = drawing.margin;
     }
     if let Some((results, Window { start, end })) = rollout.check.as_ref().zip(window) {
@@ -95,13 +94,6 @@ pub fn add_chart<'a>(view: View, mut rows: Rows<'a>, chart: Option<(Chart, Windo
         rows.foot.push(check::label(results).pad(margin).then(strip));
     }
     rows
-}
-
-/// The revisions give way first, since their rows have their symbols too.
-fn legend(entries: Vec<Line>, width: usize) -> Option<Line> {
-    let from =
-        |first: usize| entries.iter().skip(first).cloned().reduce(|all, next| all.and(Ink::Plain, "  ").then(next));
-    (0..entries.len()).filter_map(from).find(|legend| legend.width() + 1 < width)
 }
 
 /// The gauges of the budgets that the kind has, and how their limits come about where that does not fit beside them.
@@ -114,7 +106,9 @@ fn gauges(View { rollout, width, .. }: View) -> (Vec<Row>, Vec<Line>) {
     let figures_width = surge.len().max(unavailable.len()) + 1;
     let needed = LABEL + 1 + figures_width;
     let why_width = surge_why.len().max(unavailable_why.len()) + 2;
-    let beside = needed + why_width + CELLS / 2 <= width;
+    let (limits, used) = (budget.limits, budget.surge_used.max(budget.unavailable_used));
+    let pods = limits.max_surge.max(limits.max_unavailable).max(used) as usize;
+    let beside = needed + why_width + (pods * 2).min(CELLS / 2) <= width;
     let cells = width.saturating_sub(needed + if beside { why_width } else { 0 }).clamp(1, CELLS);
     // Recreate has no surge to go over.
     let over_surge = if strategy == Strategy::Recreate { Ink::Warn } else { Ink::Bad };
@@ -140,7 +134,15 @@ fn gauges(View { rollout, width, .. }: View) -> (Vec<Row>, Vec<Line>) {
             arithmetic.push(line(Ink::Faint, format!("{name}: {why}")));
         }
         let label = line(Ink::Plain, name).pad(LABEL);
-        gauges.push(Row::Gauge(Gauge { label, ink, part: used, whole: limit, cells, after }));
+        gauges.push(if pods <= cells {
+            let gap = if pods * 2 <= cells + 1 { " " } else { "" };
+            let row = |symbol: &str, count: Count| format!("{symbol}{gap}").repeat(count.max(0) as usize);
+            let bar = line(ink, row("■", used)).and(Ink::Faint, row("□", limit - used));
+            let width = (pods * (1 + gap.len())).saturating_sub(gap.len());
+            label.and(Ink::Plain, " ").then(bar.pad(width).columns(0, width)).then(after).into()
+        } else {
+            Row::Gauge(Gauge { label, ink, part: used, whole: limit, cells, after })
+        });
     }
     (gauges, arithmetic)
 }

@@ -2,9 +2,12 @@
 
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::report::overview::Screen;
+use crate::text::clip;
 use crate::tui::state::App;
 use crate::tui::state::action::{self, Action, Binding, Scope};
 use crate::tui::state::board::Board;
+use crate::tui::state::overview::Overview;
 
 pub fn footer(app: &App, width: usize) -> Vec<Line> {
     if let Some(prompt) = &app.prompt {
@@ -35,7 +38,7 @@ fn hints(app: &App, width: usize) -> Line {
     }
     if scope == Scope::Board && app.is_rewound() {
         hints.insert(0, (Action::Back, line(Ink::Accent, "esc").and(Ink::Plain, " back to the present")));
-    } else if scope == Scope::Board && app.can_go_back() {
+    } else if (scope == Scope::Board && app.can_go_back()) || (scope == Scope::Release && app.overview.is_some()) {
         hints.insert(hints.len().saturating_sub(2), (Action::Back, line(Ink::Accent, "esc").and(Ink::Faint, " back")));
     }
     // The ways out stay; of the rest, the last go first.
@@ -49,11 +52,18 @@ fn hints(app: &App, width: usize) -> Line {
 
 fn hint(app: &App, binding: &Binding) -> Line {
     let word = match (binding.action, app.board.as_ref().and_then(Board::undo_target)) {
-        (Action::Undo, Some(target)) if app.scope() == Scope::Board => format!("undo to {}", target.number),
-        (Action::Open, _) if app.board.is_none() => "open".into(),
-        (Action::Undo, _) if app.board.is_none() && app.release().is_some_and(|it| it.record.is_some()) => {
-            "roll back".into()
+        (Action::Undo, _) if let Some(release) = app.release_to_undo() => format!("undo {release}"),
+        (Action::Undo, Some(target)) if app.scope() == Scope::Board => format!("undo to rev {}", target.number),
+        (Action::Undo, _) if app.scope() == Scope::List => {
+            match app.overview.as_ref().and_then(Overview::undo_target) {
+                Some(Screen::Release(release)) => format!("undo {}", clip(&release.to_string(), 24)),
+                Some(Screen::Workload(target)) => format!("undo {}", clip(&target.reference(), 24)),
+                None => "undo".into(),
+            }
         }
+        (Action::Open, _) if app.board.is_none() => "open".into(),
+        (Action::NextPane, _) if app.board.is_none() => "changes".into(),
+        (Action::Filter, _) if app.scope() == Scope::Logs => "filter".into(),
         (Action::Diff, _) if app.board.is_none() => "what changed".into(),
         _ => binding.hint.0.into(),
     };

@@ -7,11 +7,12 @@ use crate::rollout::report::Doubt;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::{Freshness, Health};
 use crate::text::span;
+use crate::tui::state::overview::Overview;
 use crate::tui::state::replay::RecordingState;
 use crate::tui::state::{App, Mode};
 
 pub fn header(app: &App, width: usize) -> Line {
-    let (place, freshness, now) = match (&app.board, &app.list) {
+    let (place, freshness, now) = match (&app.board, &app.overview) {
         (Some(board), _) => {
             let target = &board.report.target;
             let clue = board.report.rollout.as_ref().and_then(|rollout| Clue::of_workload(&rollout.workload));
@@ -24,8 +25,8 @@ pub fn header(app: &App, width: usize) -> Line {
             let revision = record.as_ref().map(|record| format!(" #{}", record.revision)).unwrap_or_default();
             (vec![subject.namespace.clone(), format!("{}{revision}", subject.name)], freshness.clone(), *now)
         }
-        (_, Some(list)) => {
-            (vec![list.namespace.clone().unwrap_or("all namespaces".into())], list.workloads.freshness(), list.now)
+        (_, Some(Overview { namespace, report, .. })) => {
+            (vec![namespace.clone().unwrap_or("all namespaces".into())], report.freshness.clone(), report.now)
         }
         _ => (Vec::new(), Freshness::Loading, Time::default()),
     };
@@ -38,9 +39,9 @@ pub fn header(app: &App, width: usize) -> Line {
         RecordingState::On => line(Ink::Faint, "recording  "),
         RecordingState::Stopped => line(Ink::Bad, "not recording  "),
     };
-    let denied = match (&app.board, &app.list) {
+    let denied = match (&app.board, &app.overview) {
         (Some(board), _) => matches!(board.report.doubt, Some(Doubt::Forbidden { .. })),
-        (_, list) => list.as_ref().is_some_and(|list| matches!(list.workloads.health, Health::Denied(_))),
+        (_, overview) => overview.as_ref().is_some_and(|it| matches!(it.report.health, Health::Denied(_))),
     };
     let status = match app.session.mode {
         Mode::Live if denied => Line::default().and_marked(Ink::Bad, " forbidden "),

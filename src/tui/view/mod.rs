@@ -7,12 +7,13 @@ mod canvas;
 mod check;
 mod footer;
 mod header;
-mod list;
+mod overview;
 mod page;
 mod pending;
 mod places;
 mod pods;
 mod release;
+mod release_panels;
 mod revisions;
 mod scrubber;
 mod steps;
@@ -49,7 +50,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
     let header_rows = rows_if_over(if app.is_rewound() { 0 } else { 2 }, 1);
     let footer_rows = rows_if_over(5, footer.len());
     let scrubber_rows = rows_if_over(5, usize::from(app.playback.is_some() && !app.is_rewound()));
-    let caption_rows = rows_if_over(16, if app.caption.is_empty() { 0 } else { 2 });
+    let caption_rows = rows_if_over(16, if app.caption.is_empty() || app.shows_help() { 0 } else { 2 });
     let headline_rows =
         rows_if_over(8, usize::from((app.board.is_some() || app.release().is_some()) && !app.pages.is_empty()));
     let [header_area, headline_area, area, caption_area, scrubber_area, footer_area] =
@@ -80,11 +81,8 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
             drawn.page = page::draw(buffer, area, app, open);
         }
         (_, Some(board), _) => drawn.lists = board::draw(buffer, area, app, board),
-        (.., Some(list)) if let Some(release) = &list.release => {
-            drawn.lists.push(release::draw(buffer, area, app, list, release))
-        }
-        (.., Some(list)) => drawn.lists.push(list::draw(buffer, area, app, list)),
-        _ => {}
+        (.., Some(list)) => drawn.lists.push(release::draw(buffer, area, app, list)),
+        _ => drawn.lists = app.overview.iter().flat_map(|it| overview::draw(buffer, area, app, it)).collect(),
     }
     theme.apply(buffer);
     drawn

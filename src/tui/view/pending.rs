@@ -5,14 +5,29 @@ use super::canvas::Rows;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity};
 use crate::rollout::diagnosis::pending::{Group, Stage};
+use crate::rollout::report::Rollout;
 use crate::text::span;
-use crate::tui::state::board::{Item, Pane};
+use crate::tui::state::board::{Board, Item, Pane};
 use crate::tui::state::pages::suffix;
 
 const MOST_NAMED: usize = 12;
 
+/// No pod is waiting and yet there is trouble, so the pane has its evidence.
+pub fn is_about_the_cause(board: &Board, rollout: &Rollout) -> bool {
+    board.shows_trouble() && rollout.pending.is_empty() && !rollout.causes.is_empty()
+}
+
 pub fn rows(view: View) -> Rows {
     let View { rollout, width, .. } = view;
+    if let Some(cause) = rollout.causes.first().filter(|_| is_about_the_cause(view.board, rollout)) {
+        let quoted = cause.evidence.iter().map(|text| line(Ink::Faint, "│ ").hang().and(Ink::Plain, text));
+        let mut rows = Rows::new(0, |_| Vec::<Line>::new());
+        let advice = fix(cause, width, 3);
+        rows.foot =
+            quoted.flat_map(|text| text.wrap_to(width, 2)).take(view.height.saturating_sub(advice.len())).collect();
+        rows.foot.extend(advice);
+        return rows;
+    }
     if rollout.pending.is_empty() {
         let none = if rollout.current().is_some() { "No pod is waiting." } else { "No new pod exists yet." };
         let mut rows = Rows::remark(none, width);

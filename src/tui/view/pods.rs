@@ -20,9 +20,9 @@ pub fn table(view: View) -> Rows {
         .filter_map(|revision| Some(revision.pods.iter().next()?.name.len()))
         .max()
         .unwrap_or(0);
-    let names = longest.min(width.saturating_sub(48)).max(8);
+    let (names, is_narrow) = (longest.min(width.saturating_sub(48)).max(6), width < 48);
     let cells = move |name: Line, ink: Ink, [revision, ready, status, restarts, age, node]: [&str; 6]| {
-        Row::Cells(vec![
+        let mut cells = vec![
             // The end of a name tells pods apart.
             name.clip_start(names),
             line(Ink::Faint, format!("{revision:>3}")),
@@ -31,7 +31,11 @@ pub fn table(view: View) -> Rows {
             line(ink, format!("{restarts:>3}")),
             line(Ink::Faint, format!("{age:>4}")),
             line(Ink::Faint, node),
-        ])
+        ];
+        if is_narrow {
+            cells.remove(2);
+        }
+        Row::Cells(cells)
     };
     let mut rows = view.rows(Pane::Pods, move |_, item| {
         let Item::Pod(pod) = item else { return Vec::new() };
@@ -42,7 +46,8 @@ pub fn table(view: View) -> Rows {
             false => Ink::Warn,
         };
         let (ready, containers) = pod.ready_of();
-        let next = if rollout.next_to_stop.iter().any(|next| next.uid == pod.uid) { " (next)" } else { "" };
+        let next =
+            if !is_narrow && rollout.next_to_stop.iter().any(|next| next.uid == pod.uid) { " (next)" } else { "" };
         let (ready, status, restarts) =
             (format!("{ready}/{containers}"), pod.status() + next, pod.restarts().to_string());
         let node = pod.node.as_deref().unwrap_or_default();
@@ -53,6 +58,9 @@ pub fn table(view: View) -> Rows {
         )]
     });
     rows.columns = vec![length(names), Length(3), Length(5), Length(17), Length(3), Length(4), Fill(1)];
+    if is_narrow {
+        rows.columns = vec![length(names), Length(3), Fill(1), Length(3)];
+    }
     rows.head.push(cells(line(Ink::Faint, "POD"), Ink::Faint, ["REV", "READY", "STATUS", "RST", "AGE", "NODE"]));
     rows
 }

@@ -1,12 +1,15 @@
-//! The screen of a release: one verdict, what changed, and a row for each member.
+//! The screen of a release: one verdict, a row for each member, the evidence, its pods over time and its revisions.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
-use super::{application, list, theme, verdict};
+use super::release_panels::{self, FRAME, SMALLEST_PANEL};
+use super::{application, theme, verdict};
+use crate::document;
 use crate::document::line::{Ink, Line, line};
+use crate::rollout::Count;
 use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
@@ -18,45 +21,43 @@ use crate::text::{out_of, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
-use crate::tui::state::pages;
 
 /// With more pods than this, a dot stands for a share of them.
 const DOTS: i64 = 8;
-/// The diagnosis goes below the members if it gets at least so many rows.
-const LEAST_FOR_DIAGNOSIS: usize = 5;
 
-pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List, release: &ReleaseReport) -> DrawnList {
-    let (width, height) = (usize::from(padded(area).width), usize::from(area.height));
+pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnList {
+    let (width, height, release) = (usize::from(padded(area).width), usize::from(area.height), &list.release);
     let mut top = vec![headline(release, width)];
-    top.extend(reasons(release, width, (height / 4).max(1)));
+    top.extend(reasons(release, width, (height / 5).max(1)));
     top.extend(application::steps(release).iter().flat_map(|steps| verdict::indent(steps).wrap_to(width, 2)));
     let rows = rows(list, release, width.saturating_sub(2), (height / 4).max(2));
-    let (below_top, for_members) = (height.saturating_sub(top.len()), rows.height(height) + 2);
-    let details = details(release, width.saturating_sub(2));
-    let spare = below_top.saturating_sub(for_members);
-    let for_details = if details.is_some() && spare >= LEAST_FOR_DIAGNOSIS { spare } else { 0 };
-    let [top_area, members, bottom] = Layout::vertical([length(top.len()), Fill(1), length(for_details)]).areas(area);
+
+    // The members give up their last rows, which are the healthy ones, before the other panels go.
+    let rest = height.saturating_sub(top.len());
+    let has_revisions = rest >= 16 && !list.revisions.is_empty();
+    let revisions = if has_revisions { list.revisions.len().min((rest / 6).max(2)) + FRAME } else { 0 };
+    let members =
+        (rows.height(height) + FRAME).min((rest - revisions).saturating_sub(SMALLEST_PANEL + 1).max(rest / 2));
+    let spare = (rest - revisions).saturating_sub(members);
+    let middle = if spare >= SMALLEST_PANEL { spare } else { 0 };
+    let [top_area, members, middle, bottom] =
+        Layout::vertical([length(top.len()), Fill(1), length(middle), length(revisions)]).areas(area);
     put(buffer, padded(top_area), top);
 
     let filter = if list.filter.is_empty() { String::new() } else { format!("  /{}", list.filter) };
-    panel(
-        buffer,
-        members,
-        line(
-            Ink::Strong,
-            format!("Members ({})", release.members.len() + list.children.len() + attention(release).count()),
-        )
-        .and(Ink::Faint, release.quiet_objects().map(|quiet| format!("  {quiet}")).unwrap_or_default())
-        .and(Ink::Warn, filter),
-        false,
-    );
+    let count = release.members.len() + list.children.len() + attention(release).count();
+    let quiet = release.quiet_objects().map(|quiet| format!("  {quiet}")).unwrap_or_default();
+    let title = line(Ink::Strong, format!("Members ({count})")).and(Ink::Faint, quiet).and(Ink::Warn, filter);
+    panel(buffer, members, title, true);
     let drawn = rows.draw(buffer, members, list.cursor, true, app.drawn.list(None).map_or(0, DrawnList::first));
-    if let Some((title, lines)) = details.filter(|_| for_details > 0) {
-        let inner = panel(buffer, bottom, line(Ink::Strong, title), false);
-        put(buffer, padded(inner), lines);
+    if !middle.is_empty() {
+        release_panels::details(buffer, middle, list);
+    }
+    if has_revisions {
+        release_panels::revisions(buffer, bottom, list);
     }
     if matches!(release.freshness, Freshness::Stale(_)) {
-        theme::dim(buffer, members.union(bottom));
+        theme::dim(buffer, members.union(middle).union(bottom));
     }
     drawn
 }
@@ -87,34 +88,30 @@ fn reasons(release: &ReleaseReport, width: usize, most: usize) -> Vec<Line> {
     };
     sentences.extend(causes.map(|shared| line(Ink::Warn, "also: ").and(Ink::Plain, &shared.cause.summary)));
     for note in release.notes.iter().filter(|note| is_live && note.code != NoteCode::ResourceState) {
-        sentences.push(
-            line(if note.code == NoteCode::Outage { Ink::Bad } else { Ink::Warn }, "! ")
-                .hang()
-                .and(Ink::Plain, &note.summary),
-        );
+        sentences.push(document::release::note(note));
     }
     sentences.iter().flat_map(|sentence| verdict::indent(sentence).wrap_to(width, 2)).take(most).collect()
 }
 
-/// For the room that the members leave: the causes in full, or else what changed.
-fn details(release: &ReleaseReport, width: usize) -> Option<(&'static str, Vec<Line>)> {
-    let failing = release.causes.iter().filter(|shared| shared.cause.severity > Severity::Waiting);
-    let causes: Vec<_> = failing.flat_map(pages::release::cause).skip(1).collect();
-    let (title, lines) = match causes.is_empty() {
-        true => ("What changed", release.record.as_ref()?.from.map(|_| pages::release::changes(release))?),
-        false => ("Why", causes),
-    };
-    Some((title, lines.iter().flat_map(|line| line.wrap(width)).collect()))
-}
-
-fn dots(row: &WorkloadRow) -> Line {
-    let all = row.replicas.min(DOTS);
+pub fn dots([available, wanted]: [Count; 2], state: State) -> Line {
+    let all = wanted.min(DOTS);
     // Rounded down, so that one missing pod shows.
-    let filled =
-        (row.available.min(row.replicas) * all / row.replicas.max(1)).max((row.available > 0 && all > 0).into());
+    let filled = (available.min(wanted) * all / wanted.max(1)).max((available > 0 && all > 0).into());
     let repeat = |dot: &str, times: i64| dot.repeat(times.try_into().unwrap_or_default());
     line(Ink::Good, repeat("●", filled))
-        .and(if row.state.troubled() { Ink::Bad } else { Ink::Faint }, repeat("○", all - filled))
+        .and(if state.troubled() { Ink::Bad } else { Ink::Faint }, repeat("○", all - filled))
+}
+
+/// An outage stands out from a rollout that is stuck at full strength. `label` says more than the state.
+pub fn state(state: State, harm: Harm, label: Option<&str>) -> Line {
+    let symbol = theme::symbol(state);
+    match (harm, label) {
+        (Harm::Outage, _) => Line::default().and_marked(Ink::Bad, format!("{symbol} OUTAGE")),
+        (_, Some(label)) => {
+            line(Ink::Faint, format!("{} {label}", if state == State::Complete { symbol } else { "·" }))
+        }
+        _ => line(Ink::of(state), format!("{symbol} {state}")),
+    }
 }
 
 /// The objects that are not workloads, and are in trouble or at work.
@@ -142,6 +139,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             width,
         );
     }
+    let dots = |row: &WorkloadRow| dots([row.available, row.replicas], row.state);
     let has_pods = |row: &WorkloadRow| row.target.kind.rolls_out() && !row.counts().is_empty();
     let available = move |row: &WorkloadRow| match has_pods(row) {
         true => out_of(row.available, row.replicas, "available"),
@@ -179,7 +177,13 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         };
         let counts = line(if row.harm == Harm::None { Ink::Faint } else { Ink::Bad }, available(row));
         let dots = if has_pods(row) { dots(row) } else { Line::default() };
-        vec![Row::Cells(vec![line(Ink::Plain, row.target.reference()), list::state(row), dots, counts, last])]
+        vec![Row::Cells(vec![
+            line(Ink::Plain, row.target.reference()),
+            state(row.state, row.harm, row.label),
+            dots,
+            counts,
+            last,
+        ])]
     });
     rows.head.extend(objects.iter().take(most_objects).map(|object| object_row(object, width)));
     if objects.len() > most_objects {

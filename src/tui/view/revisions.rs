@@ -10,11 +10,16 @@ use crate::rollout::revisions::history::{Entry, RevisionInfo};
 use crate::rollout::revisions::last_good::Why;
 use crate::text::age;
 use crate::tui::state::board::{Item, Pane};
+use crate::tui::state::chart::Layer;
 
 pub fn rows(view: View) -> Rows {
     let View { board, rollout, width, .. } = view;
     let widest =
         |cell: &dyn Fn(&RevisionInfo) -> Line| rollout.history.revisions().map(|r| cell(r).width()).max().unwrap_or(0);
+    let number = move |revision: &RevisionInfo| {
+        let (ink, swatch) = board.palette.find(&revision.pod_key).map_or((Ink::Plain, " "), Layer::symbol);
+        line(ink, swatch).then(number(revision))
+    };
     let (numbers, outcomes) = (widest(&number) + 1, widest(&|revision| outcome(revision, rollout)) + 2);
     let with_pods = rollout.history.revisions().any(|revision| revision.counts.active() > 0);
     let (pod_counts, causes) = (if with_pods { widest(&pods) + 2 } else { 0 }, widest(&cause));
@@ -29,7 +34,7 @@ pub fn rows(view: View) -> Rows {
     let mut rows = view.rows(Pane::Revisions, move |_, item| {
         let entry = if let Item::Entry(at) = item { rollout.history.entries.get(*at) } else { None };
         let revision = if let Item::Revision(uid) = item { rollout.revision_of(uid) } else { None };
-        let aside = line(Ink::Faint, "·").pad(numbers);
+        let aside = line(Ink::Faint, "  ·").pad(numbers);
         vec![match (revision, entry) {
             (Some(revision), _) => {
                 let row = number(revision)
@@ -75,7 +80,7 @@ fn number(revision: &RevisionInfo) -> Line {
         [first, last] => format!(" (was {first},{last})"),
         [.., last] => format!(" (was …{last})"),
     };
-    line(Ink::Strong, revision.number.to_string()).and(Ink::Faint, formerly)
+    line(Ink::Strong, format!(" rev {}", revision.number)).and(Ink::Faint, formerly)
 }
 
 fn outcome(revision: &RevisionInfo, rollout: &Rollout) -> Line {

@@ -100,7 +100,7 @@ fn a_rollout_that_is_opened_halfway_has_a_reconstructed_past_and_no_false_dip() 
     changes.extend(templates.pop());
     changes.sort_by_key(|change| matches!(change, Change::Feed(_, Update::Listed)));
     for change in changes {
-        stepper.tracker.apply(change.map(|object| object.fact()), START + seconds(14));
+        stepper.trackers[0].apply(change.map(|object| object.fact()), START + seconds(14));
     }
     let mut rig = Rig::of(stepper);
     rig.size = (160, 45);

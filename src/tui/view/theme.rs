@@ -15,6 +15,8 @@ pub struct Theme {
 }
 
 const GREY: Color = Color::Indexed(244);
+/// None of them is green, orange or red, which tell of health.
+const SERIES: [u8; 6] = [33, 134, 37, 99, 67, 169];
 
 pub fn style(ink: Ink) -> Style {
     match ink {
@@ -26,6 +28,7 @@ pub fn style(ink: Ink) -> Style {
         Ink::Warn => Style::new().fg(Color::Indexed(172)),
         Ink::Good => Style::new().fg(Color::Green),
         Ink::Bad => Style::new().fg(Color::Red),
+        Ink::Series(place) => Style::new().fg(Color::Indexed(SERIES[usize::from(place) % SERIES.len()])),
     }
 }
 
@@ -66,11 +69,11 @@ fn ascii(symbol: char) -> char {
         '│' | '┃' | '‖' | '┤' => '|',
         '━' | '▓' => '=',
         '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '✓' | '◐' => '+',
-        '█' | '▌' | '●' => '#',
-        '▚' => '%',
+        '█' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
+        '▉' => '%',
         '·' => '.',
         '░' => ':',
-        '▫' => '_',
+        '▫' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
         '○' | '▒' => 'o',
         '◌' | '…' => '~',
         '→' | '›' | '▸' | '►' => '>',

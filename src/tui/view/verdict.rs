@@ -98,7 +98,7 @@ pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
     sentences.push(line(Ink::Plain, &rollout.waiting_for));
     sentences
         .extend(rollout.causes.iter().skip(1).map(|cause| line(Ink::Warn, "also: ").and(Ink::Plain, &cause.summary)));
-    sentences.extend(notes(false).map(|note| line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary)));
+    sentences.extend(notes(false).map(crate::document::release::note));
     let mut rows = Vec::new();
     for sentence in &sentences {
         rows.extend(

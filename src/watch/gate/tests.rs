@@ -144,15 +144,15 @@ fn checked(passes: impl Fn(i64) -> bool) -> Vec<Report> {
     use crate::rollout::model::check::{CheckRun, Ending};
     let text = format!("version: 1\ntitle: test\npod: {{image: a}}\nstory: [wait: 11s, {GOOD}]");
     let mut stepper = Stepper::new(Simulation::new(Scenario::parse(&text, "test").unwrap(), Audience::Viewer).unwrap());
-    stepper.tracker.apply(Change::Feed(Feed::Check, Update::Listing), crate::demo::START);
+    stepper.trackers[0].apply(Change::Feed(Feed::Check, Update::Listing), crate::demo::START);
     let report = |second: i64| {
         let now = stepper.step_to(second, |_| ()).now;
         if second % 2 == 0 {
             let output = vec![format!("500 after {second}ms")];
             let run = CheckRun { started: now, ending: Ending::Exited, exit_code: (!passes(second)).into(), output };
-            stepper.tracker.apply(Change::Feed(Feed::Check, Update::Put(Fact::Check(run))), now);
+            stepper.trackers[0].apply(Change::Feed(Feed::Check, Update::Put(Fact::Check(run))), now);
         }
-        Report::new(&stepper.tracker, now)
+        Report::new(&stepper.trackers[0], now)
     };
     (0..=120).map(report).skip(11).collect()
 }

@@ -179,7 +179,7 @@ fn edited_config(context: &Context, group: &Group, cause: Cause) -> Cause {
         return Cause { undo_helps: UndoHelps::Maybe, ..cause }.noting([reason]);
     }
     let rollback = config::rollback(context, &edited);
-    let how = if rollback.is_some() { " by rolling back the Helm release" } else { "" };
+    let how = if rollback.is_some() { " by undoing the Helm release" } else { "" };
     Cause {
         summary: format!("{} {reason}.", cause.summary),
         fix: format!("Restore {names}{how}: an undo leaves it as it is. Until then, keep the old pods running."),

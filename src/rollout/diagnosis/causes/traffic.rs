@@ -57,7 +57,7 @@ fn broken_service(context: &Context) -> Option<Cause> {
     let summary = format!("Service {} has no endpoints: {why}.", service.name);
     let since = context.began().unwrap_or(workload.created).max(service.written.unwrap_or(service.created));
     let (fix, command) = match commands::roll_back(context) {
-        Some(command) => ("Correct the Service in the chart or its values, or roll back the Helm release.", command),
+        Some(command) => ("Correct the Service in the chart or its values, or undo the Helm release.", command),
         None => (
             "Correct the Service, and apply it again.",
             commands::kubectl(context, &["edit", "service", &service.name]),

@@ -4,6 +4,7 @@ use serde_json::Value;
 
 const MESSAGE_KEYS: &[&str] = &["msg", "message", "Message", "@message", "@m", "event", "log", "text"];
 const ERROR_KEYS: &[&str] = &["error", "err", "exception", "error.message"];
+const TIME_KEYS: &[&str] = &["time", "ts", "timestamp", "@timestamp", "@t"];
 const LEVEL_KEYS: &[&str] = &["level", "severity", "lvl", "levelname", "log.level", "@level", "@l", "LogLevel"];
 /// A plain line has its level among this many first words.
 const HEADER_WORDS: usize = 5;
@@ -78,6 +79,41 @@ impl Line {
             Some(format!("{}: {}", words.replace('\t', " "), error_in(&fields)?))
         });
         Self { level: Level::of_plain(line), text: with_error.unwrap_or_else(|| line.into()) }
+    }
+}
+
+/// A line of JSON, taken apart for reading. Only its time is left out.
+pub struct JsonLine {
+    pub line: Line,
+    /// Such as `DEBUG` or `ERROR`.
+    pub level_word: String,
+    /// The other fields, as `key=value`.
+    pub others: String,
+}
+
+impl JsonLine {
+    pub fn read(raw: &str) -> Option<Self> {
+        let fields: Value = serde_json::from_str(raw).ok()?;
+        let line = Line::of_fields(&fields)?;
+        let is_told = |key: &str, value: &Value| {
+            let is_text = MESSAGE_KEYS.contains(&key) || ERROR_KEYS.contains(&key);
+            TIME_KEYS.contains(&key)
+                || (LEVEL_KEYS.contains(&key) && line.level.is_some())
+                || (is_text && value.as_str().is_some_and(|text| line.text.contains(text.trim())))
+        };
+        let pair = |(key, value): (&String, &Value)| match value.as_str().filter(|text| !text.contains(' ')) {
+            Some(word) => format!("{key}={word}"),
+            None => format!("{key}={value}"),
+        };
+        let others: Vec<_> = fields.as_object()?.iter().filter(|(key, value)| !is_told(key, value)).map(pair).collect();
+        let level_word =
+            match (LEVEL_KEYS.iter().find_map(|key| fields[key].as_str().filter(|it| it.len() <= 5)), line.level) {
+                (Some(word), _) => word.to_uppercase(),
+                (_, Some(Level::Error)) => "ERROR".into(),
+                (_, Some(Level::Warning)) => "WARN".into(),
+                _ => "INFO".into(),
+            };
+        Some(Self { line, level_word, others: others.join(" ") })
     }
 }
 

@@ -77,6 +77,11 @@ impl NoteCode {
         self <= Self::BadConfig
     }
 
+    /// Somebody should look into it. The other notes only inform.
+    pub fn needs_attention(self) -> bool {
+        self <= Self::Finalizer && !matches!(self, Self::OtherCommit | Self::NodeWasLost | Self::OutOfSync)
+    }
+
     /// It casts doubt on a rollout that has passed.
     pub fn is_about_a_service(self) -> bool {
         matches!(self, Self::SelectorMismatch | Self::PortMismatch)

@@ -106,8 +106,7 @@ fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> Shar
         if let Some(config) = changed_config(record, members).filter(|_| may_be_config) {
             let who = if targets.len() > 1 { "They all read" } else { "It reads" };
             context = Some(format!("{who} {config}, which this release changed."));
-            cause.fix =
-                "Correct that config and upgrade again, or roll the release back, which restores it too.".into();
+            cause.fix = "Correct that config and upgrade again, or undo the release, which restores it too.".into();
             cause.undo_helps = if cause.blame == Blame::Open { UndoHelps::Yes } else { UndoHelps::Maybe };
         } else if cause.code == CauseCode::NoTraffic && members.iter().any(changes_its_service) {
             context = Some("This release changed that Service.".into());

@@ -96,7 +96,12 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
             let why = message::of_refusal(why);
             let summary =
                 format!("Helm says that revision {revision} has failed: {}.", why.trim_end_matches(['.', '\n']));
-            Cause::new(CauseCode::ReleaseFailed, began, summary, "Fix what failed and upgrade again, or roll back.")
+            Cause::new(
+                CauseCode::ReleaseFailed,
+                began,
+                summary,
+                "Fix what failed and upgrade again, or undo the release.",
+            )
         }
         _ if record.status.is_pending()
             && now - began > LONG_PENDING
@@ -104,7 +109,7 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
         {
             let summary =
                 format!("Revision {revision} has been {status} for over 10 minutes, so Helm may have been killed.");
-            let fix = "Helm refuses upgrades while a revision is pending. If no Helm is running, roll back.";
+            let fix = "Helm refuses upgrades while a revision is pending. If no Helm is running, undo the release.";
             Cause::new(CauseCode::ReleasePending, began + LONG_PENDING, summary, fix)
         }
         _ => return None,
@@ -112,7 +117,7 @@ fn of_record(record: &Record, members: &[Member], now: Time) -> Option<Cause> {
     let Record { name, namespace, .. } = record;
     Some(match record.from {
         Some(_) => {
-            let only_status = "Fix what failed and upgrade again. A rollback only clears Helm's failed status.";
+            let only_status = "Fix what failed and upgrade again. An undo only clears Helm's failed status.";
             let cause = match record.status == Status::Failed && !record.applied {
                 true => Cause { fix: only_status.into(), undo_helps: UndoHelps::Maybe, ..cause },
                 false => Cause { undo_helps: UndoHelps::Yes, ..cause },

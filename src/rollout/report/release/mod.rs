@@ -9,6 +9,7 @@ mod member;
 mod objects;
 mod owner;
 mod shipment;
+mod way_back;
 
 use std::sync::Arc;
 
@@ -16,6 +17,7 @@ pub use causes::SharedCause;
 pub use member::Member;
 pub use owner::OwnerStatus;
 pub use shipment::{ShipmentStatus, Stage};
+pub use way_back::needs_its_release;
 
 use super::{Doubt, Rollout};
 use crate::rollout::diagnosis::causes::{CauseCode, Severity};

@@ -24,9 +24,9 @@ pub fn page(report: &Report, rollout: &Rollout, drift: Option<Note>) -> (String,
     notes.sort_by_key(|note| note.code);
     if !notes.is_empty() {
         lines.extend(heading("Notes"));
-        lines.extend(notes.iter().map(|note| {
-            line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary).and(Ink::Faint, format!(" ({})", note.code))
-        }));
+        lines.extend(
+            notes.iter().map(|note| crate::document::release::note(note).and(Ink::Faint, format!(" ({})", note.code))),
+        );
     }
     if !rollout.traffic.services.is_empty() {
         lines.extend(heading("Services"));

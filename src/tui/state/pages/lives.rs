@@ -11,7 +11,7 @@ use crate::rollout::report::Rollout;
 use crate::rollout::tracker::{Life, LifeStage, MAX_LIVES};
 use crate::rollout::{Time, Tracker};
 use crate::text::span;
-use crate::tui::state::chart::{Layer, Window};
+use crate::tui::state::chart::{Layer, Palette, Window};
 
 /// Above this many pods, one stands for several.
 const MOST_ROWS: usize = 30;
@@ -28,8 +28,11 @@ pub fn page(rollout: &Rollout, tracker: &Tracker, width: usize) -> (String, Vec<
     if lives.is_empty() {
         return (title, vec![line(Ink::Faint, "There are no pods.")]);
     }
-    let layer = |life: &Life| Layer::of(&life.key, rollout);
-    lives.sort_by_cached_key(|life| (layer(life), life.key.clone(), life.latest(), life.name.clone()));
+    let palette = Palette::new(&tracker.pod_history, rollout);
+    let layer = |life: &Life| palette.layer(&life.key);
+    lives.sort_by_cached_key(|life| {
+        (std::cmp::Reverse(layer(life)), life.key.clone(), life.latest(), life.name.clone())
+    });
     let each = lives.len().div_ceil(MOST_ROWS);
     let alike = lives.chunk_by(|a, b| (&a.key, a.latest().0) == (&b.key, b.latest().0));
     let cells = width.saturating_sub(56).clamp(18, 80);

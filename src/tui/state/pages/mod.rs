@@ -39,6 +39,10 @@ pub enum Content {
     Details(Subject),
     ReleaseWhy,
     ReleaseChanges,
+    /// An entry of the timeline.
+    Change,
+    /// A preview, as a recording has it.
+    Recorded,
     Events(Subject),
     /// The last details that were seen of something that no longer exists.
     Gone,
@@ -80,7 +84,7 @@ impl TextPage {
         let is_new_second = self.written_for.replace(moment) != Some(moment);
         let written = match &self.content {
             Content::Help | Content::Diff(..) | Content::Yaml(_) | Content::Helm | Content::Gone => return,
-            Content::ReleaseWhy | Content::ReleaseChanges => return,
+            Content::ReleaseWhy | Content::ReleaseChanges | Content::Change | Content::Recorded => return,
             Content::Warnings => Some(board.warnings.page(rollout)),
             Content::Lives if tracker.pods.len() > MANY_PODS && !is_new_second => return,
             Content::Lives => Some(lives::page(rollout, tracker, screen_width.saturating_sub(4))),

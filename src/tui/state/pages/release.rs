@@ -1,9 +1,9 @@
 //! The pages of a release: its whole verdict, and what it changed.
 
 use super::{diagnosis, heading};
-use crate::document::Document;
+use crate::document;
 use crate::document::line::{Ink, Line, line};
-use crate::rollout::model::release::{ObjectChange, Verb};
+use crate::rollout::model::release::Record;
 use crate::rollout::report::release::{ReleaseReport, SharedCause};
 
 pub fn cause(shared: &SharedCause) -> Vec<Line> {
@@ -11,9 +11,10 @@ pub fn cause(shared: &SharedCause) -> Vec<Line> {
 }
 
 pub fn why(release: &ReleaseReport) -> Vec<Line> {
-    let helm = release.record.as_ref().map(|record| {
-        format!(". Helm calls revision {} {}: {}", record.revision, record.status.word(), record.message)
-    });
+    let helm = release
+        .record
+        .as_ref()
+        .map(|record| format!(". Helm calls #{} {}: {}", record.revision, record.status.word(), record.message));
     let mut lines =
         vec![line(Ink::of(release.state), release.state.to_string()).and(Ink::Plain, helm.unwrap_or_default())];
     lines.extend(release.causes.is_empty().then(|| line(Ink::Plain, release.summary())));
@@ -30,7 +31,7 @@ pub fn why(release: &ReleaseReport) -> Vec<Line> {
     }
     if !release.notes.is_empty() {
         lines.extend(heading("Notes"));
-        lines.extend(release.notes.iter().map(|note| line(Ink::Warn, "! ").hang().and(Ink::Plain, &note.summary)));
+        lines.extend(release.notes.iter().map(document::release::note));
     }
     lines
 }
@@ -41,29 +42,20 @@ pub fn changes(release: &ReleaseReport) -> Vec<Line> {
         let changed: Vec<_> = changed.collect();
         return if changed.is_empty() { vec![line(Ink::Faint, "No member is rolling out.")] } else { changed };
     };
-    let opening = match (record.from, record.applied) {
-        (None, _) => format!("Revision {} is the first, so there is nothing to compare it with.", record.revision),
-        (Some(from), _) if record.changes.is_empty() => {
-            format!("Revision {} has the same objects as {from}.", record.revision)
-        }
-        (Some(from), true) => {
-            format!("From revision {from} to {}, by Helm's records.", record.revision)
-        }
-        // Helm writes its record again only at the end.
-        (Some(from), false) if record.status.is_pending() => {
-            format!("From revision {from} to {}. Helm applies this after its first hooks.", record.revision)
-        }
-        (Some(from), false) => format!("From revision {from} to {}. None of this has been applied.", record.revision),
-    };
-    [line(Ink::Faint, opening)].into_iter().chain(record.changes.iter().flat_map(object)).collect()
+    self::record(record)
 }
 
-fn object(change: &ObjectChange) -> Vec<Line> {
-    let ink = if change.verb == Verb::Creates { Ink::Good } else { Ink::Bad };
-    let fate = change.fate().map(|fate| format!("  {fate}")).unwrap_or_default();
-    let mut fields = Document::default();
-    for field in &change.fields {
-        fields.change(field);
-    }
-    Document::default().blank().item(line(Ink::Strong, change.subject()).and(ink, fate), fields).page()
+pub fn record(record: &Record) -> Vec<Line> {
+    let numbers = record.revisions();
+    let opening = match (record.from, record.applied) {
+        (None, _) => format!("{numbers} is the first, so there is nothing to compare it with."),
+        (Some(_), _) if record.changes.is_empty() => format!("{numbers}: both have the same objects."),
+        (Some(_), true) => format!("{numbers}, by Helm's records."),
+        // Helm writes its record again only at the end.
+        (Some(_), false) if record.status.is_pending() => {
+            format!("{numbers}. Helm applies this after its first hooks.")
+        }
+        (Some(_), false) => format!("{numbers}. None of this has been applied."),
+    };
+    [line(Ink::Faint, opening)].into_iter().chain(document::release::changes(&record.changes).page()).collect()
 }

@@ -45,6 +45,10 @@ impl App {
     pub(in crate::tui::state) fn preview_release(&mut self, revision: Option<u32>) {
         let ticket = self.ticket();
         let Some(release) = self.release() else { return };
+        if release.is_undone_by_members() && revision.is_none() && release.failing().nth(1).is_some() {
+            let preview = Preview::of_offer(Offer::of_members(release), ticket);
+            return self.show_preview(Preview { is_of_release: true, ..preview });
+        }
         self.effects.push(Effect::Plan(ticket, release.clone().into(), revision));
         // The table stays while the next revision is read.
         let choices = self.front_preview().map(|preview| std::mem::take(&mut preview.choices)).unwrap_or_default();

@@ -2,6 +2,7 @@
 
 use super::typed_name::enter;
 use super::{Preview, Stage};
+use crate::change::FindingCode;
 use crate::change::policy::{Consent, Decision};
 use crate::change::preview::{self, marked};
 use crate::document::Document;
@@ -23,6 +24,26 @@ impl Preview {
         }
     }
 
+    fn is_in_vain(&self) -> bool {
+        let mut findings = self.checked().into_iter().flat_map(|checked| &checked.findings);
+        self.beyond_undo.is_some() || findings.any(|finding| finding.code == FindingCode::BadConfig)
+    }
+
+    /// Its title, its page and its button, without the values and the commands that a recording must not hold.
+    pub fn for_a_recording(&self, now: Time) -> Vec<Line> {
+        let mut document = Document::from_iter([self.title()]);
+        document.append(preview::revisions(&self.choices, self.chosen.as_ref(), now)).blank();
+        if let Some(change) = self.change() {
+            let findings = self.checked().map_or(&change.findings, |checked| &checked.findings).iter().cloned();
+            let findings = findings.map(|mut finding| {
+                finding.commands.clear();
+                preview::finding(&finding)
+            });
+            document.append(preview::change(&change.without_values(), self.checked(), findings));
+        }
+        document.blank().line(self.prompt()).page()
+    }
+
     /// What Enter would do now.
     pub fn prompt(&self) -> Line {
         let change = match &self.stage {
@@ -37,6 +58,10 @@ impl Preview {
         match self.decision(consent) {
             Some(Decision::Wait) => {
                 line(Ink::Faint, "Checking…  ").and(Ink::Accent, "s").and(Ink::Faint, " skips the wait")
+            }
+            // A button would read as advice, under a warning that says that this will not help.
+            Some(Decision::Go) if self.is_in_vain() && !consent.overrides_blockers => {
+                line(Ink::Warn, format!("Enter: {verb} anyway")).and(Ink::Faint, "  Esc cancels")
             }
             Some(Decision::Go) if has_skipped => enter(Ink::Warn, format!("{verb} without those checks")),
             Some(Decision::Go) => enter(if consent.overrides_blockers { Ink::Bad } else { Ink::Accent }, verb.clone()),

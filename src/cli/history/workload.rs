@@ -1,17 +1,14 @@
-//! `rolltop history`: the timeline of revisions, and of the edits that made none.
+//! The history of a workload: its revisions, and the edits that made none.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Exit;
-use super::exit::Usage;
-use super::output::{self, Format, Output};
-use super::report::json::{RevisionLine, timestamp};
-use super::revision::{self, Pick};
-use super::target::Wanted;
-use super::target::{Target, Targets};
-use crate::cluster::{self, ConnectOptions, Link};
+use crate::cli::output::{self, Format};
+use crate::cli::report::json::{RevisionLine, timestamp};
+use crate::cli::revision::{self, Pick};
+use crate::cli::target::Target;
+use crate::cluster::Link;
 use crate::document::{Document, diff};
 use crate::rollout::Name;
 use crate::rollout::model::RevisionNumber;
@@ -20,56 +17,19 @@ use crate::rollout::revisions::history::{Entry, RevisionInfo};
 use crate::rollout::tracker::{Edit, EditKind};
 use crate::secret;
 use crate::text::{age, clip};
-use crate::watch::Supervisor;
 
 const CHANGES_WIDTH: usize = 60;
 
-/// List the revisions, what each changed and how its rollout ended
-#[derive(clap::Args)]
-pub struct Args {
-    #[command(flatten)]
-    targets: Targets,
-    /// Show one revision with its pod template: a number, or last-good
-    #[arg(long, value_name = "N")]
-    revision: Option<Pick>,
-    #[command(flatten)]
-    output: Output,
-}
-
-pub async fn run(args: Args, connection: &ConnectOptions) -> Result<Exit> {
-    let wanted = args.targets.parse()?;
-    let link = Link::new(cluster::connect(connection).await?);
-    if let Wanted::Application(_) = wanted {
-        ensure!(args.revision.is_none(), Usage("--revision is for a workload; name one of the Application's".into()));
-        let owner = wanted.owner(&args.targets, &link).await?;
-        let report = Supervisor::new(&link, owner, None, |driver| driver).first_look().await?;
-        let watched = report.application.as_ref().with_context(|| report.summary())?;
-        super::report::commits::print(&report, watched, args.output.format)?;
-        return Ok(Exit::Done);
-    }
-    let mut exits = Vec::new();
-    for target in wanted.resolve(&link.client).await? {
-        if !exits.is_empty() && args.output.format == Format::Text {
-            output::print("")?;
-        }
-        exits.push(args.show(&link, &target).await.unwrap_or_else(|error| super::exit::report(&error)));
-    }
-    Ok(Exit::worst(&exits))
-}
-
-impl Args {
-    async fn show(&self, link: &Link, target: &Target) -> Result<Exit> {
-        let (_, rollout) = revision::look(link, target, &[Pick::LastGood]).await?;
-        rollout.history.revisions().for_each(|revision| revision.template.learn_secrets());
-        // As with kubectl, revision 0 means all of them.
-        let one = self.revision.filter(|pick| *pick != Pick::Previous).map(|pick| pick.find(&rollout)).transpose()?;
-        match (self.output.format, one) {
-            (Format::Json, _) => output::json(&Line::new(&rollout, one))?,
-            (Format::Text, Some(revision)) => output::document(&details(&rollout, revision))?,
-            (Format::Text, None) => output::document(&timeline(&rollout))?,
-        }
-        Ok(Exit::Done)
-    }
+pub async fn print(link: &Link, target: &Target, revision: Option<Pick>, format: Format) -> Result<()> {
+    let (_, rollout) = revision::look(link, target, &[Pick::LastGood]).await?;
+    rollout.history.revisions().for_each(|revision| revision.template.learn_secrets());
+    // As with kubectl, revision 0 means all of them.
+    let one = revision.filter(|pick| *pick != Pick::Previous).map(|pick| pick.find(&rollout)).transpose()?;
+    Ok(match (format, one) {
+        (Format::Json, _) => output::json(&Line::new(&rollout, one)),
+        (Format::Text, Some(revision)) => output::document(&details(&rollout, revision)),
+        (Format::Text, None) => output::document(&timeline(&rollout)),
+    }?)
 }
 
 fn outcome(rollout: &Rollout, revision: &RevisionInfo) -> Option<String> {

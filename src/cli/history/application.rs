@@ -4,9 +4,9 @@ use std::io;
 
 use serde::Serialize;
 
-use super::json;
 use crate::change::argo;
 use crate::cli::output::{self, Format};
+use crate::cli::report::json;
 use crate::document::Document;
 use crate::rollout::Name;
 use crate::rollout::diagnosis::notes::{Note, NoteCode};

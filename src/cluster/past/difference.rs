@@ -1,0 +1,45 @@
+//! What an edit changed. The cluster keeps no old copy, but kubectl's annotation or Helm's record may be one.
+
+use anyhow::{Context, Result, bail};
+use serde_json::Value;
+
+use crate::cluster::helm::{self, Item};
+use crate::cluster::{Client, stored};
+use crate::helm::{ReleaseId, manifest};
+use crate::rollout::model::ObjectId;
+use crate::rollout::model::diff::{self, FieldChange};
+
+const UNKNOWN: &str = "The cluster keeps no earlier copy of it, so the difference is not known.";
+
+/// What the live object was compared with, and how it differs. The error says why that is not known.
+pub async fn since_applied(client: &Client, id: &ObjectId) -> Result<(String, Vec<FieldChange>)> {
+    if id.kind == "Secret" {
+        bail!("A Secret's values are not read for this.");
+    }
+    let api_version = if id.group.is_empty() { "v1".into() } else { format!("{}/v1", id.group) };
+    let live = stored::object(client, &api_version, id).await?.context("It has been deleted.")?;
+    let Item { metadata } = serde::Deserialize::deserialize(&live)?;
+    let (source, applied) = match ReleaseId::of(&metadata.labels, &metadata.annotations) {
+        Some(release) => {
+            let stored = helm::revisions(client, &release).await?;
+            let deployed = stored.iter().find(|stored| stored.status.succeeded()).context(UNKNOWN)?;
+            let read = helm::read(client, deployed).await?;
+            let mut objects = manifest::objects(manifest::documents(&read.manifest));
+            let object = objects.find(|object| ObjectId::of(object, &read.namespace) == *id);
+            (format!("helm/{} #{}", release.name, deployed.revision), object)
+        }
+        None => {
+            let copy = metadata.annotations.get("kubectl.kubernetes.io/last-applied-configuration");
+            ("the last kubectl apply".into(), copy.and_then(|copy| serde_json::from_str(copy).ok()))
+        }
+    };
+    let applied: Value = applied.context(UNKNOWN)?;
+    let is_edit = |change: &&diff::Change| match change.path.names().first() {
+        Some(&("data" | "binaryData")) => true,
+        // What the spec has gained is mostly the server's defaults.
+        Some(&"spec") => change.old.is_some() || change.path.names().contains(&"selector"),
+        _ => false,
+    };
+    let changes: Vec<_> = diff::objects(&applied, &live).iter().filter(is_edit).map(FieldChange::from).collect();
+    if changes.is_empty() { bail!("It is as {source} left it. {UNKNOWN}") } else { Ok((source, changes)) }
+}
