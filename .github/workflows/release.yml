@@ -19,10 +19,14 @@ jobs:
           - {target: aarch64-unknown-linux-musl, runner: ubuntu-24.04-arm}
           - {target: x86_64-apple-darwin, runner: macos-15}
           - {target: aarch64-apple-darwin, runner: macos-15}
+          - {target: x86_64-pc-windows-msvc, runner: windows-2025, extension: .exe}
     runs-on: ${{ matrix.runner }}
+    defaults:
+      run:
+        shell: bash
     env:
       TARGET: ${{ matrix.target }}
-      CARGO_PROFILE_RELEASE_STRIP: symbols
+      PROGRAM: rolltop${{ matrix.extension }}
     steps:
       - uses: actions/checkout@v5
       - if: runner.os == 'Linux'
@@ -33,14 +37,14 @@ jobs:
       - name: Build
         run: |
           rustup toolchain install stable --profile minimal --target "$TARGET"
-          cargo +stable build --locked --release --target "$TARGET"
+          cargo +stable build --locked --profile dist --target "$TARGET"
       - name: Pack
         run: |
           name="rolltop-$GITHUB_REF_NAME-$TARGET"
           mkdir -p "$name/completions"
-          cp "target/$TARGET/release/rolltop" README.md LICENSE assets/k9s-plugin.yaml "$name/"
-          "$name/rolltop" man >"$name/rolltop.1"
-          for shell in bash zsh fish; do "$name/rolltop" completions "$shell" >"$name/completions/rolltop.$shell"; done
+          cp "target/$TARGET/dist/$PROGRAM" README.md LICENSE assets/k9s-plugin.yaml "$name/"
+          "$name/$PROGRAM" man >"$name/rolltop.1"
+          for shell in bash zsh fish; do "$name/$PROGRAM" completions "$shell" >"$name/completions/rolltop.$shell"; done
           tar -czf "$name.tar.gz" "$name"
       - uses: actions/upload-artifact@v4
         with:
@@ -53,6 +57,7 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v5
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
@@ -61,4 +66,6 @@ jobs:
           GH_TOKEN: ${{ github.token }}
         run: |
           sha256sum rolltop-*.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes rolltop-*.tar.gz SHA256SUMS
+          .ci/packages "$GITHUB_REPOSITORY" "$GITHUB_REF_NAME"
+          gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --generate-notes \
+            rolltop-*.tar.gz SHA256SUMS rolltop.yaml rolltop.rb

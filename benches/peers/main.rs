@@ -322,7 +322,7 @@ fn requests(lab: &Lab, tool: &Tool) -> Result<()> {
     lab.settle("fleet", "app-999")?;
     let listing = lab.audited(|| {
         let mut running = tool.start(lab, "fleet", &[])?;
-        running.shows(&Regex::new(r"Deployments \(1000\)")?)?;
+        running.shows(&Regex::new(r"Releases \(1000\)")?)?;
         running.idle(Duration::from_secs(2));
         Ok(())
     })?;

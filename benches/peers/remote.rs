@@ -101,7 +101,7 @@ pub fn release(lab: &Lab, tool: &Tool) -> Result<()> {
 }
 
 /// A row is stuck only with a cause.
-const STUCK_ROW: &str = "✗ stuck";
+const STUCK_ROW: &str = "✗ stuck ";
 
 fn tell_cost(lab: &Lab, tool: &Tool, link: &SlowLink, what: &str, mut running: Running, stuck: usize) -> Result<()> {
     let time = milliseconds(running.started, running.shows_times(&Regex::new(STUCK_ROW)?, stuck)?);

@@ -95,7 +95,7 @@ pub fn list(lab: &Lab, tool: &Tool) -> Result<()> {
         lab.run(&["-n", namespace, "wait", "deploy", "--all", unavailable, "--timeout=15m"])?;
     }
     let mut running = tool.start_tall(&lab.kubeconfig, &["-A", "-l", "many"])?;
-    running.shows_times(&Regex::new("✗ stuck")?, 50)?;
+    running.shows_times(&Regex::new("✗ stuck ")?, 50)?;
     running.idle(std::time::Duration::from_secs(60));
     tell_cost_at_rest(tool, &mut running, &format!("the list of {STUCK} stuck workloads"))?;
     namespaces.iter().try_for_each(|namespace| lab.run(&["delete", "namespace", namespace, "--wait=false"]).map(drop))

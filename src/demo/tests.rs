@@ -56,9 +56,9 @@ fn skipping_repeated_failures_changes_nothing() {
 
 #[test]
 fn only_restarts_that_are_played_count_against_their_limit() {
-    assert!(simulation::past(&failing("crash", &"wait: 300d,".repeat(100)), 200).is_ok());
+    assert!(simulation::past(&failing("crash", &"wait: 300d,".repeat(100)), true, 200).is_ok());
     let releases: String = (0..50).map(|n| format!("release: {{image: b{n}, fault: crash}}, wait: 300d,")).collect();
-    let error = simulation::past(&failing("crash", &releases), 200).err().unwrap();
+    let error = simulation::past(&failing("crash", &releases), true, 200).err().unwrap();
     assert!(error.to_string().contains("200 container restarts"), "{error}");
 }
 
@@ -111,7 +111,8 @@ fn an_uninvited_restart_makes_a_revision_and_ends_the_story() {
 fn self_heal_blocks_an_undo() {
     let mut stepper = Stepper::watched("self-heal", Audience::Viewer, 14);
     let write = undo(&stepper.report());
-    let codes: Vec<_> = stepper.simulation.check(&write).findings.iter().map(|finding| finding.code).collect();
+    let codes: Vec<_> =
+        stepper.simulation.clusters[0].check(&write).findings.iter().map(|finding| finding.code).collect();
     assert_eq!(codes, [FindingCode::GitopsWillRevert]);
 }
 
@@ -126,8 +127,8 @@ fn old_revisions_are_pruned() {
 #[tokio::test]
 async fn the_source_obeys_commands() {
     let simulation = Simulation::built_in("crash", Audience::Viewer);
-    let target = simulation.target();
-    let mut driver = Driver::new(target, live::start(simulation, 100.0));
+    let target = simulation.targets().remove(0);
+    let mut driver = Driver::new(target, live::start(simulation, 100.0).remove(0));
     while !driver.tracker().caption.contains("Press u") {
         driver.advance().await;
     }

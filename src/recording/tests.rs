@@ -29,7 +29,7 @@ fn played(scenario: &str, until: i64) -> (Lines, Tracker) {
             }
         });
     }
-    (entries.iter().map(|entry| (entry.at.0, serde_json::to_vec(entry).unwrap())).collect(), stepper.trackers[0])
+    (entries.iter().map(|entry| (entry.at.0, serde_json::to_vec(entry).unwrap())).collect(), stepper.trackers.remove(0))
 }
 
 fn header() -> Header {

@@ -70,7 +70,7 @@ fn a_good_release_runs_through_all_four_panes() {
     ]);
     terminal.wait_for_all(&["2 pods. The limit of 2 does not count 1", "1m cpu, 4Mi memory"]);
     ns.try_kubectl(&["exec", &old, "--", "touch", "/tmp/go"], "");
-    terminal.wait_for_all(&["COMPLETE", "No pod is terminating", "u undo to 1"]);
+    terminal.wait_for_all(&["COMPLETE", "No pod is terminating", "u undo to rev 1"]);
     assert!(terminal.bells() >= 3);
     assert_eq!(terminal.title(), format!("complete: {}/api - rolltop", ns.name));
 }
@@ -80,14 +80,14 @@ fn a_good_release_runs_through_all_four_panes() {
 fn u_and_enter_rescue_a_bad_image_and_do_not_bring_it_back() {
     let ns = Namespace::staged("bad-image");
     let terminal = open(&ns);
-    terminal.wait_for_all(&["STUCK", "app:v9 cannot be pulled", "u undo to 1"]);
+    terminal.wait_for_all(&["STUCK", "app:v9 cannot be pulled", "u undo to rev 1"]);
     terminal.press("u");
     terminal.wait_for_all(&[
         "context lab",
         &ns.name,
         "Go back to app:v1 (revision 1, which becomes 3)",
-        "+   - image: lab.invalid/app:v1",
-        "Enter: undo to 1",
+        "app:v9 → app:v1",
+        "Enter: undo to rev 1",
     ]);
     terminal.press(key::ENTER);
     terminal.wait_for_all(&["COMPLETE", "3 (was 1)"]);
@@ -124,8 +124,8 @@ fn the_list_puts_trouble_first_and_opens_a_deployment() {
     well["metadata"]["labels"] = json!({"tier": "zoo"});
     ns.apply(well);
     let terminal = ns.rolltop(&[]).terminal(80, 24);
-    terminal.wait_for_all(&["Deployments (2)", "✗ stuck", "image-pull", "✓ complete"]);
-    assert!(terminal.find("▸api").unwrap().1 < terminal.find("aardvark").unwrap().1);
+    terminal.wait_for_all(&["Releases (2)", "✗ stuck", "image-pull", "✓ complete"]);
+    assert!(terminal.find("▸deploy/api").unwrap().1 < terminal.find("aardvark").unwrap().1);
     terminal.press("/aard");
     terminal.wait_gone("stuck");
     terminal.press(&key::ENTER.repeat(2));
@@ -133,11 +133,11 @@ fn the_list_puts_trouble_first_and_opens_a_deployment() {
     terminal.press("u");
     terminal.wait_for("no earlier revision");
     terminal.press(&key::ESC.repeat(3));
-    terminal.wait_for_all(&["Deployments (2)", "✗ stuck"]);
+    terminal.wait_for_all(&["Releases (2)", "✗ stuck"]);
 
     ns.cluster.rolltop(&["-A", "-l", "tier=zoo"]).terminal(80, 24).wait_for_all(&[
         "all namespaces",
-        "Deployments (1)",
+        "Workloads (1)",
         "/aardvark",
     ]);
 }

@@ -221,7 +221,7 @@ fn the_dashboard_waits_for_an_undo_and_carries_it_out() {
     let mut terminal = rolltop(["demo", "--speed", "20"]).terminal(80, 24);
     terminal.wait_for_all(&["simulated", "STUCK", "Press u"]);
     terminal.press("u");
-    terminal.wait_for("Enter: undo to 3");
+    terminal.wait_for("Enter: undo to rev 3");
     terminal.press(key::ENTER);
     terminal.wait_for_all(&["COMPLETE", "All done"]);
     terminal.press("q");

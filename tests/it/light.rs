@@ -40,14 +40,15 @@ fn a_list_of_healthy_deployments_is_one_watch_for_each_kind() {
     };
     ns.wait_for("deployments", numbered);
     let mut terminal = ns.rolltop(&[]).terminal(80, 24);
-    terminal.wait_for_all(&["Deployments (30)", "● live"]);
+    terminal.wait_for_all(&["Releases (30)", "● live"]);
     terminal.press("q");
     terminal.exits(0);
     until("the list", || ns.requests().len(), |count| *count > 0);
-    assert!(ns.requests().iter().all(|request| {
-        ["deployments", "statefulsets", "daemonsets", "services"].contains(&request.resource.as_str())
-            && !request.uri.contains("fieldSelector")
-    }));
+    let kinds = "deployments statefulsets daemonsets rollouts jobs services secrets configmaps ingresses events";
+    for request in ns.requests() {
+        let is_of_one = request.uri.contains("metadata.name") || request.uri.contains("labelSelector");
+        assert!(kinds.split(' ').any(|kind| request.resource == kind) && !is_of_one, "{}", request.uri);
+    }
 }
 
 #[test]

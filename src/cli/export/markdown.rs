@@ -77,7 +77,7 @@ pub(super) fn origin(recording: &Recording, start: Time, end: Time) -> Document 
 
 /// What a page says of the incidents that it leaves out.
 pub(super) fn others(incidents: usize) -> Option<String> {
-    (incidents > 1).then(|| format!("This is the longest of {incidents} incidents. Export with --full to see each."))
+    (incidents > 1).then(|| format!("This is one of {incidents} incidents. Export with --full to see each."))
 }
 
 /// A time on the same day as `start` is written without the day.
@@ -136,10 +136,10 @@ impl Writer {
         document
     }
 
-    /// The longest incident, the picture and a short timeline.
+    /// The incident that goes on or else the longest, the picture and a short timeline.
     pub fn page(&self, recording: &Recording) -> Document {
         let (incidents, mut body) = (self.incidents(), Document::default());
-        let longest = incidents.iter().max_by_key(|incident| incident.recovered.unwrap_or(self.end) - incident.began);
+        let longest = incidents.iter().max_by_key(|it| it.recovered.unwrap_or(Time::MAX_UTC) - it.began);
         let mut impact =
             longest.map_or_else(|| Document::from_iter([self.no_impact()]), |it| self.incident(it, PAGE_EVIDENCE));
         impact.lines(others(incidents.len()));

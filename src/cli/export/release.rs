@@ -50,7 +50,8 @@ pub fn report(recording: &mut Recording, members: &[Writer], is_full: bool) -> O
     let affected: BTreeSet<_> = incidents.iter().flat_map(Incident::affected).collect();
 
     let mut body = Document::default();
-    let longest = incidents.iter().max_by_key(|it| it.recovered.map_or(end, |report| report.now) - it.began.now);
+    let longest =
+        incidents.iter().max_by_key(|it| it.recovered.map_or(Time::MAX_UTC, |report| report.now) - it.began.now);
     if incidents.is_empty() {
         body.section("Impact", Document::from_iter(["None was seen. The release was never in trouble."]));
     } else if let Some(longest) = longest.filter(|_| !is_full) {

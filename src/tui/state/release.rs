@@ -109,6 +109,9 @@ impl App {
             Action::Open if let Some(child) = child => return self.effects.push(Effect::OpenApplication(child, None)),
             Action::Diagnosis => return self.show(page(Content::ReleaseWhy, "Why")),
             Action::Diff => return self.show(page(Content::ReleaseChanges, "What changed")),
+            Action::Undo if release.state == State::Unknown && !release.is_answered() => {
+                return self.defer(Some(action));
+            }
             Action::Undo if !release.is_undone_by_members() || !(is_alone || is_chosen) => {
                 return self.preview_release(None);
             }

@@ -95,7 +95,7 @@ fn a_check_that_can_block_is_awaited_or_skipped_and_its_late_blocker_still_holds
     let Some(Effect::Check(ticket, _)) = rig.press("u").pop() else { panic!() };
     rig.app.update(Message::Checked(ticket, awaiting(true)));
     assert_eq!(writes(&rig.press("\n\ns")), 0);
-    assert!(rig.screen().contains("Enter: undo to 3 without those checks"));
+    assert!(rig.screen().contains("Enter: undo to rev 3 without those checks"));
     let findings = vec![Finding::new(FindingCode::GitopsWillRevert, "Flux will revert this.".into())];
     rig.app.update(Message::Checked(ticket, Checked { findings, ..Checked::default() }));
     assert_eq!(writes(&rig.press("\n\x1b")), 0);
@@ -144,7 +144,7 @@ fn readonly_removes_every_write_from_keys_footer_and_help() {
     rig.press("\x1b1");
     assert!(!rig.screen().contains("u undo"));
     rig.press("?");
-    assert!(!rig.screen().contains("Change the rollout"));
+    assert!(rig.screen().contains("what changed") && !rig.screen().contains("undo"), "{}", rig.screen());
 }
 
 #[test]
@@ -214,6 +214,61 @@ fn the_log_buffer_is_bounded_and_merges_pods_by_time() {
     }
     let text = |at: usize| logs.pager.lines[at].text().rsplit(' ').next().unwrap().to_owned();
     assert_eq!((logs.pager.lines.len(), text(9_499), text(9_999)), (10_000, "n10000".into(), "n10500".into()));
+}
+
+#[test]
+fn a_log_shows_the_message_of_json_with_its_secrets_masked_and_is_filtered() {
+    let mut rig = Rig::new("healthy", 0);
+    rig.press("l/order\n");
+    let Some(Page::Logs(logs)) = rig.app.pages.last_mut() else { panic!() };
+    let json = r#"{"ts":1,"level":"error","msg":"order lost","id":7,"password":"hunter2-hunter2"}"#;
+    for text in [json, "plain and quiet"] {
+        logs.add(LogLine { pod: "api-x".into(), at: Some(crate::demo::START), text: text.into() });
+    }
+    let screen = rig.screen();
+    assert!(screen.contains("ERROR order lost  id=7 password=<masked>") && !screen.contains("quiet"), "{screen}");
+    rig.press("\x1b");
+    assert!(rig.screen().contains("plain and quiet"));
+}
+
+#[test]
+fn help_has_only_the_keys_of_the_screen_in_front_and_fits_a_small_one() {
+    let mut rig = Rig::new("tour", 14);
+    rig.press("?");
+    let (screen, pager) = (rig.screen(), rig.app.pages[0].pager());
+    assert!(pager.lines[0].text().starts_with("u ") && pager.lines.len() <= rig.app.drawn.page.height, "{screen}");
+    assert!(!screen.contains("next container"), "{screen}");
+    rig.press("?l?");
+    assert!(rig.screen().contains("next container") && !rig.screen().contains("zoom"), "{}", rig.screen());
+}
+
+#[test]
+fn a_revision_keeps_its_colour_across_an_undo_and_none_is_green() {
+    let mut rig = Rig::new("crash", 20);
+    let inks = |rig: &Rig| {
+        let (board, mut revisions) = (rig.app.board.as_ref().unwrap(), rig.app.rollout().unwrap().active_revisions());
+        revisions.sort_by_key(|revision| revision.created);
+        Vec::from_iter(revisions.iter().map(|revision| board.palette.layer(&revision.pod_key).symbol().0))
+    };
+    let before = inks(&rig);
+    let undo = rig.preview("u", Checked::default());
+    rig.stepper.simulation.write(&undo).unwrap();
+    rig.stepper.step_to(60, |_| ());
+    rig.frame();
+    assert_eq!((before, inks(&rig)), (vec![Ink::Series(0), Ink::Series(1)], vec![Ink::Series(0)]));
+}
+
+#[test]
+fn an_undo_that_leaves_the_bad_config_has_no_highlighted_button() {
+    use crate::rollout::revisions::finding::{Finding, FindingCode};
+    let is_highlighted = |findings| {
+        let mut rig = Rig::new("tour", 14);
+        rig.preview("u", Checked { findings, ..Checked::default() });
+        let Some(Page::Preview(preview)) = rig.app.pages.last() else { panic!() };
+        preview.prompt().spans().iter().any(|span| span.marked)
+    };
+    assert!(is_highlighted(Vec::new()));
+    assert!(!is_highlighted(vec![Finding::new(FindingCode::BadConfig, "Any new pod will fail.".into())]));
 }
 
 #[test]

@@ -130,7 +130,8 @@ fn nothing_passes_before_the_services_have_been_read_or_refused() {
     for (answer, passes) in
         [(Update::Listing, false), (Update::Broken(broken), false), (refused, true), (Update::Listed, true)]
     {
-        let Stepper { mut tracker, simulation } = Stepper::watched("healthy", Audience::Viewer, 0);
+        let Stepper { mut trackers, simulation } = Stepper::watched("healthy", Audience::Viewer, 0);
+        let mut tracker = trackers.remove(0);
         for update in [Update::Closed, Update::Listing, answer] {
             tracker.apply(Change::Feed(Feed::Services, update), simulation.now());
         }

@@ -6,7 +6,7 @@ use std::num::NonZeroU16;
 use serde_json::{Value, json};
 
 use super::{SAMPLE, export, text};
-use crate::support::{Rolltop, codes, rolltop};
+use crate::support::{Rolltop, codes, key, rolltop};
 
 /// What `status -o json` printed while the sample was recorded.
 const PRINTED: &str = include_str!("../../recordings/v1.status.jsonl");
@@ -62,7 +62,7 @@ fn scaling_down_is_not_the_lowest_availability() {
     );
     let demo = rolltop(["demo", "-", "--speed", "1000", "--record", "r.jsonl"]).stdin(scenario);
     demo.run().exits(0);
-    rolltop(["export", "r.jsonl"]).dir(demo.home()).run().exits(0).prints("Lowest availability: **5 of 10**");
+    rolltop(["export", "r.jsonl", "--full"]).dir(demo.home()).run().exits(0).prints("Lowest availability: **5 of 10**");
 }
 
 #[test]
@@ -72,7 +72,7 @@ fn an_outage_lasts_as_long_as_no_pod_was_available_and_earlier_events_are_left_o
         story: [wait: 5s, release: {image: c, fault: crash}, wait: 58s, undo, until: drained, wait: 2m]}";
     let demo = rolltop(["demo", "-", "--speed", "1000", "--record", "r.jsonl"]).stdin(scenario);
     demo.run().exits(0);
-    let report = rolltop(["export", "r.jsonl"]).dir(demo.home()).run().exits(0).stdout;
+    let report = rolltop(["export", "r.jsonl", "--full"]).dir(demo.home()).run().exits(0).stdout;
     assert!(report.contains("no pod was available for **1m02s**, from 14:00:05 to 14:01:07"), "{report}");
     assert!(report.contains("for **2s**, from 14:01:07 to 14:01:09; 1 at worst"), "{report}");
     assert!(report.contains("**What changed:** release b → c (rev 2 → 3) at 14:00:05"), "{report}");
@@ -82,7 +82,7 @@ fn an_outage_lasts_as_long_as_no_pod_was_available_and_earlier_events_are_left_o
 
 #[test]
 fn the_incident_report_has_the_figures_the_story_and_the_diffs() {
-    let report = export(SAMPLE, "markdown").exits(0).stdout;
+    let report = rolltop(["export", SAMPLE, "--full"]).run().exits(0).stdout;
     let mut rest = report.as_str();
     for part in [
         "# Rollout of rec-shop/api",
@@ -124,11 +124,57 @@ fn the_incident_report_has_the_figures_the_story_and_the_diffs() {
 }
 
 #[test]
+fn the_incident_report_is_one_page_that_begins_with_who_was_hit() {
+    let demo = rolltop(["demo", "release", "--speed", "1000", "--record", "r.jsonl"]);
+    demo.run().exits(0).prints("deploy/web: ");
+    let page = export(demo.home().join("r.jsonl"), "markdown").exits(0).stdout;
+    let parts = [
+        "**deploy/api:**",
+        "**deploy/web:**",
+        "**Root cause:**",
+        "**What changed:**",
+        "**What ended it:** deploy/api: undo",
+    ];
+    let places = parts.map(|part| page.find(part).unwrap_or_else(|| panic!("no {part} in:\n{page}")));
+    assert!(places.is_sorted() && page.contains('┤') && !page.contains("None was seen"), "{page}");
+    assert_eq!(page.lines().filter(|line| line.contains("sts/db")).count(), 1, "{page}");
+
+    let releases = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings/releases")).unwrap();
+    for file in releases.map(|entry| entry.unwrap().path()).chain([demo.home().join("r.jsonl"), SAMPLE.into()]) {
+        let page = export(&file, "markdown").exits(0).stdout;
+        assert!(page.lines().count() <= 80, "{file:?}:\n{page}");
+    }
+    export(SAMPLE, "markdown").exits(0).prints("**Not recovered**").prints("one of 2 incidents");
+}
+
+#[test]
+fn a_cast_keeps_the_screens_the_pages_and_the_preview_that_were_opened() {
+    let demo = rolltop(["demo", "release", "--speed", "10", "--record", "r.jsonl"]);
+    let mut terminal = demo.terminal(80, 24);
+    terminal.wait_for_all(&["Members (3)", "STUCK", "Press u"]);
+    let story = [(key::ENTER, "Pending"), ("t", "Each pod's life"), (key::ESC, "Pending"), (key::ESC, "Members (3)")];
+    let story = story.into_iter().chain([("u", "Enter: undo deploy/api"), (key::ENTER, "Recovered")]);
+    for (keys, shown) in story.clone() {
+        terminal.press(keys);
+        terminal.wait_for(shown);
+    }
+    terminal.press("q");
+    terminal.exits(0);
+
+    let file = demo.home().join("r.jsonl");
+    assert!(!text(&file).contains("db-new"), "a preview holds no value that the recording masks");
+    let mut screens = play(&export(&file, "cast").exits(0).json_lines()).0.into_iter();
+    for (_, shown) in story {
+        assert!(screens.any(|screen| screen.contains(shown)), "the cast lacks {shown:?}, or has it out of order");
+    }
+}
+
+#[test]
 fn the_incident_report_fits_each_kind() {
     for scenario in ["stateful-set", "daemon-set"] {
         let demo = rolltop(["demo", scenario, "--speed", "1000", "--record", "r.jsonl"]);
         demo.run().exits(0);
-        let report = rolltop(["export", "r.jsonl"]).dir(demo.home()).run().exits(0);
+        let report = rolltop(["export", "r.jsonl", "--full"]).dir(demo.home()).run().exits(0);
         let report = report.prints("Peak footprint: **").prints("| start-up (created to Ready) |").stdout;
         assert!(!report.contains("more nodes"), "{report}");
     }
@@ -183,7 +229,7 @@ fn hostile_text_stays_text_in_every_export() {
     for field in ["\"message\":\"", "\"image\":\"", "change-cause\":\""] {
         recording = recording.replace(field, &format!("{field}{hostile}"));
     }
-    let run = |format| rolltop(["export", "-", "--format", format]).stdin(recording.clone()).run().exits(0);
+    let run = |format| rolltop(["export", "-", "--full", "--format", format]).stdin(recording.clone()).run().exits(0);
     for output in ["json", "markdown", "cast"].map(run) {
         assert!(output.stdout.contains("owned"));
         assert!(!output.stdout.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}'));

@@ -97,13 +97,14 @@ pub(super) fn document(preview: &Preview, place: Line, now: Time) -> Document {
             let key = if change.subject.name.starts_with('o') { "Tab" } else { "o" };
             let of_application =
                 preview.application().map(|id| format!(" to undo app/{} instead, with its config.", id.name));
-            let smaller = preview.instead().map(|it| it.words.verb.trim_start_matches("undo "));
-            let instead = of_application
-                .or(smaller.map(|names| format!(" to undo only what is failing: {names}.")))
-                .map(|words| {
-                    let offer = line(Ink::Faint, "· ").hang().and(Ink::Plain, "Press ").and(Ink::Accent, key);
-                    Document::from_iter([offer.and(Ink::Plain, words)])
-                });
+            let other = preview.instead().map(|it| match &it.words.verb {
+                verb if it.is_abort() || change.skipping_steps().is_some() => format!(" to {verb} instead."),
+                verb => format!(" to undo only what is failing: {}.", verb.trim_start_matches("undo ")),
+            });
+            let instead = of_application.or(other).map(|words| {
+                let offer = line(Ink::Faint, "· ").hang().and(Ink::Plain, "Press ").and(Ink::Accent, key);
+                Document::from_iter([offer.and(Ink::Plain, words)])
+            });
             document.append(preview::change(change, preview.checked(), findings.chain(instead)));
         }
     }
