@@ -1,6 +1,6 @@
 //! The arguments of every command that reads a recording.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 
@@ -22,6 +22,16 @@ pub struct File {
     target: Option<String>,
 }
 
+/// Advice is then for the cluster that was recorded, and not for whichever is current here.
+pub fn open(path: &Path) -> Result<Recording> {
+    let recording = Recording::open(path)?;
+    let origin = &recording.header.origin;
+    if !origin.simulated && !origin.context.is_empty() {
+        crate::command::set_connection(vec![("context", Some(origin.context.clone()))]);
+    }
+    Ok(recording)
+}
+
 pub fn session(recording: &Recording) -> Session {
     let origin = &recording.header.origin;
     let context = format!("{}{}", origin.context, if origin.simulated { " (simulated)" } else { "" });
@@ -41,12 +51,7 @@ pub fn take_one(recording: &mut Recording) -> Result<Timeline> {
 impl File {
     /// With at least one timeline.
     pub fn open(&self) -> Result<Recording> {
-        let mut recording = Recording::open(&self.path)?;
-        // Advice is for the cluster that was recorded, and not for whichever is current here.
-        let origin = &recording.header.origin;
-        if !origin.simulated && !origin.context.is_empty() {
-            crate::command::set_connection(vec![("context", Some(origin.context.clone()))]);
-        }
+        let mut recording = open(&self.path)?;
         if let Some(wanted) = &self.target {
             recording.releases.clear();
             let held = names(&recording.timelines);

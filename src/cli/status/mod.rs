@@ -19,7 +19,6 @@ use super::target::{Targets, Wanted};
 use super::writing::Writer;
 use super::{Exit, READ_ONLY, check, deploy, duration, record};
 use crate::cluster::{self, ApiError, ConnectOptions, Link};
-use crate::recording::Recording;
 use crate::text::shell_word;
 use crate::watch::gate::{Terms, Until};
 use crate::watch::list::Listing;
@@ -90,7 +89,7 @@ pub async fn run(args: Args, connection: &ConnectOptions, readonly: bool) -> Res
 async fn check_and_judge(args: Args, connection: &ConnectOptions, readonly: bool) -> Result<Exit> {
     args.check_revision(readonly)?;
     if let Some(path) = &args.replay {
-        let mut recording = Recording::open(path)?;
+        let mut recording = super::recorded::open(path)?;
         recording.caveats().iter().for_each(|caveat| output::note(caveat));
         let mut supervisor = Supervisor::replay(&mut recording).context("the recording holds no workload")?;
         return args.judge(Gate::new(args.terms()), &mut supervisor, None, None).await;
