@@ -4,11 +4,14 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use regex::Regex;
+use serde_json::Value;
 
+use crate::helm::helm_in;
 use crate::kinds::{daemon_set, stateful_set};
 use crate::support::{Namespace, Rolltop, rolltop};
 
 const BINARY: &str = env!("CARGO_BIN_EXE_rolltop");
+const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/charts/shop");
 
 fn path_with(folder: &Path) -> String {
     format!("{}:{}", folder.display(), std::env::var("PATH").unwrap())
@@ -116,7 +119,8 @@ fn every_documented_command_line_uses_flags_that_exist() {
     let (subcommands, mut checked) = (subcommands(), BTreeSet::new());
     for page in &pages {
         for line in command.captures_iter(&read(page)) {
-            let words = line[1].split(" | ").next().unwrap();
+            // What follows a pipe or `--` is another program's.
+            let words = line[1].split(" | ").flat_map(|words| words.split(" -- ")).next().unwrap();
             let subcommand = words.split(' ').next().filter(|word| subcommands.iter().any(|name| name == word));
             for flag in flag.find_iter(words).map(|flag| flag.as_str()) {
                 if checked.insert(format!("{subcommand:?} {flag}")) {
@@ -127,4 +131,59 @@ fn every_documented_command_line_uses_flags_that_exist() {
         assert!(page == "README.md" || read("README.md").contains(page), "the README does not list {page}");
     }
     assert!(checked.len() > 20);
+}
+
+/// Types each `rolltop` line of a page's shell blocks. It must exit with 0, or as its comment says.
+fn follow_guide(page: &str, ns: &Namespace, kubeconfig: &Path) {
+    let (text, subcommands) = (read(page), subcommands());
+    let blocks = text.split("```sh\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let lines: Vec<_> = blocks.flat_map(str::lines).filter(|line| line.starts_with("rolltop ")).collect();
+    assert!(!lines.is_empty(), "{page} shows no command");
+    for line in lines {
+        let exit: u8 = line.split_once("exits ").map_or(0, |(_, rest)| rest[..1].parse().unwrap());
+        let typed = format!("exec {}", line.replace("-n shop", &format!("-n {}", ns.name)));
+        let shell = Rolltop::program("sh").args(["-c", &typed]).kubeconfig(kubeconfig);
+        let shell = shell.env("PATH", path_with(Path::new(BINARY).parent().unwrap())).dir(kubeconfig.parent().unwrap());
+        let first = line.split(' ').nth(1).unwrap();
+        if ["demo", "replay"].contains(&first) || !subcommands.iter().any(|name| name == first) {
+            let mut terminal = shell.terminal(100, 30);
+            terminal.wait_until(line, |screen| ["● live", "simulated", "replay"].iter().any(|it| screen.contains(it)));
+            terminal.press("q");
+            terminal.exits(exit.into());
+        } else {
+            shell.run().exits(exit.into());
+        }
+    }
+}
+
+/// The recipes of pipeline.md have tests of their own.
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn the_commands_that_the_guides_show_work() {
+    let follow = |pages: &[&str], values: &str, verdict: i32| {
+        let ns = Namespace::new("guides");
+        let mut config: Value =
+            serde_json::from_str(&ns.kubectl(&["config", "view", "--flatten", "-o", "json"])).unwrap();
+        config["contexts"][0]["context"]["namespace"] = ns.name.clone().into();
+        let kubeconfig = ns.file("kubeconfig", config.to_string());
+        std::os::unix::fs::symlink(CHART, kubeconfig.with_file_name("chart")).unwrap();
+        let ship = |values: &str, verdict: i32| {
+            helm_in(&ns, 4, &["upgrade", "--install", "shop", CHART, "--no-hooks", "--set", values]).exits(0);
+            ns.rolltop(&["status", "helm/shop", "--stable-for", "0", "--patience", "1s"]).run().exits(verdict);
+        };
+        ship("dbHost=db", 0);
+        for (at, page) in pages.iter().enumerate() {
+            // A guide to a broken release mends it, so the next one needs it broken again.
+            if at == 0 || verdict != 0 {
+                ship(values, verdict);
+            }
+            follow_guide(page, &ns, &kubeconfig);
+        }
+    };
+    let calm = ["namespace", "releases", "kinds", "dashboard", "recording", "what-if", "helm-values", "api-warnings"];
+    let calm = calm.map(|name| format!("docs/{name}.md"));
+    std::thread::scope(|scope| {
+        scope.spawn(|| follow(&["docs/on-call.md", "docs/undo.md", "README.md"], "dbHost=db-new", 3));
+        follow(&calm.each_ref().map(String::as_str), "api.tag=v2", 0);
+    });
 }
