@@ -3,11 +3,9 @@
 
 use std::time::Duration;
 
-use tokio::time::{Instant, sleep};
-
 use super::Outcome;
 use super::patch::{self, Untaken};
-use crate::cluster::{ApiError, Client, Failure, Resource};
+use crate::cluster::{ApiError, Client, Failure, Polling, Resource};
 use crate::command::Command;
 use crate::rollout::Target;
 use crate::rollout::model::pod::Pod;
@@ -101,7 +99,7 @@ fn command_for<'a>(target: &Target, pods: impl IntoIterator<Item = &'a Pod>) -> 
 }
 
 async fn observed(client: &Client, write: &Write, generation: i64) -> Result<(), String> {
-    let began = Instant::now();
+    let polling = Polling::new(OBSERVING, Duration::from_millis(200));
     loop {
         let now = patch::read(client, &write.workload().target).await.map_err(|error| error.message)?;
         if !patch::shows(write, &now)
@@ -112,10 +110,9 @@ async fn observed(client: &Client, write: &Write, generation: i64) -> Result<(),
         if now.observed_generation >= generation {
             return Ok(());
         }
-        if began.elapsed() > OBSERVING {
+        if !polling.again().await {
             return Err("the controller has not seen the new template yet".into());
         }
-        sleep(Duration::from_millis(200)).await;
     }
 }
 

@@ -5,11 +5,10 @@ use std::time::Duration;
 
 use chrono::{SecondsFormat, TimeDelta};
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
 
 use super::{Outcome, checks, delete, promotion};
 use crate::cluster::write::{Mode, Patch};
-use crate::cluster::{ApiError, Client, Failure, Resource};
+use crate::cluster::{ApiError, Client, Failure, Polling, Resource};
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::template::{RESTARTED_AT, Template};
 use crate::rollout::model::{MANAGER, Workload};
@@ -141,11 +140,11 @@ async fn apply(client: &Client, write: &Write, manager: &str) -> Result<Arc<Work
     if !error.leaves_a_write_unknown() {
         return Err(Outcome::NotMade(explain(client, write, error).await));
     }
-    let lost_at = Instant::now();
+    let polling = Polling::new(LANDING, LANDING / 10);
     let doubt = loop {
         match read(client, &write.workload().target).await {
             Ok(now) if shows(write, &now) => return Ok(now),
-            _ if lost_at.elapsed() < LANDING => sleep(LANDING / 10).await,
+            _ if polling.again().await => {}
             Ok(_) => {
                 break "the workload does not show the change. It was not sent again, and may still land: look at the \
                        history before you repeat it";

@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::de::IgnoredAny;
-use tokio::time::{Instant, sleep};
 
 use super::{Change, Finding, FindingCode, Step, Words, patch};
 use crate::cluster::write::{Mode, Patch};
-use crate::cluster::{ApiError, Client, Resource};
+use crate::cluster::{ApiError, Client, Polling, Resource};
 use crate::command::Command;
 use crate::rollout::kinds::edit::{Advance, Destination, Edit};
 use crate::rollout::model::promotion::{Promotion, TemplateSource, TroubleKind};
@@ -233,14 +232,13 @@ pub(super) async fn send(client: &Client, write: &Write, mode: Mode<'_>) -> Opti
 
 /// Waits until the controller has moved to another revision than `before` has, or for [`NOTICING`].
 async fn noticed(client: &Client, before: &Workload) -> Result<Arc<Workload>, ApiError> {
-    let began = Instant::now();
+    let polling = Polling::new(NOTICING, NOTICING / 100);
     let current = |workload: &Workload| workload.promotion.as_ref().map(|promotion| promotion.current.clone());
     loop {
         let now = patch::read(client, &before.target).await?;
-        if (now.observed() && current(&now) != current(before)) || began.elapsed() > NOTICING {
+        if (now.observed() && current(&now) != current(before)) || !polling.again().await {
             return Ok(now);
         }
-        sleep(NOTICING / 100).await;
     }
 }
 

@@ -43,6 +43,9 @@ pub struct Targets {
     /// The text of `-f -`, once it has been read.
     #[arg(skip)]
     pub piped: OnceLock<String>,
+    /// The objects of `-f` or `-k`, once they have been read. A pipe can be read only once.
+    #[arg(skip)]
+    pub read: OnceLock<Vec<Value>>,
 }
 
 /// Targets as the user named them, before the cluster is asked.
@@ -115,6 +118,9 @@ impl Targets {
     }
 
     fn objects(&self) -> Result<Vec<Value>> {
+        if let Some(objects) = self.read.get() {
+            return Ok(objects.clone());
+        }
         let mut objects = self.kustomize.as_deref().map(manifests::kustomize).transpose()?.unwrap_or_default();
         for path in input::manifest_files(&self.files, self.recursive)? {
             let text = input::read_text(&path)?;
@@ -123,7 +129,7 @@ impl Targets {
                 self.piped.get_or_init(|| text);
             }
         }
-        Ok(objects)
+        Ok(self.read.get_or_init(|| objects).clone())
     }
 
     fn no_workload(&self) -> anyhow::Error {

@@ -77,8 +77,10 @@ pub async fn tail(link: &Link, namespace: &str, log: &LogRef) -> Result<Vec<Stri
     let text = loop {
         let read = async {
             // The log comes first, since the kubelet may be about to remove it.
-            let text = link.client.text(pods.logs(&log.pod, &params)).await?;
-            learn_secrets(&link.client, namespace, &log.pod).await.map(|()| text)
+            let text = link.client.text(pods.logs(&log.pod, &params)).await;
+            // A termination message is quoted even where the log cannot be read.
+            let learned = learn_secrets(&link.client, namespace, &log.pod).await;
+            text.and_then(|text| learned.map(|()| text))
         };
         match link.while_in_contact(read).await {
             Err(_) => link.until_in_contact().await,

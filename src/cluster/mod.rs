@@ -20,6 +20,7 @@ mod log_samples;
 mod logs;
 pub mod members;
 pub mod past;
+mod polling;
 mod reads;
 mod reply;
 pub mod stored;
@@ -36,6 +37,7 @@ pub use discovery::Served;
 pub use error::{ApiError, Failure};
 pub use follow::{follow, follow_all, follow_listed, follow_services};
 pub use link::Link;
+pub use polling::Polling;
 pub use reads::Resource;
 
 /// Nothing here panics while it holds a lock, so poisoning is ignored.

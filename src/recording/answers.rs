@@ -1,9 +1,12 @@
 //! What a recording keeps of the objects of a release that are not workloads: each answer to a lookup.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::Recorder;
 use super::format::{Entry, Op, Track, UntaggedObject};
+use super::release::TOGETHER;
 use crate::rollout::health::object::{Answer, Answers, Lookup};
 use crate::rollout::model::ObjectId;
 use crate::rollout::{Time, Uid};
@@ -53,6 +56,8 @@ pub struct AnswerLog {
     entries: Vec<(Time, Answered)>,
     /// The time of the recording's last entry.
     pub(super) end: Time,
+    /// What the first entries answer, one each. They count from the start, so that a replay opens on a verdict.
+    opening: BTreeSet<Lookup>,
     answers: Answers,
     /// How many entries `answers` holds.
     applied: usize,
@@ -60,6 +65,10 @@ pub struct AnswerLog {
 
 impl AnswerLog {
     pub(super) fn push(&mut self, at: Time, answered: Answered) {
+        let is_early = self.entries.first().is_none_or(|(first, _)| at - *first <= TOGETHER);
+        if is_early && self.opening.len() == self.entries.len() {
+            self.opening.insert(answered.lookup.clone());
+        }
         // The clock may step back, and the order must hold.
         self.entries.push((self.entries.last().map_or(at, |(before, _)| at.max(*before)), answered));
     }
@@ -69,7 +78,7 @@ impl AnswerLog {
     }
 
     pub fn at(&mut self, now: Time) -> &Answers {
-        let due = self.entries.partition_point(|(at, _)| *at <= now);
+        let due = self.entries.partition_point(|(at, _)| *at <= now).max(self.opening.len());
         if due < self.applied {
             self.answers.clear();
             self.applied = 0;

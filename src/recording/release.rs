@@ -16,7 +16,7 @@ use crate::rollout::report::release::{Membership, Subject};
 use crate::rollout::{Target, Time, Tracker};
 
 /// Members that were opened together begin and end this close to each other.
-const TOGETHER: TimeDelta = TimeDelta::seconds(2);
+pub(super) const TOGETHER: TimeDelta = TimeDelta::seconds(2);
 /// However long a recording is, stepping through it makes about this many reports of its members.
 const MOST_REPORTS: usize = 40_000;
 

@@ -165,7 +165,8 @@ fn assignment(text: &str, kind: TextKind) -> Vec<&str> {
         let unquoted = before.trim_end_matches(['"', '\'', '\\']);
         let outside = unquoted.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.".contains(c));
         let name = &unquoted[outside.len()..];
-        if !names_secret(name) {
+        // `kind Secret:` begins an object, whose data has a rule of its own.
+        if !names_secret(name) || (name == "Secret" && outside.ends_with("kind ")) {
             continue;
         }
         let is_spaced = before.len() < at;

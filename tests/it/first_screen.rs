@@ -39,7 +39,7 @@ fn bad_config_is_named_on_the_first_screen_and_a_member_is_undone_with_its_relea
     let table =
         printed(&ns, &["status"], &["helm/shop", "  deploy/api", "  deploy/web", "cannot resolve db-new"]).exits(3);
     assert!(!table.stdout.contains("sts/db"), "a healthy member takes no room: {table}");
-    let history = printed(&ns, &["history"], &["#1 → #2: ConfigMap shop-config DB_HOST: db → db-new", "✗ stuck"]);
+    let history = printed(&ns, &["history"], &["#1 → #2: DB_HOST: db → db-new", "✗ stuck"]);
     assert!(!history.stdout.contains("configmap/shop-config"), "Helm's own writes are its release: {history}");
     ns.rolltop(&["history", "helm/shop"]).run().exits(0).prints("DB_HOST: db → db-new").prints("#1");
     ns.rolltop(&["diff", "helm/shop"]).run().exits(0).prints("#1 → #2").prints("DB_HOST: db → db-new");

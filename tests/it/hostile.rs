@@ -90,8 +90,8 @@ impl Scene {
         let followed =
             self.rolltop(&["status", "api", "--patience", "1s"]).arg("--record").arg(&recording).run().exits(3);
         assert_tame("status", &format!("{}{}", followed.stdout, followed.stderr));
-        for format in ["markdown", "json"] {
-            let output = self.rolltop(&["export", "--format", format]).arg(&recording).run().exits(0).prints("日本語");
+        for flags in [&[][..], &["--full"], &["--format", "json"]] {
+            let output = self.rolltop(&["export"]).args(flags).arg(&recording).run().exits(0).prints("日本語");
             assert_tame(&output.command, &output.stdout);
         }
         let cast = self.rolltop(&["export", "--format", "cast"]).arg(&recording).run().exits(0);
@@ -124,7 +124,7 @@ impl Scene {
             ("4gd", "NOTE"),
             ("4g\r", "change-cause  CAUSE"),
             ("1y", "CAUSE"),
-            ("u", "NOTE"),
+            ("u", "context PLACE"),
         ];
         terminal.wait_for_all(&["live", "Revisions"]);
         for (keys, mark) in pages {

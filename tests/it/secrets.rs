@@ -79,7 +79,9 @@ fn change_causes_and_templates_are_masked() {
         masks(&ns, &["diff", "api", "-o", format], &["env"], "API_TOKEN");
     }
     masks(&ns, &["status", "api", "--watch=false", "-o", "json"], &["flag", "url"], readable);
-    masks(&ns, &["undo", "api", "--dry-run"], &["env"], "API_TOKEN");
+    ns.patch_container(json!({"env": [{"name": "API_TOKEN", "value": "hunter2-next"}]}));
+    ns.settle();
+    masks(&ns, &["undo", "api", "--dry-run"], &["env", "next"], "API_TOKEN");
 
     // A recording is masked whatever the screen shows.
     let file = ns.file("secrets.jsonl.gz", "");

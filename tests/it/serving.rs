@@ -38,7 +38,9 @@ fn an_empty_service_fails_the_gate_unless_it_may_not_be_read() {
         assert!(codes(&report["notes"]).contains(&"not-permitted"), "{report}");
         assert!(report["notes"].to_string().contains(&format!("may not read {unread}")), "{report}");
     }
-    let table = ns.rolltop(&[]).kubeconfig(ns.account("list", READ_CORE)).run().exits(0);
+    // Whether the cluster has Rollouts depends on which tests have run.
+    let rules = [READ_CORE, &[("argoproj.io", "rollouts", "list,watch")]].concat();
+    let table = ns.rolltop(&[]).kubeconfig(ns.account("list", &rules)).run().exits(0);
     table.complains("Not checked: StatefulSets, DaemonSets and Services could not be listed.");
     ns.rolltop(&["undo", "api", "--yes"]).run().exits(0);
     let served = json!([{"revision": 3, "count": 1}]);

@@ -170,7 +170,7 @@ async fn go_back(
     last_good: Option<&Synced<'_>>,
 ) -> Change {
     let (app, to) = (&watched.application, &target.entry.commits);
-    let (by, windows) = tokio::join!(application::user(client), application::windows(client, app));
+    let (by, windows) = futures::join!(application::user(client), application::windows(client, app));
     let last = app.last_sync().map(|sync| sync.commits()).or(app.status.history.last().map(|last| &last.commits));
     let earlier = app.undone();
     let undone = Undone {

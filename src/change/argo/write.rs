@@ -3,14 +3,13 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tokio::time::{Instant, sleep};
 
 use super::super::Outcome;
 use super::super::patch::{Untaken, refused};
 use super::{Action, Sync};
 use crate::cluster::application::{self, APPLICATIONS};
 use crate::cluster::write::{Mode, Patch};
-use crate::cluster::{ApiError, Failure};
+use crate::cluster::{ApiError, Failure, Polling};
 use crate::rollout::model::MANAGER;
 use crate::rollout::model::application::{Application, Automated, Phase, UNDONE, Undone};
 use crate::rollout::model::meta::Stamp;
@@ -120,6 +119,17 @@ impl Sync {
         application::read(&self.client, &self.app.metadata.namespace, &self.app.metadata.name).await
     }
 
+    /// The Application once it passes `test`, if it does so within `limit`.
+    async fn look_for(&self, limit: Duration, test: impl Fn(&Application) -> bool) -> Option<Application> {
+        let polling = Polling::new(limit, LOOK_EVERY);
+        while polling.again().await {
+            if let Some(now) = self.read().await.ok().filter(&test) {
+                return Some(now);
+            }
+        }
+        None
+    }
+
     /// Sends a patch once. `shows` tells whether it has landed, should its reply be lost.
     async fn write(
         &self,
@@ -131,12 +141,8 @@ impl Sync {
             Err(error) if error.leaves_a_write_unknown() => error,
             Err(error) => return Err(Outcome::NotMade(self.explain(&error).await)),
         };
-        let lost_at = Instant::now();
-        while lost_at.elapsed() < LANDING {
-            match self.read().await {
-                Ok(now) if shows(&now) => return Ok(now),
-                _ => sleep(LOOK_EVERY).await,
-            }
+        if let Some(now) = self.look_for(LANDING, shows).await {
+            return Ok(now);
         }
         Err(Outcome::Unknown(format!(
             "No reply came ({}), and the Application does not show the change. It was not sent again: look before you repeat it.",
@@ -166,18 +172,17 @@ impl Sync {
 
     /// Argo CD may write over the request to end its sync, so that is repeated until the sync has ended.
     async fn end_running_sync(&self, mut app: Application) -> Result<Application, Outcome> {
-        let began = Instant::now();
+        let polling = Polling::new(ENDING, LOOK_EVERY);
         while app.operation.is_some() {
-            if began.elapsed() > ENDING {
-                return Err(Outcome::NotMade(
-                    "Argo CD has not ended the running sync. Check its controller, and undo again.".into(),
-                ));
-            }
             if app.status.operation_state.as_ref().is_some_and(|state| state.phase == Phase::Running) {
                 let ending = [op("test", PHASE, "Running"), op("replace", PHASE, "Terminating")];
                 let _ = self.send([same_sync(&app), ending.into()].concat(), false).await;
             }
-            sleep(LOOK_EVERY).await;
+            if !polling.again().await {
+                return Err(Outcome::NotMade(
+                    "Argo CD has not ended the running sync. Check its controller, and undo again.".into(),
+                ));
+            }
             app = self.read().await.unwrap_or(app);
         }
         Ok(app)
@@ -196,14 +201,13 @@ impl Sync {
             let rest = [guards(&app), turn_off(&app, undone), go_back(&app, id, undone)].concat();
             self.write(rest, |app| app.runs(&undone.to)).await.map_err(|outcome| outcome.after(off))?;
         }
-        sleep(HOLDING).await;
-        match self.read().await {
-            Ok(now) if now.automated().is_some() => Err(Outcome::PartlyMade(
+        match self.look_for(HOLDING, |now| now.automated().is_some()).await {
+            Some(_) => Err(Outcome::PartlyMade(
                 "The write was made, but something has turned the automatic sync on again, so Argo CD returns to what Git has. \
                  Revert the commit in Git."
                     .into(),
             )),
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

@@ -203,7 +203,7 @@ async fn check_one(client: &Client, change: &Change, workload: &Workload, needs:
         _ => None,
     });
     let (namespace, spec) = (&workload.target.namespace, &workload.template.spec);
-    let (presences, pull_secrets) = tokio::join!(
+    let (presences, pull_secrets) = futures::join!(
         look(client, namespace, needs, &change.effects),
         lost_pull_secrets(client, namespace, spec, &change.effects)
     );

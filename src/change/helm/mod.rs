@@ -123,7 +123,7 @@ pub(super) async fn offer(
         let why = report.summary();
         return Offer::of_none(format!("The members have not been read, so no revision can be called good. {why}"));
     }
-    let (stored, version) = tokio::join!(records::revisions(client, id), helm_program::version());
+    let (stored, version) = futures::join!(records::revisions(client, id), helm_program::version());
     let stored = match stored {
         Ok(stored) => stored,
         Err(error) => return Offer::of_none(format!("{error}.")),

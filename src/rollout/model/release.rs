@@ -163,6 +163,15 @@ impl Record {
         self.from.map_or_else(|| format!("#{}", self.revision), |from| format!("#{from} → #{}", self.revision))
     }
 
+    /// What it changed, for a narrow column: the keys of config stand without the name of their object.
+    pub fn brief(&self) -> String {
+        let configs = self.changes.iter().filter(|change| change.is_config());
+        configs.fold(summary(&self.changes), |text, config| match config.fate() {
+            Some(_) => text,
+            None => text.replace(&format!("{} ", config.subject()), ""),
+        })
+    }
+
     /// Whether this revision has changed the object in the cluster.
     pub fn has_changed(&self, id: &ObjectId) -> bool {
         self.applied && self.change_of(id).is_some() && !self.not_applied.iter().any(|it| it.id() == *id)

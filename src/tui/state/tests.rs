@@ -238,7 +238,7 @@ fn help_has_only_the_keys_of_the_screen_in_front_and_fits_a_small_one() {
     let (screen, pager) = (rig.screen(), rig.app.pages[0].pager());
     assert!(pager.lines[0].text().starts_with("u ") && pager.lines.len() <= rig.app.drawn.page.height, "{screen}");
     assert!(!screen.contains("next container"), "{screen}");
-    rig.press("?l?");
+    rig.press("?4l?");
     assert!(rig.screen().contains("next container") && !rig.screen().contains("zoom"), "{}", rig.screen());
 }
 

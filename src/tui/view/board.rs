@@ -172,7 +172,7 @@ fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> u
             .zip(areas)
             .collect();
     }
-    let evidence = wants(Pane::Pending, area).min((height - timeline) / 2);
+    let evidence = wants(Pane::Pending, area).min((height - timeline).saturating_sub(7).max((height - timeline) / 2));
     let middle = (height - timeline - evidence).min(if extras { 14 } else { usize::MAX });
     let [pending, both, revisions, events] =
         Layout::vertical([length(evidence), length(middle), length(timeline), Fill(1)]).areas(area);

@@ -77,7 +77,7 @@ fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Lin
     let room = share - advice.len();
     let each = if essential < share { 2 } else { 1 }.max(room.div_ceil(group.details.len().max(1)));
     lines.extend(details().flat_map(|detail| detail.wrap_to(width, each)).take(room));
-    if lines.len() + advice.len() <= share && !group.pods.is_empty() && !board.zoomed {
+    if lines.len() + advice.len() <= share && !group.pods.is_empty() && !board.zoomed && !board.shows_trouble() {
         let names: Vec<_> = group.pods.iter().take(MOST_NAMED).map(|pod| format!("…{}", suffix(&pod.name))).collect();
         lines.push(line(Ink::Faint, format!("  {}", names.join(" "))));
     }

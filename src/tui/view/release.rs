@@ -163,6 +163,13 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             return list.child(at).map(application::child_row).into_iter().collect();
         };
         let last = match row.cause {
+            Some(code)
+                if row.state.troubled()
+                    && at > 0
+                    && list.rows.get(at - 1).is_some_and(|above| above.headline == row.headline) =>
+            {
+                line(Ink::Bad, code.to_string()).and(Ink::Faint, "  the same")
+            }
             Some(code) if row.state.troubled() => line(Ink::Bad, code.to_string())
                 .and(Ink::Plain, if width > 110 { format!("  {}", row.headline) } else { String::new() }),
             _ => line(

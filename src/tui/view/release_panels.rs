@@ -1,5 +1,7 @@
 //! What stands under the members of a release: the evidence, its pods over time, what changed, and its revisions.
 
+use std::sync::Arc;
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
@@ -10,7 +12,10 @@ use crate::change::preview;
 use crate::document::Document;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::Severity;
+use crate::rollout::model::pod::Pod;
 use crate::rollout::report::release::{ReleaseReport, SharedCause};
+use crate::rollout::tracker::RevisionPods;
+use crate::text::age;
 use crate::tui::state::chart::{Chart, Palette, Window};
 use crate::tui::state::list::List;
 use crate::tui::state::pages;
@@ -20,59 +25,92 @@ const WIDE: usize = 110;
 pub const FRAME: usize = 2;
 /// These two count their frames.
 pub const SMALLEST_PANEL: usize = 5;
-const TALLEST_CHART: usize = 16;
+const TALLEST_CHART: usize = 22;
+/// The rows for the log of the failing member.
+const LOG: usize = 12;
 
-/// The evidence, the chart and what changed, as far as they have room and something to say.
+enum Panel<'a> {
+    Why,
+    Changes,
+    Chart(Chart<'a>),
+    Pods,
+}
+
+/// The evidence, the chart, what changed and the pods, as far as they have room and something to say.
 pub fn details(buffer: &mut Buffer, area: Rect, list: &List) {
-    let (release, height) = (&list.release, usize::from(area.height));
-    let inside = |area: Rect| usize::from(area.width).saturating_sub(4);
-    let text = |buffer: &mut Buffer, area: Rect, title: &str, lines: &[Line]| {
-        let inner = panel(buffer, area, line(Ink::Strong, title), false);
-        put(buffer, padded(inner), lines.iter().flat_map(|line| line.wrap(inside(area))));
-    };
-    let needs = |lines: &[Line], area| lines.iter().map(|line| line.wrap(inside(area)).len()).sum::<usize>() + FRAME;
-    let (palette, window) = (Palette::default(), Window::covering(&list.pod_histories, release.now));
-    let chart = window.map(|window| Chart::new(&list.pod_histories, &palette, window));
-    let has_changes = release.record.as_ref().is_some_and(|record| record.from.is_some());
-    let mut changes = if has_changes { pages::release::changes(release) } else { Vec::new() };
-    let (mut why, mut rest) = (why(release), area);
-
-    if !why.is_empty() {
-        let [own, other] = match usize::from(area.width) >= WIDE && chart.is_some() {
-            true => Layout::horizontal([Fill(1), Fill(1)]).areas(area),
-            false if chart.is_some() && needs(&why, area) + SMALLEST_PANEL + 1 < height => {
-                Layout::vertical([Fill(1), length((height - needs(&why, area)).min(height / 2))]).areas(area)
-            }
-            false => [area, Rect::default()],
-        };
-        let spare = usize::from(own.height).saturating_sub(needs(&why, own) + 1);
-        let log = list.evidence.lines(inside(own), spare);
-        why.extend((!log.is_empty()).then(Line::default).into_iter().chain(log));
-        text(buffer, own, "Why", &why);
-        rest = other;
-    }
-    let height = usize::from(rest.height);
-    let for_chart =
-        chart.as_ref().map_or(0, |chart| (chart.full_height() + FRAME).clamp(SMALLEST_PANEL, TALLEST_CHART));
-    if height < for_chart.min(SMALLEST_PANEL + 2) + SMALLEST_PANEL {
-        changes.clear();
-    }
-    let for_changes = if changes.is_empty() {
-        0
+    let (release, palette) = (&list.release, Palette::default());
+    let window = Window::covering(&list.pod_histories, release.now);
+    let chart = window.map(|window| Panel::Chart(Chart::new(&list.pod_histories, &palette, window)));
+    let why = release.causes.iter().any(|shared| shared.cause.severity > Severity::Waiting).then_some(Panel::Why);
+    let has_changes = release.record.as_ref().map_or(!release.changes().is_empty(), |record| record.from.is_some());
+    let changes = has_changes.then_some(Panel::Changes);
+    let pods = release.rollouts().any(|(_, rollout)| rollout.pods().next().is_some()).then_some(Panel::Pods);
+    if usize::from(area.width) >= WIDE && chart.is_some() && (why.is_some() || changes.is_some()) {
+        let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
+        column(buffer, left, list, [why, changes]);
+        column(buffer, right, list, [chart, pods]);
     } else {
-        needs(&changes, rest).min(height / 2).max(height.saturating_sub(for_chart))
+        column(buffer, area, list, [why, chart, changes, pods]);
+    }
+}
+
+/// Each panel takes what it needs, the most important first. The last that has room takes the rest.
+fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, panels: [Option<Panel>; N]) {
+    let (width, mut panels) = (usize::from(area.width).saturating_sub(4), panels.into_iter().flatten().peekable());
+    while let Some(one) = panels.next().filter(|_| usize::from(area.height) > FRAME) {
+        let height = usize::from(area.height);
+        let (title, mut lines) = match &one {
+            Panel::Why => ("Why", why(&list.release)),
+            Panel::Changes => ("What changed", pages::release::changes(&list.release)),
+            Panel::Chart(_) => ("Pods over time", Vec::new()),
+            Panel::Pods => ("Pods", pods(&list.release, height, width)),
+        };
+        lines = lines.iter().take(height).flat_map(|line| line.wrap(width)).collect();
+        let mut legend = None;
+        match &one {
+            Panel::Why => {
+                lines.extend(list.evidence.lines(width, (height - FRAME).saturating_sub(lines.len()).min(LOG)))
+            }
+            Panel::Chart(chart) => {
+                let room =
+                    if panels.peek().is_some() { (height / 2).max(SMALLEST_PANEL + 2).min(height) } else { height };
+                let drawing = chart.draw(width, room.min(TALLEST_CHART) - FRAME);
+                (legend, lines) = (drawing.legend_within(width), drawing.lines);
+            }
+            _ => {}
+        }
+        let is_last = panels.peek().is_none() || lines.len() + FRAME + SMALLEST_PANEL > height;
+        let own = if is_last { height } else { lines.len() + FRAME };
+        let [own, rest] = Layout::vertical([length(own), Fill(1)]).areas(area);
+        let inner = panel(buffer, own, line(Ink::Strong, title), false);
+        put(buffer, padded(inner), lines);
+        legend.into_iter().for_each(|legend| corner(buffer, own, legend));
+        area = rest;
+    }
+}
+
+/// Those that are not Ready first.
+fn pods(release: &ReleaseReport, most: usize, width: usize) -> Vec<Line> {
+    let those = |are_ready: bool| {
+        let all = release.rollouts().flat_map(|(_, rollout)| rollout.pods());
+        all.filter(move |(_, pod)| pod.ready == are_ready)
     };
-    let [upper, lower] = Layout::vertical([Fill(1), length(for_changes)]).areas(rest);
-    if let Some(chart) = chart.filter(|_| usize::from(upper.height) > FRAME) {
-        let drawing = chart.draw(inside(upper), usize::from(upper.height) - FRAME);
-        let inner = panel(buffer, upper, line(Ink::Strong, "Pods over time"), false);
-        drawing.legend_within(inside(upper)).into_iter().for_each(|legend| corner(buffer, upper, legend));
-        let gap = usize::from(inner.height).saturating_sub(drawing.lines.len());
-        put(buffer, padded(inner), vec![Line::default(); gap].into_iter().chain(drawing.lines));
-    }
-    if !changes.is_empty() {
-        text(buffer, lower, "What changed", &changes);
-    }
+    let row = |(revision, pod): (&RevisionPods, &Arc<Pod>)| {
+        let ink = match pod.ready {
+            _ if !pod.active() => Ink::Faint,
+            true => Ink::Plain,
+            false => Ink::Warn,
+        };
+        [
+            line(ink, &pod.name).clip_start(width.saturating_sub(42).max(12)),
+            line(Ink::Faint, format!("rev {}", revision.number)),
+            line(ink, pod.status()),
+            line(ink, pod.restarts().to_string()),
+            line(Ink::Faint, age(release.now - pod.created)),
+        ]
+    };
+    let rows = those(false).chain(those(true)).take(most).map(row);
+    Document::default().table(&["POD", "REV", "STATUS", "RST", "AGE"], rows).page()
 }
 
 /// The causes in full. The summary of the first stands under the headline already.

@@ -207,6 +207,8 @@ mod tests {
         process.progress.wait_for(|progress| !progress.last_lines.is_empty()).await.unwrap();
         process.signal(platform::TERMINATE);
         let ended = end(process).await;
-        assert_eq!((ended.ending, ended.last_lines.back().unwrap().as_str()), (Some(Ending::Succeeded), "tidied"));
+        // The shell also tells on stderr that its `sleep` was ended, before or after.
+        assert_eq!(ended.ending, Some(Ending::Succeeded));
+        assert!(ended.last_lines.iter().any(|line| line == "tidied"), "{:?}", ended.last_lines);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{API, api, causes, gate, hook, kept, live, serving, verdict, without_retries};
-use crate::support::{App, codes};
+use crate::support::{App, codes, key};
 
 const JSON: [&str; 2] = ["-o", "json"];
 
@@ -33,13 +33,28 @@ fn a_good_commit_is_waited_for_and_one_that_changes_nothing_passes() {
 #[test]
 #[ignore = "needs a cluster"]
 fn a_bad_image_is_named_while_argo_cd_gives_no_reason() {
-    let (app, _) = serving("argo-image");
+    let (app, first) = serving("argo-image");
     let bad = app.commit(&[api("nope", "new")]);
     let output = kept(gate(&app, &bad), "bad-image").arg("--refresh").args(JSON).run().exits(3);
     assert_eq!(causes(&output), ["image-pull"]);
     assert_eq!(app.get()["status"]["health"]["status"], "Progressing");
     app.rolltop(&[]).terminal(80, 24).wait_for_all(&["STUCK", "deploy/api", "nope", &bad[..7]]);
     app.ns.rolltop(&["api"]).terminal(100, 30).wait_for(&app.reference());
+
+    let list = app.ns.rolltop(&[]).terminal(120, 30);
+    let synced = format!("synced {}", &bad[..7]);
+    list.wait_until("the Application with its trouble, and its sync", |screen| {
+        let has_row = |words: &[&str]| screen.lines().any(|row| words.iter().all(|word| row.contains(word)));
+        let name = app.reference();
+        screen.contains("Releases (1)") && has_row(&[&name, "stuck"]) && has_row(&[&name, &synced, "nope"])
+    });
+    list.press(key::ENTER);
+    list.wait_for_all(&["STUCK", &format!("{} → {}", &first[..7], &bad[..7]), "deploy/api"]);
+    list.wait_gone("Releases (1)");
+    list.press(key::ESC);
+    list.wait_for_all(&["Releases (1)", &synced]);
+    let diff = app.rolltop(&["diff"]).run().exits(0).prints(&format!("{} → {}", &first[..7], &bad[..7]));
+    diff.prints("deploy/api").prints("app:v1").prints("app:nope");
 
     // The commit before still fails while the fix is on its way, and must not fail the fix's gate.
     let fix = app.commit(&[api("v2", "new"), hook("PreSync", "sleep 6")]);
@@ -54,7 +69,9 @@ fn a_bad_image_is_named_while_argo_cd_gives_no_reason() {
 fn a_failing_hook_is_named_with_its_log() {
     let (app, first) = serving("argo-hook");
     without_retries(&app);
-    let bad = app.commit(&[api("v2", "new"), hook("PreSync", "echo starting; echo FATAL column exists; exit 1")]);
+    // A recording masks the script, and so any words that its log repeats side by side.
+    let script = "echo starting; what=column; echo FATAL $what exists; exit 1";
+    let bad = app.commit(&[api("v2", "new"), hook("PreSync", script)]);
     let output = kept(gate(&app, &bad), "hook").arg("--refresh").args(JSON).run().exits(3);
     assert_eq!(causes(&output), ["job-failed", "sync-failed"]);
     assert!(verdict(&output)["summary"].as_str().unwrap().contains("FATAL column exists"), "{output}");

@@ -41,7 +41,7 @@ fn a_dead_network_dims_the_panes_and_leaves_the_keys_working() {
         terminal.press(key::ESC);
     }
     terminal.press("?");
-    terminal.wait_for("Change the rollout");
+    terminal.wait_for("undo, after a preview");
     terminal.press("q");
     terminal.exits(0);
     assert!(terminal.is_restored());

@@ -12,9 +12,9 @@ fn v_shows_the_release_and_keeps_up_with_it() {
     upgrade(&ns, 4, &["--set", "replicas=0,databasePassword=hunter2-db"]);
     ns.settle();
     let mut terminal = ns.rolltop(&["api"]).terminal(80, 24);
-    terminal.wait_for("helm api #1");
+    terminal.wait_for("helm/api #1");
     upgrade(&ns, 4, &["--set", "replicas=0,image.tag=v2"]);
-    terminal.wait_for_all(&["helm api #2  ", "v1 → v2"]);
+    terminal.wait_for_all(&["helm/api #2  ", "v1 → v2"]);
     let reads_a_secret = |request: &Request| request.resource == "secrets" && request.uri.contains("/sh.helm");
     assert!(!ns.requests().iter().any(reads_a_secret), "a release was read before anyone asked");
 
@@ -57,7 +57,7 @@ fn a_user_who_may_not_read_secrets_loses_nothing_else() {
     let ns = Namespace::new("no-secrets");
     upgrade(&ns, 3, &["--set", "replicas=0"]);
     let terminal = ns.rolltop(&["api"]).kubeconfig(ns.account("reader", READ_CORE)).terminal(80, 24);
-    terminal.wait_for_all(&["helm api  ", "● live", "COMPLETE"]);
+    terminal.wait_for_all(&["helm/api  ", "● live", "COMPLETE"]);
     terminal.press("v");
     terminal.wait_for_all(&["you may not read", "● live", "COMPLETE"]);
 }
@@ -93,7 +93,7 @@ fn a_recording_holds_no_values() {
     upgrade(&ns, 4, &["--set", "replicas=0,remark=only-in-helm"]);
     let command = ns.rolltop(&["api", "--record", "session.jsonl"]);
     let mut terminal = command.terminal(80, 24);
-    terminal.wait_for("helm api #1");
+    terminal.wait_for("helm/api #1");
     terminal.press("v");
     terminal.wait_for("only-in-helm");
     terminal.press("q");

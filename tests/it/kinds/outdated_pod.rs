@@ -25,10 +25,6 @@ fn uid(ns: &Namespace, pod: &str) -> Value {
     ns.get(&format!("pod/{pod}"))["metadata"]["uid"].take()
 }
 
-fn deletions(ns: &Namespace) -> usize {
-    ns.requests().iter().filter(|request| request.verb == "delete").count()
-}
-
 #[test]
 #[ignore = "needs a cluster"]
 fn u_and_enter_bring_three_ready_pods_back() {
@@ -37,7 +33,7 @@ fn u_and_enter_bring_three_ready_pods_back() {
     let terminal = ns.rolltop(&["sts/api"]).kubeconfig(with_the_manuals_role(&ns)).terminal(80, 24);
     terminal.wait_for_all(&["STUCK", "api-0 to 1", "waits for it"]);
     terminal.press("u");
-    terminal.wait_for_all(&["Deletes api-2", "Enter: undo to 1"]);
+    terminal.wait_for_all(&["Deletes api-2", "Enter: undo to rev 1"]);
     terminal.press(key::ENTER);
     terminal.wait_for_all(&["COMPLETE", "3 of 3 available"]);
     assert_eq!([uid(&ns, "api-0"), uid(&ns, "api-1")], ready);
@@ -53,9 +49,10 @@ fn after_anothers_undo_only_the_deletion_is_left_and_without_permission_it_is_pr
     let status = ns.rolltop(&["status", "sts/api", "--watch=false", "-o", "json"]).run().exits(3).json();
     assert_eq!((&status["kind"], codes(&status["causes"])[0]), (&"StatefulSet".into(), "outdated-pod"));
     finish().arg("--dry-run").run().exits(0).prints("Deletes api-2");
-    assert_eq!(deletions(&ns), 0);
     finish().kubeconfig(ns.account("no-delete", NO_DELETE)).run().exits(1).complains("kubectl delete pod api-2 -n");
-    assert_eq!(uid(&ns, "api-2"), broken);
+    // A dry run of a deletion looks like a real one in the audit log, so the pod has to tell.
+    let pod = ns.get("pod/api-2")["metadata"].take();
+    assert_eq!((&pod["uid"], &pod["deletionTimestamp"]), (&broken, &Value::Null));
 
     let terminal = ns.rolltop(&["sts/api"]).terminal(80, 24);
     terminal.wait_for("STUCK");

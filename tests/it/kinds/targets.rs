@@ -33,7 +33,7 @@ fn reads_reach_every_kind_that_the_role_covers() {
     ns.rolltop(&["status", "db"]).run().exits(1).complains("db is a StatefulSet: write sts/db");
     ns.rolltop(&["history", "ds/agent"]).run().exits(0).prints("daemonset.apps/agent");
     ns.rolltop(&["plan", "sts/db", "--replicas", "3"]).run().exits(0).prints("2 of 3 available");
-    ns.rolltop(&[]).terminal(80, 24).wait_for_all(&["Workloads (3)", "sts/db", "ds/agent"]);
+    ns.rolltop(&[]).terminal(80, 24).wait_for_all(&["Releases (3)", "deploy/api", "sts/db", "ds/agent"]);
 
     let account = ns.account("deployments", READ_CORE);
     ns.rolltop(&["status", "-f", &file])
@@ -41,8 +41,9 @@ fn reads_reach_every_kind_that_the_role_covers() {
         .run()
         .exits(1)
         .complains("may not list and watch StatefulSets");
-    let list = ns.rolltop(&[]).kubeconfig(&account).terminal(80, 24);
-    list.wait_for_all(&["Deployments (1)", "Not checked: StatefulSets, DaemonSets and Services"]);
+    let list = ns.rolltop(&[]).kubeconfig(&account).terminal(120, 24);
+    // Rollouts are named in between, once another test has defined that kind.
+    list.wait_for_all(&["Releases (1)", "Not checked: StatefulSets, DaemonSets", "and Services could not be listed"]);
 }
 
 #[test]

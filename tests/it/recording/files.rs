@@ -1,11 +1,13 @@
 //! Writing recordings safely, and reading ones that are cut, huge or hostile.
 
 use std::io::Write;
+use std::path::Path;
 
 use flate2::{Compression, write::GzEncoder};
+use serde_json::Value;
 
 use super::{SAMPLE, export, text};
-use crate::support::{Output, Rolltop, rolltop, until};
+use crate::support::{Output, Rolltop, codes, rolltop, until};
 
 const HEADER: &str = "{\"format\":\"rolltop-recording\",\"version\":1}\n";
 const FOLLOW: &str = "{\"at\":\"2026-01-01T00:00:00Z\",\"op\":\"follow\",\"namespace\":\"shop\",\"name\":\"api\"}\n";
@@ -85,7 +87,7 @@ fn a_file_is_private_and_is_replaced_only_when_asked() {
     program.run().exits(1).complains("already exists").complains("--record-overwrite");
     assert_eq!(text(&file), "precious");
     program.clone().arg("--record-overwrite").run().exits(0);
-    assert!(text(&file).starts_with("{\"format\":\"rolltop-recording\",\"version\":2,"));
+    assert!(text(&file).starts_with("{\"format\":\"rolltop-recording\",\"version\":3,"));
     assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
     rolltop(["--record", "run.jsonl", "demo"]).run().exits(2).complains("after the command");
 }
@@ -184,5 +186,37 @@ fn a_recording_that_windows_has_saved_again_reads_the_same() {
     for bytes in [crlf.into_bytes(), utf16] {
         let output = read(bytes).exits(0);
         assert_eq!((&output.stdout, output.stderr.as_str()), (&expected, ""));
+    }
+}
+
+/// Made in the dashboard on a real cluster: a Helm release gets an image that cannot be pulled, and its undo is
+/// previewed. Beside it is the last line of a gate that ran meanwhile. Like the other samples, it is never made again.
+#[test]
+fn format_3_replays_to_the_live_verdict_on_a_release_and_keeps_the_preview() {
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings/v3.jsonl.gz");
+    assert!(text(sample).starts_with("{\"format\":\"rolltop-recording\",\"version\":3,"));
+    let live: Value = serde_json::from_str(&text(sample.replace(".jsonl.gz", ".status.jsonl"))).unwrap();
+    assert_eq!((&live["kind"], codes(&live["causes"])), (&"Release".into(), vec!["image-pull"]));
+
+    let gate = rolltop(["status", "--replay", sample, "--patience", "3s", "-o", "json"]).run().exits(3);
+    let replayed = gate.json_lines().pop().unwrap();
+    for field in ["namespace", "name", "state", "revision", "helmStatus", "members"] {
+        assert_eq!(replayed[field], live[field], "{field}");
+    }
+    assert_eq!(codes(&replayed["causes"]), codes(&live["causes"]));
+    assert_eq!(export(sample, "cast").exits(0).prints("An undo cannot restore data").stderr, "");
+}
+
+#[test]
+fn there_is_a_sample_of_each_version_up_to_the_one_that_is_written() {
+    let program = demo("healthy", "run.jsonl").args(["--speed", "1000"]);
+    program.run().exits(0);
+    let version = |file: &Path| {
+        serde_json::from_str::<Value>(text(file).lines().next().unwrap()).unwrap()["version"].as_u64().unwrap()
+    };
+    for number in 1..=version(&program.home().join("run.jsonl")) {
+        let sample = Path::new(SAMPLE).with_file_name(format!("v{number}.jsonl.gz"));
+        assert_eq!(version(&sample), number);
+        export(&sample, "markdown").exits(0);
     }
 }

@@ -18,8 +18,8 @@ fn the_last_good_revision_is_chosen_and_only_a_confirmed_rollback_runs_helm() {
         .arg("--dry-run")
         .run()
         .exits(0)
-        .prints("revision 1, which Helm saves as revision 4")
-        .prints("deletes Deployment worker-0");
+        .prints("Go back to #1. Helm saves it as #4.")
+        .prints("! deploy/worker-0  deleted");
     dry.prints("Hook migrate has run since revision 1").prints("helm rollback shop 1 -n");
     undo()
         .args(["--to-revision", "2", "--dry-run"])
@@ -38,7 +38,7 @@ fn the_last_good_revision_is_chosen_and_only_a_confirmed_rollback_runs_helm() {
     let terminal = shop.rolltop(&["helm/shop"]).terminal(80, 24);
     terminal.wait_for("STUCK");
     terminal.press("u");
-    terminal.wait_for("Enter: roll back to #1");
+    terminal.wait_for("Enter: undo to #1");
     shop.upgrade("web.tag=v9").exits(0);
     terminal.wait_for("is now at revision 4");
     terminal.press(key::ENTER);
@@ -78,7 +78,7 @@ fn after_helms_own_rollback_only_the_outdated_pod_is_left_to_delete() {
     shop.upgrade("rollbackHook=true").exits(0);
     shop.upgrade("db.tag=v9").exits(0);
     gate().run().exits(3);
-    undo().args(["--to-revision", "2", "--dry-run"]).run().prints("It runs the hook ConfigMap before-rollback.");
+    undo().args(["--to-revision", "2", "--dry-run"]).run().prints("configmap/before-rollback  hook     runs");
 
     shop.helm(&["rollback", "shop", "1"]).exits(0);
     until("the pod to be outdated", || gate().run(), |run| run.stdout.contains("Cause (outdated-pod)"));

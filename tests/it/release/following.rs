@@ -150,13 +150,18 @@ fn members_fail_for_one_reason_only_if_their_facts_are_equal() {
 fn a_replay_gives_the_live_exit_status_and_a_signal_closes_the_recording() {
     let ns = Namespace::new("replayed");
     ns.apply(app("web", "v1", 0));
-    let manifest = json!({"kind": "List", "items": [app("web", "v1", 0), job("gone", "v1")]});
-    let (manifest, recording) = (ns.file("all.json", manifest.to_string()), ns.file("gate.jsonl", ""));
+    let manifest = |name, job| ns.file(name, json!({"kind": "List", "items": [app("web", "v1", 0), job]}).to_string());
+    let mut expiring = job("gone", "v1");
+    expiring["spec"]["ttlSecondsAfterFinished"] = 600.into();
+    let (with_ttl, without_ttl) = (manifest("ttl.json", expiring), manifest("all.json", job("gone", "v1")));
+    let recording = ns.file("gate.jsonl", "");
     let gate = |args: &[&str]| ns.rolltop(&["status", "--record-overwrite"]).arg("--record").arg(&recording).args(args);
     let replay = rolltop(["status", "--replay"]).arg(&recording);
-    for (args, exit) in [(["-f", manifest.to_str().unwrap()], 0), (["web", "job/gone"], 1)] {
-        gate(&args).run().exits(exit);
-        replay.run().exits(exit);
+    for (args, exit) in
+        [(["-f", with_ttl.to_str().unwrap()], 0), (["-f", without_ttl.to_str().unwrap()], 3), (["web", "job/gone"], 1)]
+    {
+        gate(&args).arg("--patience=0s").run().exits(exit);
+        replay.clone().arg("--patience=0s").run().exits(exit);
     }
     let mut waiting = gate(&["web", "--revision", "2", "--undo-on-failure"]).spawn();
     waiting.line("the first revision", |line| line.contains("rev 1"));

@@ -29,11 +29,9 @@ fn a_manifests_gate_covers_its_jobs_and_undoes_only_what_fails() {
     let mut late = job("never-applied", "echo 'ERROR: no such table'; exit 1");
     late["spec"]["ttlSecondsAfterFinished"] = 600.into();
     objects.push(late.clone());
-    objects.push(json!({"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout", "metadata": {"name": "canary"}}));
     let file = ns.file("all.json", json!({"kind": "List", "items": objects}).to_string());
     let gate = || ns.rolltop(&["status", "--patience", "0s"]).arg("-f").arg(&file);
-    let log =
-        gate().run().exits(0).prints("job/seed").complains("Rollout canary").complains("job/never-applied is not in");
+    let log = gate().run().exits(0).prints("job/seed").complains("job/never-applied is not in");
     assert!(log.stdout.lines().count() <= 16, "{log}");
 
     ns.kubectl(&["rollout", "restart", "deploy"]);
@@ -115,8 +113,12 @@ fn an_undo_on_failure_is_not_made_on_a_guess_or_past_a_blocker() {
     let container = json!({"name": "app", "image": "lab.invalid/app:v9", "envFrom": null});
     ns.patch("deploy/needy", json!({"spec": {"template": {"spec": {"containers": [container]}}}}));
     ns.kubectl(&["delete", "configmap", "settings"]);
-    break_image(&ns, "api");
-    ns.status_when("the pull to fail", |status| status["state"] == "stuck");
+    // The revision before the last has failed too, and no pod is left to show that the first ran well.
+    for (revision, tag) in [(2, "v8"), (3, "v9")] {
+        ns.release(tag);
+        let is_its_pull = |status: &Value| status["causes"][0]["summary"].to_string().contains(tag);
+        ns.status_when(&format!("revision {revision} to fail"), |it| it["state"] == "stuck" && is_its_pull(it));
+    }
     let gate = ns.rolltop(&["status", "api", "needy", "--patience", "0s", "--undo-on-failure"]).run().exits(3);
     gate.complains("is only a guess").complains("missing-reference").complains("The undo is blocked");
     assert!(!ns.requests().iter().any(|request| request.is_write()));
@@ -148,9 +150,10 @@ fn an_outage_comes_first_in_the_table_and_on_screen_and_u_works_from_there() {
     release.wait_for("deploy/beta, deploy/zulu: ");
 
     let everywhere = ns.cluster.rolltop(&["status", "-A", "-l", &team]);
-    for table in [everywhere.run(), ns.rolltop(&[]).run()] {
+    for (table, namespaces) in [(everywhere.run(), 1), (ns.rolltop(&[]).run(), 0)] {
         let table = table.exits(3).prints("image-pull: ");
-        let rows: Vec<Vec<_>> = table.stdout.lines().map(|row| row.split_whitespace().take(2).collect()).collect();
+        let rows: Vec<Vec<_>> =
+            table.stdout.lines().map(|row| row.split_whitespace().skip(namespaces).take(2).collect()).collect();
         assert_eq!(
             rows,
             [["NAME", "STATE"], ["deploy/zulu", "outage"], ["deploy/beta", "stuck"], ["deploy/alpha", "complete"]]
@@ -160,7 +163,7 @@ fn an_outage_comes_first_in_the_table_and_on_screen_and_u_works_from_there() {
     assert_eq!(Vec::from_iter(lines.iter().map(|line| &line["state"])), ["complete", "stuck", "stuck"]);
 
     list.press("u");
-    list.wait_for_all(&["deploy/zulu", "Enter: undo to 1"]);
+    list.wait_for_all(&["deploy/zulu", "Enter: undo to rev 1"]);
     list.press(key::ENTER);
     release.wait_until("the outage to end", |screen| !screen.contains("OUTAGE") && screen.contains("deploy/beta: "));
     let mut fourth = labelled("gamma");

@@ -51,7 +51,7 @@ fn each_trouble_is_named_and_mended(major: u8) {
         );
 
         terminal.press("u");
-        shows(&terminal, &[&format!("Enter: roll back to #{good}")]);
+        shows(&terminal, &[&format!("Enter: undo to #{good}")]);
         terminal.press(key::ENTER);
         shows(&terminal, &["COMPLETE", &format!("helm/shop #{}", good + 2)]);
         assert!(!terminal.text().contains("does not restore"), "{}", terminal.text());
@@ -73,7 +73,7 @@ fn each_trouble_is_named_and_mended(major: u8) {
     replayed("6").exits(3).prints("Service web has no endpoints");
     // The rest of the line is masked, since it comes from the Job's command.
     replayed("12").exits(3).prints("Job migrate has failed: ERROR");
-    let report = rolltop(["export"]).arg(&recording).run().exits(0).stdout;
+    let report = rolltop(["export", "--full"]).arg(&recording).run().exits(0).stdout;
     let of_release = report.split_once("# Rollout of").unwrap().0;
     assert!(of_release.starts_with("# Release helm/shop"), "{of_release}");
     for text in ["DB\\_HOST", "(`no-traffic`)", "(`job-failed`)", "a rollback, which made Helm revision 13"] {
@@ -109,16 +109,18 @@ fn a_member_on_its_own_agrees_with_the_release_and_points_to_the_rollback() {
         .prints("An undo would not help");
     shop.rolltop(&[]).run().exits(3).prints("no-traffic: Service web has no endpoints");
     let member = shop.rolltop(&["deploy/web"]).terminal(100, 30);
-    member.wait_for("no endpoints");
+    member.wait_for_all(&["no endpoints", "u undo helm/shop"]);
     member.press("u");
-    shows(&member, &["Undo", "An undo would not help, since it changes only the pods.", &rollback]);
+    shows(&member, &["service/web", "wbe → web", "Enter: undo to #1"]);
     let release = gate("helm/shop").arg("--undo-on-failure").run().exits(3);
-    release.prints("A rollback would help").complains("The undo has finished");
+    release.prints("An undo of the release would help").complains("The undo has finished");
     gate("deploy/web").run().exits(0);
 
     shop.upgrade("dbHost=db-new").exits(0);
     until("the config to be blamed", || gate("deploy/api").run(), |run| run.stdout.contains(&rollback));
-    shop.rolltop(&["undo", "deploy/api", "--dry-run"]).run().prints(&format!("Roll back the Helm release: {rollback}"));
+    shop.rolltop(&["undo", "deploy/api", "--dry-run"])
+        .run()
+        .prints(&format!("Undo the whole Helm release: {rollback}"));
 
     let terminal = shop.rolltop(&["helm/shop"]).terminal(100, 30);
     terminal.wait_for("deploy/api");

@@ -27,7 +27,7 @@ fn a_kubeconfig_that_is_replaced_does_not_move_helm_and_an_edit_after_the_previe
             shop.rolltop(&["helm/shop"]).kubeconfig(&kubeconfig).env("TMPDIR", scratch.path()).terminal(80, 24);
         terminal.wait_for("COMPLETE");
         terminal.press("u");
-        terminal.wait_for("Enter: roll back to #1");
+        terminal.wait_for("Enter: undo to #1");
         shop.ns.patch("cm/app", json!({"data": {"value": "by hand"}}));
         terminal.press(key::ENTER);
         terminal.wait_for("Since the preview, something has changed ConfigMap app.");
@@ -47,7 +47,7 @@ fn a_kubeconfig_that_is_replaced_does_not_move_helm_and_an_edit_after_the_previe
         terminal.press("u");
         terminal.wait_for("type shop");
         terminal.press("shop");
-        terminal.wait_for("Enter: roll back to #1");
+        terminal.wait_for("Enter: undo to #1");
         terminal.press(key::ENTER);
         terminal.wait_for("#2 → #3");
         crate::support::until(

@@ -39,6 +39,7 @@ fn recording_holds_none(file: &Path) {
     for format in ["markdown", "json", "cast"] {
         holds_none(&rolltop(["export", "--show-secrets", "-o", format]).arg(file).run().exits(0).to_string());
     }
+    holds_none(&rolltop(["export", "--show-secrets", "--full"]).arg(file).run().exits(0).to_string());
 }
 
 fn record(ns: &Namespace, flags: &[&str]) {
@@ -132,7 +133,7 @@ fn advice_names_the_cluster_and_never_a_token() {
     let status = ns.rolltop(&["status", "api", "--watch=false", "--token", token.trim()]);
     let undo = format!("rolltop undo deploy/api -n {} --to-revision 1 --context {}", ns.name, context.trim());
     let output = until("the advice", || status.run(), |output| output.stdout.contains(&undo));
-    assert!(!output.to_string().contains(token.trim()));
+    assert!(!output.stdout.contains(token.trim()) && !output.stderr.contains(token.trim()));
 }
 
 #[test]
@@ -151,6 +152,6 @@ fn config_with_a_hash_in_its_name_is_compared_by_its_values() {
         prints_none(&ns.rolltop(command), &["ConfigMap settings DB_HOST: db → db-new"]);
     }
     let file = ns.file("hashed.jsonl.gz", "");
-    ns.rolltop(&["status", "api", "--watch=false", "--record-overwrite", "--record"]).arg(&file).run().exits(0);
+    ns.rolltop(&["status", "api", "--watch=false", "--record-overwrite"]).arg("--record").arg(&file).run().exits(0);
     recording_holds_none(&file);
 }

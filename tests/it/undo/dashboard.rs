@@ -35,7 +35,7 @@ fn catch_up(terminal: &Terminal) {
 #[ignore = "needs a cluster"]
 fn a_blocker_needs_the_name_typed_and_no_paste_confirms() {
     let ns = with_pruned_config("undo-ui-blocked");
-    let terminal = open(dashboard(&ns), "undo to 2");
+    let terminal = open(dashboard(&ns), "undo to rev 2");
     terminal.press("u");
     terminal.wait_for_all(&["Blocked: ConfigMap pruned is gone.", "type api"]);
     terminal.press(key::ENTER);
@@ -45,12 +45,12 @@ fn a_blocker_needs_the_name_typed_and_no_paste_confirms() {
     terminal.wait_for("type api");
 
     terminal.press("j");
-    terminal.wait_for("Enter: undo to 1");
+    terminal.wait_for("Enter: undo to rev 1");
     terminal.press("G");
     terminal.wait_for("An undo does not change: replicas");
     terminal.paste("\r\n");
     catch_up(&terminal);
-    terminal.wait_for("Enter: undo to 1");
+    terminal.wait_for("Enter: undo to rev 1");
     assert_eq!(writes(&ns), 0);
 }
 
@@ -62,10 +62,10 @@ fn the_typed_name_overrides_a_blocker() {
     observed(&ns);
     ns.patch_pod(json!({"serviceAccountName": "default"}));
     observed(&ns);
-    let terminal = open(dashboard(&ns), "undo to 2");
+    let terminal = open(dashboard(&ns), "undo to rev 2");
     terminal.press("u");
     terminal.wait_for("type api");
-    confirm(&terminal, "api", "undo to 2");
+    confirm(&terminal, "api", "undo to rev 2");
     ns.wait_for("deploy/api", |it| it["spec"]["template"]["spec"]["serviceAccountName"] == "gone");
 }
 
@@ -73,13 +73,13 @@ fn the_typed_name_overrides_a_blocker() {
 #[ignore = "needs a cluster"]
 fn pause_a_waiting_change_undo_and_resume_then_restart() {
     let ns = released("undo-ui-paused", &["v2"]);
-    let terminal = open(dashboard(&ns), "undo to 1");
+    let terminal = open(dashboard(&ns), "undo to rev 1");
     confirm(&terminal, "P", "pause");
     terminal.wait_for("paused by rolltop");
     release(&ns, "v3");
     terminal.wait_for("no revision yet");
-    confirm(&terminal, "u", "undo to 2 and resume");
-    terminal.wait_gone("Undo to revision");
+    confirm(&terminal, "u", "undo to rev 2 and resume");
+    terminal.wait_gone("Undo to rev");
     // The write's reply closes the preview, and may come before the watch shows that it is resumed.
     terminal.wait_for("COMPLETE");
     terminal.wait_gone("no revision yet");
@@ -95,9 +95,9 @@ fn pause_a_waiting_change_undo_and_resume_then_restart() {
 fn a_release_between_preview_and_enter_is_left_intact() {
     let ns = released("undo-ui-landed", &["v2"]);
     let gateway = Gateway::start(&ns.cluster);
-    let terminal = open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to 1");
+    let terminal = open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to rev 1");
     terminal.press("u");
-    terminal.wait_for("Enter: undo to 1");
+    terminal.wait_for("Enter: undo to rev 1");
     release(&ns, "v3");
     terminal.wait_for("another release has landed");
     terminal.press(key::ENTER);
@@ -106,7 +106,7 @@ fn a_release_between_preview_and_enter_is_left_intact() {
 
     // One that lands while the write is on its way can only be caught by the server.
     terminal.press(key::ESC);
-    terminal.wait_for("undo to 2");
+    terminal.wait_for("undo to rev 2");
     let (cluster, namespace) = (ns.cluster.clone(), ns.name.clone());
     gateway.rule(move |asked| {
         if asked.is_write() {
@@ -114,7 +114,7 @@ fn a_release_between_preview_and_enter_is_left_intact() {
         }
         Answer::Pass
     });
-    confirm(&terminal, "u", "undo to 2");
+    confirm(&terminal, "u", "undo to rev 2");
     terminal.wait_for("another release has landed");
     assert_eq!(tag(&ns), "v4");
 }
@@ -125,11 +125,11 @@ fn a_revert_leads_the_verdict_and_rings() {
     let ns = Namespace::new("undo-ui-revert");
     create(&ns, deployment("api", 0));
     release(&ns, "v2");
-    let terminal = open(dashboard(&ns), "undo to 1");
-    confirm(&terminal, "u", "undo to 1");
+    let terminal = open(dashboard(&ns), "undo to rev 1");
+    confirm(&terminal, "u", "undo to rev 1");
     terminal.wait_for("3 (was 1)");
     ns.kubectl(&["set", "image", "deploy/api", "app=lab.invalid/app:v2", "--field-manager=argocd-controller"]);
-    terminal.wait_for_all(&["The undo was reverted: argocd-controller", "4 (was 2)", "undo to 3"]);
+    terminal.wait_for_all(&["The undo was reverted: argocd-controller", "4 (was 2)", "undo to rev 3"]);
     terminal.wait_until("the bell", |_| terminal.bells() > 0);
 }
 
@@ -156,7 +156,7 @@ fn read_only_offers_and_sends_nothing() {
 fn each_check_shows_as_it_arrives_and_a_slow_one_can_be_skipped() {
     let ns = with_pruned_config("undo-ui-slow");
     let gateway = Gateway::start(&ns.cluster);
-    let terminal = open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to 2");
+    let terminal = open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to rev 2");
     let config = |asked: &crate::support::Asked| asked.target.contains("configmaps/pruned");
     let answer = hold(&gateway, config);
     terminal.press("u");
@@ -171,7 +171,7 @@ fn each_check_shows_as_it_arrives_and_a_slow_one_can_be_skipped() {
     terminal.press(key::ESC);
     terminal.press("u");
     terminal.wait_for_all(&["Still checking: config and volumes.", "s skips the wait"]);
-    confirm(&terminal, "s", "undo to 2 without those checks");
+    confirm(&terminal, "s", "undo to rev 2 without those checks");
     terminal.wait_for("(revision 2, which is now 4)");
 }
 
@@ -183,7 +183,7 @@ fn c_copies_the_command_that_the_preview_shows() {
         helm::upgrade(&ns, 3, &["--set", &format!("replicas=0,image.tag={tag}")]);
         observed(&ns);
     }
-    let terminal = open(dashboard(&ns), "undo to 1");
+    let terminal = open(dashboard(&ns), "undo to rev 1");
     let command = format!("rolltop undo helm/api --to-revision 1 -n {} --context lab", ns.name);
     terminal.press("u");
     terminal.wait_for(&command);

@@ -324,8 +324,8 @@ fn flux_blocks_a_helm_rollback_until_it_is_suspended() {
     create(&ns, object(HELM, "HelmRelease", "shop", json!({"interval": "5m"})));
     mark(&ns, json!({"labels": {"helm.toolkit.fluxcd.io/name": "shop", "helm.toolkit.fluxcd.io/namespace": ns.name}}));
     for (revision, status) in [(1, "deployed"), (2, "failed")] {
-        let record =
-            json!({"version": revision, "info": {"status": status}, "manifest": deployment("api", 0).to_string()});
+        let manifest = deployment("api", 0).to_string().replace("app:v1", &format!("app:v{revision}"));
+        let record = json!({"version": revision, "info": {"status": status}, "manifest": manifest});
         crate::helm::store(&ns, revision, status, record.to_string().as_bytes());
     }
     let rollback = || ns.rolltop(&["undo", "helm/api", "--dry-run"]).run();

@@ -149,7 +149,7 @@ fn a_guess_waits_for_the_events_and_is_not_made_without_them() {
     terminal.press("u");
     terminal.wait_for("The events that tell which revisions failed");
     events_may_come.set(()).unwrap();
-    terminal.wait_for("Undo to revision 1");
+    terminal.wait_for("Undo to rev 1");
 
     let blind = ns.account("blind", &[READ_CORE, &[("apps", "deployments", "patch")]].concat());
     undo(&ns, LAST_GOOD)

@@ -11,11 +11,11 @@ const WAITING: &str = "Waiting for the write to finish";
 fn the_dashboard_waits_for_its_write_until_a_second_ctrl_c() {
     let ns = released("undo-quit-ui", &["v2"]);
     let gateway = Gateway::start(&ns.cluster);
-    let start = || open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to 1");
+    let start = || open(dashboard(&ns).kubeconfig(gateway.kubeconfig(&ns)), "undo to rev 1");
 
     let _never = hold(&gateway, Asked::is_write);
     let mut terminal = start();
-    confirm(&terminal, "u", "undo to 1");
+    confirm(&terminal, "u", "undo to rev 1");
     terminal.press(&key::CTRL_C.repeat(2));
     terminal.exits(1);
     terminal.wait_for("The outcome of the undo is unknown");
@@ -23,7 +23,7 @@ fn the_dashboard_waits_for_its_write_until_a_second_ctrl_c() {
 
     let answer = hold(&gateway, Asked::is_write);
     let mut terminal = start();
-    confirm(&terminal, "u", "undo to 1");
+    confirm(&terminal, "u", "undo to rev 1");
     terminal.press("qq");
     terminal.wait_for(WAITING);
     answer();

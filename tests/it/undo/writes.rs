@@ -290,7 +290,7 @@ fn on_a_terminal_it_asks_and_holds_to_what_it_showed() {
     let ns = released("undo-asks", &["v2"]);
     let answer = |meanwhile: &dyn Fn(), answer: &str, said: &str, code| {
         let mut terminal = undo(&ns, &["--to-revision", "1"]).terminal(200, 50);
-        terminal.wait_for("Undo to revision 1? [y/N]");
+        terminal.wait_for("Undo to rev 1? [y/N]");
         meanwhile();
         terminal.press(&format!("{answer}{}", key::ENTER));
         terminal.wait_for(said);

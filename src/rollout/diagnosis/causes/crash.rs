@@ -9,7 +9,7 @@ use crate::rollout::diagnosis::{Context, commands, logs, restarts};
 use crate::rollout::model::Event;
 use crate::rollout::model::change::{Feed, LogRef};
 use crate::rollout::model::pod::{ContainerStatus, Exit, Pod};
-use crate::rollout::model::spec::Role;
+use crate::rollout::model::spec::{ConfigKind, Role};
 use crate::text::{clip, count};
 
 const MESSAGE_WIDTH: usize = 480;
@@ -103,9 +103,21 @@ impl<'a> Crash<'a> {
         logs::newest(self.context, |log| is_its_own(log) && log.reading.is_none())
     }
 
+    /// Its termination message. That may quote the pod's Secrets, which are read with its log, so it waits for the log.
+    fn message(&self) -> &'a str {
+        let Self { context, pod, exit, .. } = self;
+        let is_read = || context.tracker.has_log_of(pod) || context.tracker.feeds.answered(&Feed::Log(self.log_ref()));
+        let uses_secrets = || {
+            let own = context.revisions.iter().filter(|revision| revision.pods.iter().any(|it| it.uid == pod.uid));
+            let templates = own.map(|revision| &revision.template).chain([&context.workload.template]);
+            templates.flat_map(|it| it.spec.config_uses()).any(|used| used.config.kind == ConfigKind::Secret)
+        };
+        if exit.message.is_empty() || is_read() || !uses_secrets() { &exit.message } else { "" }
+    }
+
     /// The line of its termination message or its log that says why, if one does.
     pub fn error_line(&self) -> Option<String> {
-        let message: Vec<_> = self.exit.message.lines().filter(|line| !line.trim().is_empty()).collect();
+        let message: Vec<_> = self.message().lines().filter(|line| !line.trim().is_empty()).collect();
         logs::explanation(&message).or_else(|| logs::explanation(&self.log()))
     }
 
@@ -137,6 +149,6 @@ impl<'a> Crash<'a> {
                 .then(|| commands::logs(context, &pod.name, &status.name, !pod.finished() && status.restarts > 0)),
             ..cause
         };
-        cause.noting([clip(exit.message.trim(), MESSAGE_WIDTH).into()]).noting(logs::excerpt(&self.log()))
+        cause.noting([clip(self.message().trim(), MESSAGE_WIDTH).into()]).noting(logs::excerpt(&self.log()))
     }
 }

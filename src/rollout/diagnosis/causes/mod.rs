@@ -194,10 +194,10 @@ impl Cause {
             UndoHelps::No if self.code == CauseCode::NoTraffic && !self.is_of_helm => {
                 "would not help, since it changes only the pods"
             }
-            UndoHelps::No if self.is_old && self.is_of_helm => "of this revision alone would not help",
+            UndoHelps::No if self.is_old && self.is_of_helm => "to its last revision would not help",
             UndoHelps::No => "would not help",
         };
-        format!("{} {helps}.", if self.is_of_helm { "A rollback" } else { "An undo" })
+        format!("{} {helps}.", if self.is_of_helm { "An undo of the release" } else { "An undo" })
     }
 
     /// It counts against the revision.

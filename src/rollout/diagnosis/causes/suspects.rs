@@ -182,7 +182,9 @@ fn edited_config(context: &Context, group: &Group, cause: Cause) -> Cause {
     let how = if rollback.is_some() { " by undoing the Helm release" } else { "" };
     Cause {
         summary: format!("{} {reason}.", cause.summary),
-        fix: format!("Restore {names}{how}: an undo leaves it as it is. Until then, keep the old pods running."),
+        fix: format!(
+            "Restore {names}{how}: an undo of the pods leaves it as it is. Until then, keep the old pods running."
+        ),
         undo_helps: UndoHelps::No,
         ..cause
     }

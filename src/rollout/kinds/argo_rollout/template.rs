@@ -78,6 +78,7 @@ fn fill_within(parent: &mut Value) {
                 "secret" | "configMap" | "downwardAPI" | "projected" if is_volume => json!({"defaultMode": 420}),
                 "hostPath" => json!({"type": ""}),
                 "serviceAccountToken" => json!({"expirationSeconds": 3600}),
+                "volumeClaimTemplate" => json!({"metadata": {}}),
                 "spec" => json!({"volumeMode": "Filesystem"}),
                 "requests" | "limits" | "overhead" => {
                     let amounts = item.as_object_mut().into_iter().flat_map(|amounts| amounts.values_mut());

@@ -13,6 +13,11 @@ pub enum Tool {
 }
 
 impl Tool {
+    /// Its usual field manager.
+    pub fn manager(self) -> &'static str {
+        if self == Self::Helm { "helm" } else { "argocd-controller" }
+    }
+
     /// The tool that writes under this field manager.
     pub fn of_manager(manager: &str) -> Option<Self> {
         match manager {

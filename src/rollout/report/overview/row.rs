@@ -124,7 +124,12 @@ impl Row {
         // A member's row tells its own cause, so the release's tells what changed.
         let is_told = members.iter().any(|member| member.needs_attention());
         row.cause = report.causes.first().filter(|_| state.troubled() && !is_told).map(|shared| shared.cause.code);
-        row.headline = match report.changes() {
+        row.headline = match report
+            .record
+            .as_ref()
+            .filter(|it| it.from.is_some())
+            .map_or_else(|| report.changes(), |it| it.brief())
+        {
             _ if state != State::Complete && !is_told => report.summary(),
             changes if changes.is_empty() || report.is_undone_by_members() => {
                 count(report.rollouts().count(), "workload")

@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use super::{Group, Listed, Screen, Sources, Workloads};
 use crate::rollout::diagnosis::config;
 use crate::rollout::model::edited::{Edited, HelmRevision, Scaling, Written};
-use crate::rollout::model::release::{self, Record, ReleaseName, Tool};
+use crate::rollout::model::release::{Record, ReleaseName, Tool};
 use crate::rollout::model::spec::ConfigKind;
 use crate::rollout::model::template::Template;
 use crate::rollout::model::{Area, ObjectId, Workload, last_writer};
@@ -131,15 +131,15 @@ fn of_helm(revision: &HelmRevision) -> Option<Entry> {
     };
     let status = if revision.status.succeeded() { String::new() } else { format!(" ({})", revision.status.word()) };
     let compared = record.filter(|record| record.from.is_some());
-    let changes = compared.map(|record| format!(": {}", release::summary(&record.changes))).unwrap_or_default();
+    let changes = compared.map(|record| format!(": {}", record.brief())).unwrap_or_default();
     let what = format!("{numbers}{how}{status}{changes}");
-    let entry = Entry::of_release(&revision.release, revision.created?, what, "helm".into());
+    let entry = Entry::of_release(&revision.release, revision.created?, what, Tool::Helm.manager().into());
     Some(Entry { detail: compared.map_or(entry.detail, |record| Detail::Record(record.clone())), ..entry })
 }
 
 fn syncs(name: &ReleaseName, report: &ReleaseReport) -> Vec<Entry> {
     let Some(watched) = &report.application else { return Vec::new() };
-    let by = |user: &Name| if user.is_empty() { "argocd-controller".into() } else { user.clone() };
+    let by = |user: &Name| if user.is_empty() { Tool::ArgoCd.manager().into() } else { user.clone() };
     let history = commits::history(watched, &report.members);
     let finished = history.iter().filter_map(|synced| {
         let what = format!("synced {}: {}", synced.entry.commits, synced.summary);
@@ -157,7 +157,12 @@ fn syncs(name: &ReleaseName, report: &ReleaseReport) -> Vec<Entry> {
 
 /// A workload whose revisions have not been read has an entry from its metadata alone.
 fn of_workloads(workloads: &Workloads, is_own: impl Fn(&str, Time) -> bool) -> Vec<Entry> {
-    let read = workloads.all.values().flat_map(|listed| listed.revisions.iter().flatten());
+    let read = workloads.all.values().flat_map(|listed| {
+        // Only a workload's latest revisions have a known writer. The others are taken for its release's.
+        let tool = listed.release.as_ref().map_or("", |release| release.tool.manager());
+        let is_own = &is_own;
+        listed.revisions.iter().flatten().filter(move |it| is_own(if it.by.is_empty() { tool } else { &it.by }, it.at))
+    });
     let unread = workloads.all.values().filter(|listed| listed.revisions.is_none() && listed.workload.run.is_none());
     let unread = unread.filter_map(|Listed { workload, .. }| {
         let writer = last_writer(&workload.writers, Area::Template).filter(|it| is_own(&it.manager, it.at))?;
@@ -168,7 +173,7 @@ fn of_workloads(workloads: &Workloads, is_own: impl Fn(&str, Time) -> bool) -> V
         let what = format!("{verb}: {}", workload.template.short_images());
         Entry::of_workload(workload, writer.at, what, Some(&writer.manager))
     });
-    read.filter(|entry| is_own(&entry.by, entry.at)).cloned().chain(unread).collect()
+    read.cloned().chain(unread).collect()
 }
 
 /// A write to `scale` leaves no time. The controller's events have one, and those after a rollout are scaling.

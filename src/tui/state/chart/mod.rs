@@ -178,9 +178,9 @@ impl<'a> Chart<'a> {
         let ((bottom, top), mut height) = (scale.span(row), 0);
         let shares = column.stack.iter().map(|(layer, count)| {
             height += count;
-            (height.min(top) - (height - count).max(bottom), std::cmp::Reverse(*layer))
+            (height.min(top) - (height - count).max(bottom), *layer)
         });
-        let (_, std::cmp::Reverse(layer)) = shares.filter(|(share, _)| *share > 0).max()?;
+        let (_, layer) = shares.filter(|(share, _)| *share > 0).max()?;
         let eighths = ((height - bottom) * 8 / scale.pods_in_a_row).max(1) as usize;
         Some((layer, PART_BLOCKS.get(eighths - 1).copied().unwrap_or(layer.symbol().1)))
     }

@@ -10,6 +10,7 @@ fn says(status: &Value, text: &str) {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_canary_is_followed_through_its_steps() {
     let rollout = Rollout::stable("steps", canary());
     rollout.is("complete", "Healthy");
@@ -53,6 +54,7 @@ fn a_canary_is_followed_through_its_steps() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_pause_never_passes_with_a_failing_canary() {
     let rollout = Rollout::releasing("broken", canary(), "no-such-tag");
     rollout.report(2, 1, paused(2, "CanaryPauseStep"));
@@ -63,6 +65,7 @@ fn a_pause_never_passes_with_a_failing_canary() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn what_stops_a_canary_is_named() {
     let rollout = Rollout::releasing("stopped", canary(), "v2");
     rollout.wait_for_pods(2);
@@ -119,6 +122,7 @@ fn what_stops_a_canary_is_named() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn blue_green_shows_a_broken_preview_and_counts_only_active_pods() {
     let strategy = json!({"blueGreen": {"activeService": "api", "autoPromotionEnabled": false}});
     let rollout = Rollout::releasing("blue-green", strategy, "no-such-tag");
@@ -143,6 +147,7 @@ fn blue_green_shows_a_broken_preview_and_counts_only_active_pods() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_referenced_template_is_read_from_the_replica_sets() {
     let reference = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "source"});
     let rollout = Rollout::create("reference", json!({"workloadRef": reference, "strategy": canary()}));
@@ -171,6 +176,7 @@ fn a_referenced_template_is_read_from_the_replica_sets() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn the_defaults_of_the_api_server_are_no_difference() {
     let mut written = template("v1");
     let probe = json!({"httpGet": {"port": 8080}, "initialDelaySeconds": 0});

@@ -5,6 +5,7 @@ use serde_json::json;
 use super::*;
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_small_screen_tells_the_step_the_wait_and_the_health() {
     let mut strategy = canary();
     strategy["canary"]["trafficRouting"] = json!({"nginx": {"stableIngress": "api"}});
@@ -31,5 +32,5 @@ fn a_small_screen_tells_the_step_the_wait_and_the_health() {
     let manifest = rollout
         .ns
         .file("api.json", json!({"apiVersion": API, "kind": "Rollout", "metadata": {"name": "api"}}).to_string());
-    rollout.ns.rolltop(&["status", "-f"]).arg(manifest).run().exits(3);
+    rollout.ns.rolltop(&["status"]).arg("-f").arg(manifest).run().exits(3);
 }

@@ -9,6 +9,7 @@ fn image(object: &Value) -> &Value {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn promote_ends_a_pause_and_skips_a_running_step_only_when_asked() {
     let rollout = Rollout::releasing("promote", canary(), "v2");
     let status = || rollout.get()["status"].clone();
@@ -45,6 +46,7 @@ fn promote_ends_a_pause_and_skips_a_running_step_only_when_asked() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn a_write_is_refused_once_the_release_has_moved_on() {
     let rollout = Rollout::releasing("moved", canary(), "v2");
     let next_pause = || paused(3, "CanaryPauseStep");
@@ -65,6 +67,7 @@ fn a_write_is_refused_once_the_release_has_moved_on() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_undo_goes_to_the_stable_revision_or_offers_to_skip_the_steps() {
     let rollout = Rollout::releasing("undo", canary(), "v2");
     rollout.set_template(template("v3"));
@@ -90,6 +93,7 @@ fn an_undo_goes_to_the_stable_revision_or_offers_to_skip_the_steps() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn an_undo_writes_to_the_object_that_holds_the_template() {
     let reference = json!({"apiVersion": "apps/v1", "kind": "Deployment", "name": "source"});
     let rollout = Rollout::create("undo-reference", json!({"workloadRef": reference, "strategy": canary()}));
@@ -116,6 +120,7 @@ fn an_undo_writes_to_the_object_that_holds_the_template() {
 }
 
 #[test]
+#[ignore = "needs a cluster"]
 fn where_argo_cd_would_revert_an_undo_it_offers_an_abort() {
     let rollout = Rollout::releasing("abort", canary(), "v2");
     let ns = &rollout.ns;
