@@ -166,6 +166,8 @@ pub(super) fn words(workload: &Workload, advance: &Advance, rollout: Option<&Rol
     let mut cautions = Vec::new();
     if *advance != Advance::Abort {
         cautions.extend(rollout.and_then(|rollout| rollout.causes.first()).map(|cause| cause.summary.clone()));
+        let metric = rollout.and_then(|rollout| rollout.steps.as_ref()?.failing_metric());
+        cautions.extend(metric.map(|metric| format!("The metric {metric}.")));
         cautions.extend(promotion.has(TroubleKind::Aborted).then(|| "This also clears the abort.".into()));
     }
     Words {

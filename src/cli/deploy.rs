@@ -10,7 +10,9 @@ use super::exit::Usage;
 use super::output;
 use super::target::{Targets, Wanted};
 use crate::cluster::{ConnectOptions, Destination, Link};
+use crate::input;
 use crate::rollout::model::ObjectId;
+use crate::text::{clean, some_of};
 use crate::watch::Owner;
 use crate::watch::deploy::{Aim, CommandLine, Deploy, DeployCommand, Files, Streams};
 use crate::watch::owner::Selector;
@@ -37,6 +39,17 @@ impl Args {
             );
             ensure!(!readonly, super::READ_ONLY);
         }
+        let followed = targets.paths();
+        let Some(line) = CommandLine::new(&self.deploy).filter(|_| !followed.is_empty()) else { return Ok(()) };
+        let (shared, others): (Vec<_>, Vec<_>) = line.manifests().into_iter().partition(|it| followed.contains(it));
+        ensure!(
+            targets.recursive || !line.is_recursive() || !shared.iter().any(|path| path.is_dir()),
+            Usage("kubectl has -R and rolltop does not, so it would miss the folders within; give it -R too".into())
+        );
+        if !shared.is_empty() && !others.is_empty() {
+            let names = some_of(others.iter().map(|path| input::name(path)));
+            output::note(&clean(&format!("Not checked, since only kubectl is given it: {names}.")));
+        }
         Ok(())
     }
 
@@ -50,7 +63,10 @@ impl Args {
         let theirs = Destination::of(&aim.options()).ok();
         let namespace_matters = match wanted {
             Wanted::InFiles(objects) => {
-                objects.iter().map(|it| ObjectId::of(it, "")).any(|id| id.target().is_some() && id.namespace.is_empty())
+                // Beside objects that name their namespace, one that does not is taken to have none, unless it is a workload.
+                let ids = || objects.iter().map(|it| ObjectId::of(it, ""));
+                ids().all(|id| id.namespace.is_empty())
+                    || ids().any(|id| id.namespace.is_empty() && (id.target().is_some() || aim.names_a_namespace()))
             }
             // The command's own files may name the namespace.
             _ => aim.names_a_namespace() || line.is_none_or(|line| line.manifests().is_empty()),
@@ -85,7 +101,7 @@ impl Args {
     ) -> Deploy {
         let follows_helm = matches!(wanted, Wanted::Release(_));
         let command = CommandLine::new(&self.deploy).map(|line| DeployCommand {
-            applies_the_file: line.applies(&targets.paths()),
+            applies_the_file: line.applies(&targets.paths(), targets.recursive),
             makes_a_revision: follows_helm && line.makes_a_revision(),
             line,
         });

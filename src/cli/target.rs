@@ -14,6 +14,7 @@ use crate::helm::{ReleaseId, members};
 use crate::input;
 pub use crate::rollout::Target;
 use crate::rollout::model::Kind;
+use crate::rollout::model::release::is_hook;
 use crate::rollout::report::release::Subject;
 use crate::text::clean;
 use crate::watch::Owner;
@@ -219,7 +220,7 @@ impl Wanted {
             }
             Self::InFiles(objects) => {
                 place(&link.client, &objects.iter().filter_map(Named::of).collect::<Vec<_>>())?;
-                note_unchecked(objects);
+                check_names(objects)?;
                 Arc::new(Manifest { subject, objects: objects.clone() })
             }
             _ => Arc::new(Names { subject, targets: self.resolve(&link.client).await? }),
@@ -338,12 +339,17 @@ fn place(client: &Client, named: &[Named]) -> Result<Vec<Target>> {
     Ok(named.iter().map(target).filter(|target| seen.insert(target.clone())).collect())
 }
 
-fn note_unchecked(objects: &[Value]) {
+/// A Job that cannot be followed must not pass, unless it is a hook, which its own tool waits for.
+fn check_names(objects: &[Value]) -> Result<()> {
     let nameless = objects.iter().filter(|object| object["metadata"]["name"].as_str().is_none_or(str::is_empty));
+    if let Some(kind) = nameless.clone().filter(|it| !is_hook(it)).find_map(members::kind_of) {
+        bail!("a {kind} in the manifest has no name, so it cannot be followed; give it one, in place of generateName");
+    }
     let names: Vec<_> = nameless.filter_map(|it| Some(format!("a {} with no name", it["kind"].as_str()?))).collect();
     if !names.is_empty() {
         output::note(&clean(&format!("Not checked, since rolltop cannot follow them: {}.", names.join(", "))));
     }
+    Ok(())
 }
 
 pub fn release_id(link: &Link, name: &str) -> ReleaseId {

@@ -221,6 +221,7 @@ impl Simulation {
 pub(super) fn past(scenario: &Scenario, is_first: bool, most_restarts: usize) -> Result<Cluster> {
     let began = START - FIRST_REVISION - scenario.before.iter().map(Step::lasts).sum::<TimeDelta>();
     let mut cluster = Cluster::new(scenario, began);
+    cluster.settle();
     let mut instants = 0;
     let mut restarts = 0;
     let first = [Step::Wait(super::scenario::Span(FIRST_REVISION))];

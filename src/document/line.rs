@@ -22,6 +22,11 @@ pub enum Ink {
 }
 
 impl Ink {
+    /// For a code or a name, which masking must not alter.
+    pub fn verbatim(self, text: impl ToString) -> Line {
+        Line::default().and_verbatim(self, text.to_string())
+    }
+
     pub fn of(state: State) -> Self {
         match state {
             State::Failed | State::Degraded | State::Stuck => Self::Bad,

@@ -154,6 +154,8 @@ pub(super) fn hooks(release: &Release) -> impl Iterator<Item = (&StoredHook, Hoo
     release.hooks.iter().filter_map(move |stored| {
         let event = stored.events.iter().flatten().find(|event| event.ends_with(operation))?;
         let succeeded = match stored.last_run.as_ref().map(|run| run.phase.as_str()) {
+            // Helm was given --no-hooks.
+            Some("") if release.status.succeeded() => return None,
             _ if release.status.succeeded() => Some(true),
             _ if release.status == Status::PendingRollback => None,
             Some("Succeeded") => Some(true),

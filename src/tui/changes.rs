@@ -84,8 +84,8 @@ impl Dashboard {
         }
         let replies = self.ask_the_simulation(&change, Command::Write);
         self.effect_runner.spawn(async move {
-            let results = futures::future::join_all(replies).await.into_iter();
-            let result: Result<(), _> = results.map(|result| result.unwrap_or(Err(UNAVAILABLE.into()))).collect();
+            let mut results = futures::future::join_all(replies).await.into_iter();
+            let result = results.try_for_each(|result| result.unwrap_or(Err(UNAVAILABLE.into())));
             Message::Made(ticket, change, result.map_or_else(Outcome::NotMade, |()| Outcome::Made))
         });
     }

@@ -39,11 +39,7 @@ fn the_timeline_shows_pruned_gaps_templates_and_diffs() {
     let terminal = open(&ns);
     terminal.wait_for_all(&["app:v2 → v3", "1 is pruned (revisionHistoryLimit is 1)"]);
     terminal.press("4d");
-    terminal.wait_for_all(&[
-        "Diff: revision 2 → 3",
-        "-   - image: lab.invalid/app:v2",
-        "+   - image: lab.invalid/app:v3",
-    ]);
+    terminal.wait_for_all(&["Diff: rev 2 → 3", "-   - image: lab.invalid/app:v2", "+   - image: lab.invalid/app:v3"]);
     terminal.press(&format!("{}j{}", key::ESC, key::ENTER));
     terminal.wait_for_all(&["Revision 2", "Template", "image: lab.invalid/app:v2"]);
     terminal.press("y");
@@ -72,7 +68,8 @@ fn the_pod_marked_as_next_is_the_one_that_stops() {
     let pods = ns.get("pods");
     let serving = pods["items"].as_array().unwrap().iter().filter(|pod| pod["status"]["phase"] == "Running");
     let names: Vec<_> = serving.map(|pod| pod["metadata"]["name"].as_str().unwrap()).collect();
-    let terminal = open(&ns);
+    // A small screen gives this pane's room to the trouble.
+    let terminal = ns.rolltop(&["api"]).terminal(100, 50);
     for (name, cost) in [(names[0], -1), (names[1], -2)] {
         ns.kubectl(&["annotate", "pod", name, &format!("controller.kubernetes.io/pod-deletion-cost={cost}")]);
         terminal.wait_for(&format!("Likely next: …{}", &name[name.len() - 5..]));

@@ -41,7 +41,7 @@ fn an_empty_service_fails_the_gate_unless_it_may_not_be_read() {
     // Whether the cluster has Rollouts depends on which tests have run.
     let rules = [READ_CORE, &[("argoproj.io", "rollouts", "list,watch")]].concat();
     let table = ns.rolltop(&[]).kubeconfig(ns.account("list", &rules)).run().exits(0);
-    table.complains("Not checked: StatefulSets, DaemonSets and Services could not be listed.");
+    table.complains("Not checked: StatefulSets, DaemonSets, Jobs and Services could not be listed.");
     ns.rolltop(&["undo", "api", "--yes"]).run().exits(0);
     let served = json!([{"revision": 3, "count": 1}]);
     ns.status_when("the endpoint", |report| report["services"][0]["endpoints"]["ready"] == served);

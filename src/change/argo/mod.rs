@@ -11,10 +11,11 @@ use super::{Change, Effect, Finding, FindingCode, Standing, Step, Subject, Words
 use crate::cluster::{Client, application};
 use crate::rollout::Name;
 use crate::rollout::diagnosis::causes::UndoHelps;
-use crate::rollout::model::application::{Application, Automated, Undone, Watched, window};
+use crate::rollout::model::application::{Application, Automated, Commits, Resource, Undone, Watched, window};
 use crate::rollout::model::meta::{self, Stamp};
 use crate::rollout::report::release::argo::commits::{self, Outcome, Synced};
 use crate::rollout::report::release::{ReleaseReport, argo};
+use crate::rollout::revisions::finding::Reader;
 use crate::rollout::revisions::undo::{UndoPlan, Write};
 use crate::rollout::tracker::Freshness;
 use crate::text::some_of;
@@ -57,8 +58,7 @@ impl Sync {
 }
 
 fn subject(app: &Application) -> Subject {
-    let name = app.metadata.name.clone();
-    Subject { namespace: app.metadata.namespace.clone(), reference: format!("app/{name}"), name }
+    Subject { namespace: app.metadata.namespace.clone(), reference: app.reference(), name: app.metadata.name.clone() }
 }
 
 /// The table of commits. A sync that has not succeeded is in no history, and gets a row of its own.
@@ -82,7 +82,7 @@ pub fn choices(watched: &Watched, report: &ReleaseReport) -> Vec<Choice> {
             outcome => (if outcome.is_bad() { Fared::Badly } else { Fared::Unknown }, outcome.word().into()),
         };
         Choice {
-            pick: (!synced.is_current).then(|| Pick::Release(synced.entry.id)),
+            pick: (!synced.is_current).then_some(Pick::Release(synced.entry.id)),
             label: synced.entry.commits.to_string(),
             began: synced.began(),
             summary: synced.summary.clone(),
@@ -211,13 +211,20 @@ async fn go_back(
     let ending = last.filter(|_| app.is_syncing()).map(|running| {
         format!("The sync of {running} is still running. It is ended first, and a hook that is running is stopped.")
     });
+    let synced = meta::time(target.entry.deployed_at);
+    let added = target.revisions.iter().filter(|(rollout, _)| synced.is_some_and(|at| rollout.workload.created > at));
+    let added =
+        Some(some_of(added.map(|(rollout, _)| rollout.workload.target.reference()))).filter(|it| !it.is_empty());
+    let added = added.map(|names| format!("{names} was added since. It keeps running until Git no longer has it."));
+    let parameters =
+        if app.sources() == target.entry.sources() { "" } else { ", with the source and parameters it had then" };
     let words = Words {
         noun: "undo",
         title: format!("Go back to {to}"),
         verb: format!("go back to {to}"),
-        headline: format!("{headline} {to}. Its config comes back with its pods."),
+        headline: format!("{headline} {to}{parameters}. Its config comes back with its pods."),
         details: Vec::new(),
-        cautions: ending.into_iter().collect(),
+        cautions: ending.into_iter().chain(added).collect(),
         limits: Some("It runs no hook and prunes nothing. It cannot restore data, and Git stays as it is.".into()),
         done: format!("Going back to {to}{stopped}. {afterwards}"),
     };
@@ -289,12 +296,31 @@ fn about_the_target(watched: &Watched, target: &Synced, last_good: Option<&Synce
             format!("Hook {names} has run since {to}. Going back does not reverse what it did, such as a migration.");
         Finding::new(FindingCode::HookNotReversed, summary)
     });
-    failed.into_iter().chain(hooks).chain([unseen]).collect()
+    failed.into_iter().chain(rerun_job(&watched.application, to)).chain(hooks).chain([unseen]).collect()
+}
+
+/// A Job that is no hook is applied with the rest, so one that the earlier commit had, and that is gone, runs again.
+fn rerun_job(app: &Application, to: &Commits) -> Option<Finding> {
+    let is_job = |it: &&Resource| {
+        !it.hook && it.hook_type.is_empty() && it.id().target().is_some_and(|target| !target.kind.rolls_out())
+    };
+    let results = app.last_sync().and_then(|sync| sync.sync_result.as_ref()).filter(|it| it.commits != *to);
+    let results = results.into_iter().flat_map(|result| &result.resources).filter(is_job);
+    let pruned = some_of(results.clone().filter(|it| it.message == "pruned").map(|it| &it.name));
+    if !pruned.is_empty() {
+        let summary = format!("Job {pruned} was pruned since {to}, and would run again. Revert in Git, without it.");
+        return Some(Finding::new(FindingCode::RerunsJob, summary));
+    }
+    // A Job that was not pruned is still there, and one that has deleted itself leaves no sign.
+    let is_kept = app.status.resources.iter().filter(is_job).any(|it| it.requires_pruning);
+    let created = some_of(results.filter(|it| it.message.ends_with(" created") && !is_kept).map(|it| &it.name));
+    let summary = format!("Job {created} is no hook. If {to} has such a Job too, and it is gone, it runs again.");
+    (!created.is_empty()).then(|| Finding::new(FindingCode::RerunsJob, summary).stopping(Reader::Nobody))
 }
 
 /// Puts back the automatic sync that an undo turned off.
 pub fn resume(client: &Client, app: &Application) -> Result<Change, NoChange> {
-    let reference = format!("app/{}", app.metadata.name);
+    let reference = app.reference();
     if let Some(automated) = app.automated() {
         return Err(NoChange::Done { why: format!("{reference} has {automated} already."), revision: 0 });
     }

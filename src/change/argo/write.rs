@@ -16,6 +16,7 @@ use crate::rollout::model::meta::Stamp;
 
 const AUTOMATED: &str = "/spec/syncPolicy/automated";
 const ANNOTATION: &str = "/metadata/annotations/rolltop~1undone";
+const COPY: &str = "/status/operationState/operation/info";
 const PHASE: &str = "/status/operationState/phase";
 const LOOK_EVERY: Duration = Duration::from_millis(300);
 /// How long Argo CD may take to end a sync.
@@ -102,7 +103,10 @@ fn operations(sync: &Sync) -> Vec<Value> {
             let policy = app.spec.sync_policy.is_none().then(|| op("add", "/spec/syncPolicy", json!({})));
             // Without a refresh, Argo CD would first sync the commit that it last saw, which may be the bad one.
             let refresh = op("add", "/metadata/annotations/argocd.argoproj.io~1refresh", "normal");
-            policy.into_iter().chain([op("add", AUTOMATED, automated), refresh]).chain(remove(ANNOTATION)).collect()
+            let on = policy.into_iter().chain([op("add", AUTOMATED, automated), refresh]).chain(remove(ANNOTATION));
+            // The copy would bring the undo back once somebody turns the sync off again.
+            let has_copy = app.last_sync().is_some_and(|sync| !sync.operation.info.is_empty());
+            on.chain(has_copy.then(|| [same_sync(app), remove(COPY).into()].concat()).into_iter().flatten()).collect()
         }
     };
     [guards(app), rest].concat()

@@ -107,13 +107,17 @@ async fn stop_sync(client: &Client, mut app: Application) -> StopSync {
             break;
         }
         if !stop.commands.is_empty() {
-            stop.obstacles.push(format!("parent app {} self-heals, so stop its sync too", app.metadata.name));
+            stop.obstacles.push(format!("parent app {} syncs by itself, so stop its sync too", app.metadata.name));
         }
         stop.commands.insert(0, command);
         stop.exempt_from_set(client, &app).await;
         let Some(clue) = Clue::of_application(&app) else { break };
         match application::find(client, &clue, &app.id()).await {
-            Ok(Some(parent)) if restores_sync(&parent, &app) => app = parent,
+            Ok(Some(parent)) if manages_sync(&parent, &app) && syncs_at_once(&parent) => app = parent,
+            Ok(Some(parent)) if manages_sync(&parent, &app) && parent.id() != app.id() => {
+                stop.obstacles.push(format!("parent app {} does that at its next sync", parent.metadata.name));
+                break;
+            }
             Err(_) | Ok(None) if clue.sure => {
                 stop.obstacles.push(format!("parent app {} could not be read, and may turn sync on again", clue.name));
                 break;
@@ -151,10 +155,15 @@ fn covers_sync_policy(pointers: &[String]) -> bool {
     pointers.iter().any(|pointer| covering.contains(&pointer.as_str()))
 }
 
-fn restores_sync(parent: &Application, child: &Application) -> bool {
+/// Without selfHeal too, any difference begins a sync while Git has a commit that it has never synced.
+fn syncs_at_once(app: &Application) -> bool {
+    app.self_heals() || !(app.is_skipped() || app.runs(&app.status.sync.commits))
+}
+
+fn manages_sync(parent: &Application, child: &Application) -> bool {
     let child = child.id();
     let mut rules = parent.ignore_rules(&child);
-    parent.self_heals() && !rules.any(|rule| covers_sync_policy(&rule.json_pointers))
+    parent.automated().is_some() && !rules.any(|rule| covers_sync_policy(&rule.json_pointers))
 }
 
 /// Whether an ApplicationSet leaves an edit of this Application's sync policy alone.

@@ -81,14 +81,10 @@ pub async fn walk<F: Future<Output = Result<Release, String>>>(
     if let Some(current) =
         choices.first_mut().filter(|_| stored.first().is_some_and(|it| it.status != Status::Uninstalled))
     {
-        let fared = if report.state.troubled() { Fared::Badly } else { Fared::Unknown };
-        *current = Choice {
-            pick: None,
-            fared,
-            outcome: report.state.to_string(),
-            summary: report.changes(),
-            ..current.clone()
-        };
+        let state = report.state_of_revision();
+        let fared = if state.troubled() { Fared::Badly } else { Fared::Unknown };
+        *current =
+            Choice { pick: None, fared, outcome: state.to_string(), summary: report.changes(), ..current.clone() };
     }
     let choosing = choose(stored, read, report, wanted, &mut choices).await;
     Walk { choices, choosing }
@@ -134,7 +130,7 @@ async fn choose<F: Future<Output = Result<Release, String>>>(
     for (at, (stored, choice)) in earlier.iter().zip(choices.iter_mut().skip(1)).enumerate() {
         let is_wanted = wanted == Some(stored.revision);
         let is_searching = found.good.is_none() || !found.recent.last().is_some_and(|last| last.has_succeeded());
-        if !is_wanted && !(is_searching && at < MOST_SEARCHED) {
+        if !is_wanted && (!is_searching || at >= MOST_SEARCHED) {
             continue;
         }
         // A record that cannot be read could hide a better revision, but only the wanted one has to be read.

@@ -317,7 +317,7 @@ impl Writer {
             let mut body = Document::from_iter([format!("Seen from {} {until}. {}", self.clock(*from), cause.summary)]);
             body.preformatted("text", &cause.evidence);
             body.line(format!("Advice at the time: {} {}", cause.fix, cause.outlook()));
-            let code = Line::default().and_verbatim(Ink::Accent, cause.code.to_string());
+            let code = Ink::Accent.verbatim(cause.code);
             document.section(code.and(Ink::Plain, revision), body);
         }
         document

@@ -6,6 +6,7 @@ use super::json::{self, CauseLine};
 use super::text;
 use crate::command::Command;
 use crate::document::Document;
+use crate::document::line::Ink;
 use crate::rollout::diagnosis::causes::UndoHelps;
 use crate::rollout::diagnosis::notes::Note;
 use crate::rollout::diagnosis::state::State;
@@ -13,6 +14,7 @@ use crate::rollout::health::{Judged, Standing};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::Status;
 use crate::rollout::report::list::WorkloadRow;
+use crate::rollout::report::release::argo::children::Child;
 use crate::rollout::report::release::{ReleaseReport, SharedCause, argo};
 use crate::rollout::{Name, Time};
 use crate::text::{age, clip, span};
@@ -22,7 +24,12 @@ const HEADLINE_WIDTH: usize = 100;
 pub const UNDONE: &str = "undone";
 
 /// The members, with rows for other objects first.
-fn table<'a>(rows: impl Iterator<Item = &'a WorkloadRow> + Clone, objects: &[&Judged], now: Time) -> Document {
+fn table<'a>(
+    rows: impl Iterator<Item = &'a WorkloadRow> + Clone,
+    objects: &[&Judged],
+    children: Vec<Child>,
+    now: Time,
+) -> Document {
     let first = rows.clone().next().map(|row| &row.target.namespace);
     let skipped = usize::from(rows.clone().all(|row| Some(&row.target.namespace) == first));
     let cells = |row: &WorkloadRow| {
@@ -36,9 +43,17 @@ fn table<'a>(rows: impl Iterator<Item = &'a WorkloadRow> + Clone, objects: &[&Ju
         let detail = object.cause.as_ref().map_or_else(headline, |cause| cause.code.to_string());
         [object.id.namespace.to_string(), object.id.reference(), object.word(), since, String::new(), detail]
     };
-    let all = [head].into_iter().chain(objects.iter().map(object)).chain(rows.map(cells));
+    let child = |child: &Child| {
+        let (namespace, state) = (child.id.namespace.to_string(), child.state.to_string());
+        [namespace, child.reference(), state, String::new(), String::new(), child.commits.clone()]
+    };
+    let body: Vec<_> = objects.iter().map(object).chain(children.iter().map(child)).chain(rows.map(cells)).collect();
     let mut table = Document::default();
-    table.table(&[], all.map(|cells| cells.into_iter().skip(skipped)));
+    // The headlines are masked already, and the rest is names and codes.
+    let verbatim = |cells: [String; 6]| cells.into_iter().map(|cell| Ink::Plain.verbatim(cell));
+    if !body.is_empty() {
+        table.table(&[], [head].into_iter().chain(body).map(|cells| verbatim(cells).skip(skipped)));
+    }
     table
 }
 
@@ -61,7 +76,8 @@ pub fn ending(report: &ReleaseReport) -> Document {
         head.extend([format!("  {}  {}", owner.revisions, report.changes()).trim_end().into(), String::new()]);
     }
     let objects: Vec<_> = report.objects.objects.iter().filter(|object| object.needs_attention()).collect();
-    let table = table(report.members.iter().map(|member| &member.row), &objects, report.now);
+    let children = report.application.iter().flat_map(|watched| argo::children::of(watched, report.now));
+    let table = table(report.members.iter().map(|member| &member.row), &objects, children.collect(), report.now);
     let mut document = Document::from_iter(head);
     document.append(table).lines(report.quiet_objects().map(|quiet| format!("{quiet}.")));
     for SharedCause { cause, context, .. } in &report.causes {

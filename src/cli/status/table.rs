@@ -5,6 +5,7 @@ use anyhow::Result;
 use crate::cli::{Exit, output, overview};
 use crate::cluster::{self, Failure, Link};
 use crate::document::Document;
+use crate::document::line::Ink;
 use crate::rollout::Target;
 use crate::rollout::report::overview::{Group, Row};
 use crate::text::{age, clip};
@@ -21,7 +22,8 @@ pub async fn print(link: &Link, listing: &Listing, until: Until) -> Result<Exit>
         let detail = clip(&format!("{code}{}", crate::secret::mask(&row.headline)), HEADLINE_WIDTH).into();
         let since = row.since.map(|since| age(report.now - since)).unwrap_or_default();
         let (namespace, name) = (row.namespace.to_string(), format!("{indent}{}", row.name));
-        [namespace, name, row.word(), since, row.revision.to_string(), row.counts(), detail].into_iter().skip(skipped)
+        let cells = [namespace, name, row.word(), since, row.revision.to_string(), row.counts(), detail];
+        cells.into_iter().skip(skipped).map(|cell| Ink::Plain.verbatim(cell))
     };
     let rows = report.groups.iter().flat_map(|Group { row, members }| {
         let members = members.iter().filter(|member| member.needs_attention());

@@ -27,7 +27,7 @@ fn reader(id: &ObjectId) -> Option<Reader> {
     Some(match (id.group.as_str(), id.kind.as_str()) {
         ("", "Service") => |_, it| Facts::Service(service(it)),
         ("", "PersistentVolumeClaim") => |_, it| Facts::Claim(claim(it)),
-        ("", "Pod") => |_, it| Facts::Pod(pod(&it["status"])),
+        ("", "Pod") => |_, it| Facts::Pod(pod(it)),
         ("", "Event") => |_, it| Facts::Event(event(it)),
         ("networking.k8s.io", "Ingress") => |_, it| Facts::Ingress(ingress(it)),
         ("autoscaling", "HorizontalPodAutoscaler") => |_, it| {
@@ -207,7 +207,8 @@ fn claim(object: &Value) -> Claim {
     }
 }
 
-fn pod(status: &Value) -> Pod {
+fn pod(object: &Value) -> Pod {
+    let (spec, status): (PodSpec, _) = (typed(&object["spec"]), &object["status"]);
     let container = |container: &Value| {
         let (waiting, ended) = (&container["state"]["waiting"], &container["state"]["terminated"]);
         Container {
@@ -224,6 +225,7 @@ fn pod(status: &Value) -> Pod {
         message: message(&status["message"]),
         conditions: conditions(status).collect(),
         containers: containers.map(container).collect(),
+        is_unprobed: spec.containers.iter().any(|container| !container.is_probed()),
     }
 }
 

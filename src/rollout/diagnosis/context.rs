@@ -28,7 +28,7 @@ pub struct Context<'a> {
 impl<'a> Context<'a> {
     pub fn new(tracker: &'a Tracker, mut snapshot: Snapshot) -> Self {
         let progress =
-            snapshot.workload.target.kind.controller().progress(&mut snapshot, tracker).as_far_as_known(&snapshot);
+            snapshot.workload.target.kind.controller().progress(&mut snapshot, tracker).without_guessing(&snapshot);
         let current = snapshot.current().filter(|_| snapshot.pods_known);
         let mut groups = current.map(|revision| pending::groups(revision, snapshot.now)).unwrap_or_default();
         pending::leave_out(&mut groups, |pod| progress.skips(pod));

@@ -18,12 +18,15 @@ const FIRST_EVENT: TimeDelta = TimeDelta::seconds(5);
 /// A provisioner retries, and its first errors often pass.
 const PROVISIONING: TimeDelta = TimeDelta::minutes(2);
 /// Why a container waits, where only a change will end that.
-const WAITING_REASONS: [(&str, CauseCode); 7] = [
+const WAITING_REASONS: [(&str, CauseCode); 10] = [
     ("CrashLoopBackOff", CauseCode::CrashLoop),
     ("ErrImagePull", CauseCode::ImagePull),
     ("ImagePullBackOff", CauseCode::ImagePull),
     ("InvalidImageName", CauseCode::ImagePull),
     ("ErrImageNeverPull", CauseCode::ImagePull),
+    ("ImageInspectError", CauseCode::ImagePull),
+    ("RegistryUnavailable", CauseCode::ImagePull),
+    ("SignatureValidationFailed", CauseCode::ImagePull),
     ("CreateContainerConfigError", CauseCode::MissingConfig),
     ("RunContainerError", CauseCode::StartFailed),
 ];

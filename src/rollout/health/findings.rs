@@ -13,7 +13,7 @@ use crate::rollout::Time;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode, UndoHelps};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::health::object::{Facts, Lookup, Object, Reference};
+use crate::rollout::health::object::{Facts, Lookup, Object, Reference, condition};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::promotion::TemplateSource;
 use crate::text::{clip, some_of};
@@ -22,6 +22,8 @@ use crate::text::{clip, some_of};
 const ONE_APPLY: TimeDelta = TimeDelta::minutes(1);
 /// How long the custom resources of a release may take to make an object that something else needs.
 const MADE_BY_AN_OPERATOR: TimeDelta = TimeDelta::minutes(10);
+/// These run pods, and have no rollout.
+const UNFOLLOWED: [&str; 2] = ["ReplicaSet", "ReplicationController"];
 const LONGEST_SUMMARY: usize = 400;
 
 /// How an object stands in its release.
@@ -55,6 +57,8 @@ pub struct Findings {
     pub owned: Vec<Owned>,
     /// The workloads that have no pods because a member keeps them so, each with that member.
     pub parked: BTreeMap<ObjectId, ObjectId>,
+    /// The bare Pods for which Ready only means started, each with when it turned Ready.
+    pub unprobed_pods: Vec<(ObjectId, Time)>,
     pub paths: Vec<Path>,
     pub notes: Vec<Note>,
     /// What the source is to answer.
@@ -149,13 +153,20 @@ impl Findings {
     fn health_of_found(&mut self, context: &Context, id: &ObjectId, object: &Object) -> Health {
         self.paths.extend(routes::paths(context, id, object).unwrap_or_default());
         match &object.facts {
+            Facts::None if UNFOLLOWED.contains(&id.kind.as_str()) => {
+                Health::Warning(NoteCode::NotChecked, format!("Not checked: the pods of {id}."))
+            }
             Facts::None | Facts::Job(_) | Facts::Event(_) => Health::Exists,
             Facts::Service(service) => built_in::service(id, service),
             Facts::Claim(claim) => built_in::claim(context, id, object, claim),
             Facts::Autoscaler(autoscaler) => built_in::autoscaler(context, id, autoscaler),
             Facts::DisruptionBudget(budget) => built_in::disruption_budget(id, budget),
             Facts::ApiService(status) => built_in::api_service(context, id, object, status),
-            Facts::Pod(pod) => built_in::pod(context, id, object, pod),
+            Facts::Pod(pod) => {
+                let ready = condition(&pod.conditions, "Ready").filter(|ready| ready.is_true() && pod.is_unprobed);
+                self.unprobed_pods.extend(ready.and_then(|ready| Some((id.clone(), ready.changed()?))));
+                built_in::pod(context, id, object, pod)
+            }
             Facts::Ingress(ingress) => {
                 routes::health(context, id, object).unwrap_or_else(|| match ingress.has_address {
                     true => Health::Exists,

@@ -56,7 +56,15 @@ api_shape! {
     struct Claim { phase: Name, volume_name: Name, has_provisioner: bool }
     struct Autoscaler { scales: Reference, conditions: Vec<Condition> }
     struct DisruptionBudget { expected_pods: i64, disruptions_allowed: i64 }
-    struct Pod { phase: Name, reason: Name, message: String, conditions: Vec<Condition>, containers: Vec<Container> }
+    struct Pod {
+        phase: Name,
+        reason: Name,
+        message: String,
+        conditions: Vec<Condition>,
+        containers: Vec<Container>,
+        /// One of its containers has no readiness or startup probe.
+        is_unprobed: bool,
+    }
     /// `reason` is why it waits or why it ended.
     struct Container { name: Name, reason: Name, message: String, exit_code: Option<i32> }
     struct CronJob { is_suspended: bool, template_written_at: Option<Stamp>, needs: Vec<Reference> }

@@ -34,7 +34,7 @@ pub enum Say {
 }
 
 fn lookup(kind: Kind, owner: &ObjectId, owner_name: &str) -> Lookup {
-    let lookup = Lookup::named(&kind.api_version(), kind.name(), &owner.namespace, owner_name);
+    let lookup = Lookup::named(kind.api_version(), kind.name(), &owner.namespace, owner_name);
     Lookup { owner_kind: owner.kind.clone(), ..lookup }
 }
 

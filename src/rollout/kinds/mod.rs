@@ -187,7 +187,7 @@ impl Progress {
     }
 
     /// Under a strategy that rolltop does not know, it says nothing of the controller's next step.
-    pub fn as_far_as_known(self, snapshot: &Snapshot) -> Self {
+    pub fn without_guessing(self, snapshot: &Snapshot) -> Self {
         if snapshot.workload.strategy != Strategy::Unknown || self.finished {
             return self;
         }

@@ -23,6 +23,14 @@ pub struct Steps {
     pub analyses: Vec<Arc<Analysis>>,
 }
 
+impl Steps {
+    /// `error-rate fails: 0.4 0.6 (needs result < 0.05)`, for a metric that has not yet failed often enough to abort.
+    pub fn failing_metric(&self) -> Option<String> {
+        let metric = self.analyses.iter().flat_map(|analysis| &analysis.metrics).find(|metric| metric.is_failing())?;
+        Some(format!("{} fails: {}", metric.name, metric.values()))
+    }
+}
+
 codes! {
     enum StepState { Done = "done", Running = "running", Paused = "paused", Failed = "failed", Ahead = "ahead" }
 }

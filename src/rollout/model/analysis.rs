@@ -71,6 +71,12 @@ impl Metric {
         self.measurements.iter().rfind(|measurement| measurement.phase == phase)
     }
 
+    /// Its latest value has failed, and it goes on measuring.
+    pub fn is_failing(&self) -> bool {
+        let has_failed = self.measurements.last().is_some_and(|last| last.phase == Phase::Failed);
+        has_failed && self.phase == Phase::Running && !self.is_dry_run
+    }
+
     /// `needs result < 0.05`, or `fails if result > 0.1`.
     pub fn condition(&self) -> Option<String> {
         let parts = [("needs", &self.success_condition), ("fails if", &self.failure_condition)];
@@ -103,7 +109,7 @@ impl Metric {
                 None => "cannot be read".into(),
             },
             Phase::Running if self.last(Phase::Failed).is_some() => aborts(self.failures_to_abort?, "more failure"),
-            Phase::Running => aborts(self.failures_to_abort?, "failure"),
+            Phase::Running => format!("aborts at {}", count(self.failures_to_abort?, "failure")),
         })
     }
 }

@@ -13,7 +13,7 @@ use super::meta::{self, Stamp};
 use super::shape::api_shape;
 use super::spec::{ConfigKind, ConfigRef};
 use super::{Kind, Name, ObjectId};
-pub use asked::{Asked, Touch};
+pub use asked::{Asked, Touch, is_hook};
 pub use name::{ReleaseName, Tool};
 
 api_shape! {

@@ -255,6 +255,13 @@ pub struct ConfigUse {
     pub route: Route,
 }
 
+impl Container {
+    /// Whether Ready means more for it than that it has started.
+    pub fn is_probed(&self) -> bool {
+        self.readiness_probe.is_some() || self.startup_probe.is_some()
+    }
+}
+
 impl PodSpec {
     /// Init containers first, each in its order.
     pub fn all_containers(&self) -> impl Iterator<Item = (Role, &Container)> {

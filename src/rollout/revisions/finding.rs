@@ -116,7 +116,12 @@ impl Finding {
 
     /// Marks it as the result of a check that can block and got no answer. Only a person may go ahead without one.
     pub fn unanswered(self) -> Self {
-        Self { stops: Some(Reader::Script), ..self }
+        self.stopping(Reader::Script)
+    }
+
+    /// It stops this reader and those after it, whatever its code.
+    pub fn stopping(self, reader: Reader) -> Self {
+        Self { stops: Some(reader), ..self }
     }
 
     /// `verb` is what to do to the owner too.

@@ -176,5 +176,13 @@ impl Tracker {
     pub fn may_be_ours(&self, name: &str) -> bool {
         events::generated_from(name, &self.target.name)
             || self.revisions.values().any(|set| set.owns_pods() && events::generated_from(name, &set.name))
+            || self.claims.values().any(|claim| claim.name == name && self.waits_for(claim))
+    }
+
+    /// Whether one of its pods uses the claim, and that has no volume.
+    pub fn waits_for(&self, claim: &Claim) -> bool {
+        let is_used =
+            |workload: &Workload| self.pods.values().any(|it| workload.claims_of(&it.name).contains(&claim.name));
+        !claim.bound && self.workload.as_deref().is_some_and(is_used)
     }
 }

@@ -83,7 +83,8 @@ impl App {
             KeyCode::Enter => {
                 self.prompt = None;
                 // Events are searched back from their end. A log has been filtered already.
-                let page = self.pages.last().filter(|page| !matches!(page, Page::Logs(_)));
+                let is_filtered = |page: &&Page| matches!(page, Page::Logs(_)) && !page.pager().lines.is_empty();
+                let page = self.pages.last().filter(|page| !is_filtered(page));
                 if let Some(following) = page.map(|page| page.pager().following) {
                     self.find(!following);
                 }

@@ -42,8 +42,9 @@ pub fn rows(view: View) -> Rows {
     let (gauges, arithmetic) = gauges(view);
     rows.head = gauges;
     rows.foot = traffic::rows(view);
-    let room = height.saturating_sub(rows.height(height) + wanted.min(SMALLEST_CHART)).max(2);
-    rows.foot.splice(..0, places::rows(&rollout.places, width, room));
+    let room = height.saturating_sub(rows.height(height));
+    let most = room.saturating_sub(wanted.min(SMALLEST_CHART)).max(2);
+    rows.foot.splice(..0, places::rows(&rollout.places, width, most, room));
 
     // The rest is added in order of importance, as far as it leaves the chart its room.
     let fits = |rows: &Rows, more: usize, chart: usize| rows.height(height) + more + wanted.min(chart) <= height;
@@ -83,7 +84,7 @@ pub fn add_chart<'a>(view: View, mut rows: Rows<'a>, chart: Option<(Chart, Windo
     let height = view.height.saturating_sub(rollout.check.iter().len());
     let room = (height - rows.height(height)).min(TALLEST_CHART);
     let mut margin = "check ✓ ".chars().count();
-    if let Some(chart) = chart.filter(|_| room > 0) {
+    if let Some(chart) = chart.filter(|_| room > 1) {
         let drawing = chart.draw(width, room);
         rows.legend = drawing.legend_within(width);
         rows.foot.extend(drawing.lines);

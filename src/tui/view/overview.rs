@@ -116,7 +116,7 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
         match row.cause {
             _ if used + headline.width() <= width || (row.cause.is_none() && !row.warns) => vec![cells(headline)],
             code => vec![
-                cells(line(Ink::of(row.state), code.map(|code| code.to_string()).unwrap_or_default())),
+                cells(code.map(|code| Ink::of(row.state).verbatim(code)).unwrap_or_default()),
                 Drawn::Text(headline.indented(if *is_member { 4 } else { 2 })),
             ],
         }

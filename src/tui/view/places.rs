@@ -6,8 +6,8 @@ use crate::rollout::kinds::places::{PlaceGroup, PlaceState};
 
 const MOST_SYMBOLS: Count = 6;
 
-/// At most `most` groups. Those with a remark are the last to be left out.
-pub fn rows(places: &[PlaceGroup], width: usize, most: usize) -> Vec<Line> {
+/// At most `most` groups, wrapped if `height` allows. Those with a remark are the last to be left out.
+pub fn rows(places: &[PlaceGroup], width: usize, most: usize, height: usize) -> Vec<Line> {
     let mut shown: Vec<_> = places.iter().enumerate().collect();
     shown.sort_by_key(|(at, group)| {
         (group.remark.is_none(), matches!(group.state, PlaceState::Updated | PlaceState::Old), *at)
@@ -37,7 +37,7 @@ pub fn rows(places: &[PlaceGroup], width: usize, most: usize) -> Vec<Line> {
             .hang()
             .and(Ink::Plain, group.state.describe())
             .and(Ink::Accent, remark)
-            .wrap_to(width, 2)
+            .wrap_to(width, if height > shown.len() + usize::from(!hidden.is_empty()) { 2 } else { 1 })
     };
     shown.iter().flat_map(row).chain(rest).collect()
 }

@@ -123,7 +123,8 @@ fn attention(release: &ReleaseReport) -> impl Iterator<Item = &Judged> {
 fn object_row(object: &Judged, width: usize) -> Row {
     let state = object.state().unwrap_or(State::Unknown);
     let last = match &object.cause {
-        Some(cause) => line(Ink::Bad, cause.code.to_string())
+        Some(cause) => Ink::Bad
+            .verbatim(cause.code)
             .and(Ink::Plain, if width > 110 { format!("  {}", object.headline) } else { String::new() }),
         None => line(Ink::Plain, &object.headline),
     };
@@ -145,7 +146,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         true => out_of(row.available, row.replicas, "available"),
         false => String::new(),
     };
-    let widest = |text: &dyn Fn(&WorkloadRow) -> usize| list.rows.iter().map(|row| text(row)).max().unwrap_or(0);
+    let widest = |text: &dyn Fn(&WorkloadRow) -> usize| list.rows.iter().map(text).max().unwrap_or(0);
     let widths = [
         objects
             .iter()
@@ -168,9 +169,10 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
                     && at > 0
                     && list.rows.get(at - 1).is_some_and(|above| above.headline == row.headline) =>
             {
-                line(Ink::Bad, code.to_string()).and(Ink::Faint, "  the same")
+                Ink::Bad.verbatim(code).and(Ink::Faint, "  the same")
             }
-            Some(code) if row.state.troubled() => line(Ink::Bad, code.to_string())
+            Some(code) if row.state.troubled() => Ink::Bad
+                .verbatim(code)
                 .and(Ink::Plain, if width > 110 { format!("  {}", row.headline) } else { String::new() }),
             _ => line(
                 if row.state == State::Complete || row.label.is_some() { Ink::Faint } else { Ink::Plain },

@@ -1,6 +1,7 @@
 //! Compares the objects of a file with those in the cluster.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
@@ -8,11 +9,11 @@ use serde_json::Value;
 use super::applied::{Comparison, Standing};
 use crate::cluster::{ApiError, Client, stored};
 use crate::rollout::model::ObjectId;
+use crate::rollout::model::release::is_hook;
 use crate::rollout::model::shipment::{Mismatch, MismatchKind};
 use crate::secret;
 
 const READS_AT_ONCE: usize = 16;
-const HOOKS: [&str; 2] = ["helm.sh/hook", "argocd.argoproj.io/hook"];
 
 /// By object. A base and its overlay may both have one, and then either will do.
 #[derive(Default)]
@@ -20,11 +21,13 @@ pub struct Files(BTreeMap<ObjectId, Vec<Value>>);
 
 /// A hook is not applied with the rest, and a Job with a TTL deletes itself.
 pub fn may_be_absent(object: &Value) -> bool {
-    is_hook(object) || !object["spec"]["ttlSecondsAfterFinished"].is_null()
+    is_hook(object) || may_have_expired(object, None)
 }
 
-fn is_hook(object: &Value) -> bool {
-    HOOKS.iter().any(|hook| object["metadata"]["annotations"].get(hook).is_some())
+/// `age` is the most that can have passed since it was applied, if that is known.
+fn may_have_expired(object: &Value, age: Option<Duration>) -> bool {
+    let ttl = object["spec"]["ttlSecondsAfterFinished"].as_u64();
+    ttl.is_some_and(|ttl| age.is_none_or(|age| Duration::from_secs(ttl) <= age))
 }
 
 impl Files {
@@ -42,26 +45,37 @@ impl Files {
         files
     }
 
-    /// Compares all of them, or again those that were not applied at an `earlier` look.
-    pub async fn mismatches(&self, client: &Client, earlier: Option<&[Mismatch]>) -> Result<Vec<Mismatch>, ApiError> {
+    /// Compares all of them, or again those that were not applied at an `earlier` look. `age` is that of the deploy
+    /// command, if there is one.
+    pub async fn mismatches(
+        &self,
+        client: &Client,
+        earlier: Option<&[Mismatch]>,
+        age: Option<Duration>,
+    ) -> Result<Vec<Mismatch>, ApiError> {
         let (open, settled): (Vec<_>, Vec<_>) =
             earlier.into_iter().flatten().cloned().partition(Mismatch::is_unapplied);
         let due = self.0.iter().filter(|(id, _)| earlier.is_none() || open.iter().any(|it| it.id == **id));
         let looks =
-            futures::stream::iter(due).map(|(id, objects)| compare(client, id, objects)).buffered(READS_AT_ONCE);
+            futures::stream::iter(due).map(|(id, objects)| compare(client, id, objects, age)).buffered(READS_AT_ONCE);
         let found: Vec<_> = looks.try_collect().await?;
         Ok(found.into_iter().flatten().chain(settled).collect())
     }
 }
 
 /// Fails only where the server may yet answer.
-async fn compare(client: &Client, id: &ObjectId, objects: &[Value]) -> Result<Option<Mismatch>, ApiError> {
+async fn compare(
+    client: &Client,
+    id: &ObjectId,
+    objects: &[Value],
+    age: Option<Duration>,
+) -> Result<Option<Mismatch>, ApiError> {
     let mismatch = |kind, fields| Some(Mismatch { id: id.clone(), kind, fields });
     let api_version = objects.iter().find_map(|object| object["apiVersion"].as_str()).unwrap_or("v1");
     let mut live = match stored::object(client, api_version, id).await {
         Ok(Some(live)) => live,
         // The release's own rules tell of any other object that is missing.
-        Ok(None) if id.target().is_none() || objects.iter().any(may_be_absent) => return Ok(None),
+        Ok(None) if id.target().is_none() || objects.iter().any(|it| may_have_expired(it, age)) => return Ok(None),
         Ok(None) => return Ok(mismatch(MismatchKind::Absent, Vec::new())),
         Err(error) if error.may_pass() => return Err(error),
         Err(_) => return Ok(mismatch(MismatchKind::Unread, Vec::new())),

@@ -118,12 +118,18 @@ impl CommandLine {
         self.values(&["-f", "--filename", "-k", "--kustomize"]).into_iter().map(PathBuf::from).collect()
     }
 
-    /// Whether its success proves that all of these files have been applied.
-    pub fn applies(&self, files: &[PathBuf]) -> bool {
+    /// Whether kubectl also reads the folders within those that it is given.
+    pub fn is_recursive(&self) -> bool {
+        self.tool() == Some(Tool::Kubectl) && (self.is_on("-R") || self.is_on("--recursive"))
+    }
+
+    /// Whether its success proves that all of these files have been applied, with their folders if `recursive`.
+    pub fn applies(&self, files: &[PathBuf], recursive: bool) -> bool {
         let own = self.manifests();
         matches!(self.verb(), Some("apply" | "create" | "replace"))
             && !self.is_on("--dry-run")
             && self.value(&["-l", "--selector"]).is_none()
+            && (self.is_recursive() || !recursive)
             && files.iter().all(|file| own.contains(file))
     }
 }
@@ -167,7 +173,9 @@ pub(super) mod tests {
 
     #[test]
     fn only_a_real_apply_of_the_same_file_proves_it_applied() {
-        let proves = |text| line(text).applies(&["a.yaml".into()]);
+        let proves = |text| line(text).applies(&["a.yaml".into()], false);
+        let proves_all = |text| line(text).applies(&["k8s".into()], true);
+        assert!(proves_all("kubectl apply -R -f k8s") && !proves_all("kubectl apply -f k8s"));
         assert!(proves("kubectl apply --server-side -f a.yaml -f b.yaml"));
         for text in ["kubectl apply -f b.yaml", "kubectl diff -f a.yaml", "kubectl apply -f a.yaml --dry-run=server"] {
             assert!(!proves(text), "{text}");

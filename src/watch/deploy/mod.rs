@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 pub use aim::Aim;
 pub use files::{Files, may_be_absent};
@@ -50,6 +50,9 @@ pub struct Deploy {
     files: Files,
     command: Option<DeployCommand>,
     process: OnceCell<Process>,
+    started: OnceCell<Instant>,
+    /// How long ago the command had started when the file was first compared.
+    age_at_first_look: OnceCell<Duration>,
     was_stopped: Cell<bool>,
     shipment: watch::Sender<Arc<Shipment>>,
 }
@@ -76,6 +79,8 @@ impl Deploy {
             files,
             command,
             process: OnceCell::new(),
+            started: OnceCell::new(),
+            age_at_first_look: OnceCell::new(),
             was_stopped: Cell::new(false),
             shipment,
         }
@@ -104,7 +109,7 @@ impl Deploy {
     /// Without a command, this comes before the watches start, so that none of them is behind what it has seen.
     pub async fn compare_files(&self) -> Result<()> {
         if self.command.is_none() {
-            let mismatches = self.files.mismatches(&self.link.client, None).await?;
+            let mismatches = self.files.mismatches(&self.link.client, None, None).await?;
             self.change(|shipment| shipment.mismatches = mismatches);
         }
         Ok(())
@@ -122,6 +127,7 @@ impl Deploy {
             bail!("{}\nNothing was deployed.", unread.summary());
         }
         self.change(|shipment| shipment.run.iter_mut().for_each(|run| run.before = Some(report.marks())));
+        self.started.get_or_init(Instant::now);
         let process = Process::start(&command.line, streams)?;
         self.process.get_or_init(|| process);
         Ok(())
@@ -183,8 +189,9 @@ impl Deploy {
     }
 
     async fn mismatches(&self, earlier: Option<&[Mismatch]>) -> Vec<Mismatch> {
+        let age = self.started.get().map(|started| *self.age_at_first_look.get_or_init(|| started.elapsed()));
         loop {
-            match self.files.mismatches(&self.link.client, earlier).await {
+            match self.files.mismatches(&self.link.client, earlier, age).await {
                 Ok(mismatches) => return mismatches,
                 Err(_) => sleep(PAUSE).await,
             }

@@ -72,6 +72,8 @@ pub(super) struct Part {
     following: Option<(Arc<Workload>, Option<RevisionNumber>)>,
     /// The owner's revision when it was first seen.
     first_revision: Option<Name>,
+    /// Each member has been seen with the template that its owner gave it.
+    was_whole: bool,
 }
 
 impl Part {
@@ -83,11 +85,8 @@ impl Part {
         let workload = member.and_then(Member::workload);
         // A member's recording may end before the others do, and its time with it.
         let now = workload.map_or(report.now, |own| report.now.min(own.now + REJUDGE));
-        if member.map_or_else(|| report.is_answered(), Member::is_answered) {
-            self.answered_at = Some(now);
-        }
-        let answered_at = *self.answered_at.get_or_insert(now);
         let is_answered = member.map_or_else(|| report.is_answered(), Member::is_answered);
+        let answered_at = *self.answered_at.insert(self.answered_at.filter(|_| !is_answered).unwrap_or(now));
         let mut is_informed = at_once || is_answered || lasted(answered_at, now, LOOKUPS);
         let reading = self.read(terms, report, member);
         let mut waits_for = None;
@@ -110,7 +109,7 @@ impl Part {
                 .filter(|outcome| is_informed || (member.is_some() && outcome.exit != Exit::Trouble)),
         };
         if let Some((Progress::Done, since)) = self.progress.filter(|_| terms.tries_unprobed && !at_once) {
-            waits_for = started::wait(member.map_or(&report.members[..], std::slice::from_ref).iter(), since, now);
+            waits_for = started::wait(report, member, since, now);
         }
         let outcome = outcome.filter(|outcome| outcome.exit != Exit::Done || waits_for.is_none());
         Verdict { member: member.cloned(), is_informed: is_informed || outcome.is_some(), outcome, waits_for }
@@ -120,7 +119,7 @@ impl Part {
     fn read<'a>(&mut self, terms: &Terms, report: &'a ReleaseReport, member: Option<&'a Member>) -> Reading<'a> {
         let is_arriving = match (report.stage(), member) {
             (Some(Stage::Failed(cause)), None) => {
-                return Reading::State(State::Failed, vec![cause], Some(format!("it has failed{}", not_undone(terms))));
+                return Reading::State(State::Failed, vec![cause], Some(failure(terms)));
             }
             (Some(Stage::Unapplied(_)), None) if report.freshness != Freshness::Live => {
                 return Reading::NoData(report.summary());
@@ -207,6 +206,13 @@ impl Part {
             Ordering::Less => return Reading::Early,
             Ordering::Equal => {}
         }
+        // Whoever only looks at a release after an undo of one member asks whether that has recovered.
+        let is_expected = self.was_whole || terms.revision.is_some() || report.shipment.is_some();
+        match report.gone_back().filter(|_| terms.written.is_none() && !owner.holds_members) {
+            Some(what) if is_expected => return Reading::Final(Outcome::new(Exit::Replaced, what)),
+            Some(_) => {}
+            None => self.was_whole |= report.is_answered(),
+        }
         let mut workloads = report.members.iter().filter(|member| member.owner.is_none()).filter_map(Member::workload);
         let unread = workloads.find(|it| matches!(it.doubt, Some(Doubt::Forbidden { .. } | Doubt::Unreadable)));
         match (&owner.gone, unread) {
@@ -219,7 +225,7 @@ impl Part {
                 // A hook's Job fails a moment before Helm says so, and Helm may then roll back by itself.
                 let has_failed = report.state == State::Failed && !owner.is_working;
                 let causes = report.causes.iter().map(|shared| &shared.cause).collect();
-                Reading::State(report.state, causes, has_failed.then(|| format!("it has failed{}", not_undone(terms))))
+                Reading::State(report.state, causes, has_failed.then(|| failure(terms)))
             }
         }
     }
@@ -320,7 +326,7 @@ fn read_objects<'a>(terms: &Terms, report: &'a ReleaseReport) -> Reading<'a> {
         return Reading::Final(Outcome::new(Exit::Error, why));
     }
     let causes = report.causes.iter().map(|shared| &shared.cause).collect();
-    Reading::State(state, causes, (state == State::Failed).then(|| format!("it has failed{}", not_undone(terms))))
+    Reading::State(state, causes, (state == State::Failed).then(|| failure(terms)))
 }
 
 fn is_forbidden(member: &Member) -> bool {
@@ -329,6 +335,10 @@ fn is_forbidden(member: &Member) -> bool {
 
 fn lasted(since: Time, now: Time, limit: Duration) -> bool {
     (now - since).to_std().unwrap_or_default() >= limit
+}
+
+fn failure(terms: &Terms) -> String {
+    format!("it has failed{}", not_undone(terms))
 }
 
 fn not_undone(terms: &Terms) -> &'static str {

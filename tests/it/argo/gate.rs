@@ -171,3 +171,35 @@ fn it_says_when_nothing_will_happen_by_itself() {
     app.rolltop(&["status", "--watch=false"]).run().exits(4);
     assert_eq!(live(&app), "v1 old");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_sync_of_only_some_objects_is_not_the_commit() {
+    let (app, _) = serving("argo-partial");
+    app.merge(json!({"spec": {"syncPolicy": {"automated": null}}}));
+    let next = app.commit(&[api("v2", "new")]);
+    app.refresh();
+    let sync = |resources| {
+        app.merge(json!({"operation": {"initiatedBy": {"username": "ops"}, "sync": {"revision": next, "resources": resources}}}));
+        app.wait_for("the sync to end", |app| app["operation"].is_null());
+    };
+    sync(json!([{"kind": "ConfigMap", "name": "settings"}]));
+    gate(&app, &next).run().exits(4);
+    assert_eq!(live(&app), "v1 new");
+    sync(json!(null));
+    gate(&app, &next).run().exits(0);
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_commit_that_changes_nothing_does_not_hide_a_hook_that_failed_after_the_sync() {
+    let (app, _) = serving("argo-smoke");
+    without_retries(&app);
+    let bad = app.commit(&[api("v2", "new"), hook("PostSync", "exit 1")]);
+    gate(&app, &bad).arg("--refresh").run().exits(3);
+    app.wait_for("the sync to fail", |app| app["status"]["operationState"]["phase"] == "Failed");
+    let later = app.commit(&[("README.md", "Words.".into())]);
+    gate(&app, &later).arg("--refresh").run().exits(3).prints("PostSync hook");
+    let fix = app.commit(&[api("v3", "new"), hook("PostSync", "true")]);
+    gate(&app, &fix).arg("--refresh").run().exits(0);
+}

@@ -101,3 +101,23 @@ fn an_application_of_applications_opens_each() {
     screen.press(key::ESC);
     screen.wait_for(&parent.reference());
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_child_in_the_same_repository_must_have_the_commit_too_and_its_parent_would_revert_an_undo() {
+    let (child, parent) = (App::new("argo-kid"), App::new("argo-mono"));
+    let mut manifest = child.manifest();
+    manifest["spec"]["source"] = parent.source("deploy");
+    let first = parent.commit(&[api("v1", "old"), ("apps/child.yaml", manifest.to_string())]);
+    let mut manifest = parent.manifest();
+    manifest["spec"]["source"] = parent.source("apps");
+    manifest["spec"]["destination"]["namespace"] = "argocd".into();
+    manifest["spec"]["syncPolicy"]["automated"]["selfHeal"] = false.into();
+    parent.lab.apply(&manifest);
+    gate(&parent, &first).run().exits(0).prints(&child.reference());
+
+    let good = parent.commit(&[api("v2", "new")]);
+    gate(&parent, &good).arg("--refresh").run().exits(0);
+    assert_eq!(super::live(&child), "v2 new");
+    child.rolltop(&["undo", "--dry-run"]).run().exits(3).prints(&format!("parent app {}", parent.name));
+}

@@ -231,3 +231,40 @@ fn a_self_healing_parent_blocks_until_its_own_sync_is_off() {
     child.rolltop(&["undo", "--watch"]).run().exits(0);
     assert_eq!(live(&child), "v1 old");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_pruned_job_is_not_run_again_and_an_added_workload_is_said_to_stay() {
+    let migration = |name: &str| {
+        let mut job: Value = serde_json::from_str(&hook("", "true").1).unwrap();
+        job["metadata"] = json!({"name": name});
+        ("deploy/migrate.yaml", job.to_string())
+    };
+    let app = App::new("argo-job");
+    let first = app.commit(&[api("v1", "old"), migration("migrate-1")]);
+    app.lab.apply(&app.manifest());
+    gate(&app, &first).run().exits(0);
+    app.ns.outlast_this_second();
+    let added = ("deploy/added.yaml", crate::support::deployment("added", 0).to_string());
+    let bad = app.commit(&[api("nope", "new"), migration("migrate-2"), added]);
+    let refused = gate(&app, &bad).args(["--refresh", "--undo-on-failure"]).run().exits(3);
+    refused.complains("reruns-job").complains("migrate-1");
+    app.rolltop(&["undo", "--dry-run"]).run().exits(3).prints("deploy/added was added since");
+    assert_eq!(live(&app), "nope new");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_sync_that_is_turned_off_after_a_resume_is_not_taken_for_the_undo() {
+    let (app, _) = serving("argo-later");
+    fail(&app, &[api("nope", "new")]);
+    app.rolltop(&["undo", "--watch"]).run().exits(0);
+    let fix = app.commit(&[api("v1", "old")]);
+    app.refresh();
+    app.rolltop(&["resume"]).run().exits(0);
+    gate(&app, &fix).run().exits(0);
+    for later in [json!({"enabled": false, "prune": false}), Value::Null] {
+        app.merge(json!({"spec": {"syncPolicy": {"automated": later}}}));
+        app.rolltop(&["resume"]).run().exits(1).complains("did not turn off");
+    }
+}

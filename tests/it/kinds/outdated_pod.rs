@@ -31,7 +31,7 @@ fn u_and_enter_bring_three_ready_pods_back() {
     let ns = Namespace::staged("sts-bad-image");
     let ready = [uid(&ns, "api-0"), uid(&ns, "api-1")];
     let terminal = ns.rolltop(&["sts/api"]).kubeconfig(with_the_manuals_role(&ns)).terminal(80, 24);
-    terminal.wait_for_all(&["STUCK", "api-0 to 1", "waits for it"]);
+    terminal.wait_for_all(&["STUCK", "api-0 to 1", "Waiting for api-2 to be available"]);
     terminal.press("u");
     terminal.wait_for_all(&["Deletes api-2", "Enter: undo to rev 1"]);
     terminal.press(key::ENTER);

@@ -126,7 +126,10 @@ fn the_dashboard_ships_a_release_and_watches_it() {
 
     pipeline.commit("{renders: false}");
     let mut terminal = pipeline.line(&format!("rolltop helm/shop -- {UPGRADE}")).terminal(100, 24);
-    terminal.wait_for_all(&["FAILED", "deploy-failed", "missing"]);
+    terminal.wait_for_all(&["FAILED", "a value is missing", "It shipped no new revision"]);
+    terminal.wait_until("#1 to be blameless", |screen| {
+        screen.lines().any(|row| row.contains("│ #1 ") && row.contains("complete"))
+    });
     terminal.press("q");
     terminal.exits(3);
 }

@@ -141,3 +141,90 @@ fn a_kustomization_and_a_list_of_any_kind_are_files_too() {
         pipeline.line("rolltop status -f -").stdin(list).run().exits(0).prints("eu-api");
     }
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn what_kubectl_ships_elsewhere_or_besides_does_not_pass_unseen() {
+    let pipeline = Pipeline::new(4);
+    let config = json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}});
+    pipeline.save(&[config]);
+    pipeline.run("rolltop status -f shop.yaml -- kubectl -n other apply -f shop.yaml").exits(2).complains("other");
+    crate::helm::write(&pipeline.dir, "k8s/api.json", api("v1", &[]).to_string());
+    pipeline.run("rolltop status -f k8s -- kubectl apply -R -f k8s").exits(2).complains("give it -R too");
+    pipeline.run("rolltop status -R -f k8s -- kubectl apply -R -f k8s -f shop.yaml").exits(0).complains("shop.yaml.");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_job_that_cannot_have_run_does_not_pass() {
+    let pipeline = Pipeline::new(4);
+    let job = |metadata: Value, ttl: u32| {
+        let container = json!({"name": "run", "image": "lab.invalid/app:v1", "command": ["true"]});
+        let template = json!({"spec": {"restartPolicy": "Never", "containers": [container]}});
+        json!({"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"ttlSecondsAfterFinished": ttl, "template": template}})
+    };
+    for (ttl, exit) in [(86400, 3), (0, 0)] {
+        pipeline.save(&[job(json!({"name": "seed"}), ttl)]);
+        pipeline.run("rolltop status -f shop.yaml --patience 0s -- true").exits(exit);
+    }
+    pipeline.save(&[api("v1", &[]), job(json!({"generateName": "seed-"}), 0)]);
+    pipeline.run("rolltop status -f shop.yaml -- kubectl create -f shop.yaml").exits(1).complains("generateName");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn an_empty_field_that_the_server_fills_in_is_applied() {
+    let pipeline = Pipeline::new(4);
+    let mut api = api("v1", &[]);
+    api["spec"]["template"]["spec"]["containers"][0]["imagePullPolicy"] = "".into();
+    let service = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "db"}, "spec": {"clusterIP": "", "ports": [{"port": 80}]}});
+    let config = |mode| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"MODE": mode}});
+    pipeline.save(&[api, service, config("fast")]);
+    pipeline.run("kubectl apply --server-side -f shop.yaml").exits(0);
+    pipeline.judge_file().exits(0);
+    pipeline.save(&[config("")]);
+    pipeline.judge_file().exits(3).prints("not-applied");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_container_with_no_probe_is_tried_beside_one_that_has_a_probe_and_in_a_bare_pod() {
+    let pipeline = Pipeline::new(4);
+    let worker = json!({"name": "worker", "image": "lab.invalid/app:v1", "command": ["sh", "-c", "sleep 7; exit 1"]});
+    let probed = json!({"name": "app", "image": "lab.invalid/app:v1", "readinessProbe": {"tcpSocket": {"port": 8080}, "periodSeconds": 1}});
+    let mut api = deployment("api", 1);
+    api["spec"]["template"]["spec"]["containers"] = json!([probed, worker]);
+    let pod = json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "bare"}, "spec": {"restartPolicy": "Never", "containers": [worker]}});
+    for object in [pod, api] {
+        pipeline.save(&[object]);
+        let gate = pipeline.run("sh -c 'rolltop status -f shop.yaml --patience 0s -- kubectl apply -f shop.yaml'");
+        gate.exits(3).prints("with 1");
+    }
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn trouble_from_an_earlier_apply_is_not_undone() {
+    let pipeline = Pipeline::new(4);
+    let worker = |tag: &str| {
+        let mut worker = deployment("worker", 1);
+        worker["spec"]["template"]["spec"]["containers"][0]["image"] = format!("lab.invalid/app:{tag}").into();
+        worker
+    };
+    for (tag, exit) in [("v1", 0), ("v9", 3)] {
+        pipeline.save(&[worker(tag)]);
+        pipeline.run("kubectl apply -f shop.yaml").exits(0);
+        pipeline.judge_file().exits(exit);
+    }
+    // The cluster believes the time that a client gives to its write.
+    let long_ago = (chrono::Utc::now() - chrono::TimeDelta::minutes(3)).format("%FT%TZ").to_string();
+    let mut writes =
+        pipeline.run("kubectl get deploy/worker --show-managed-fields -o json").json()["metadata"]["managedFields"]
+            .take();
+    writes.as_array_mut().unwrap().iter_mut().for_each(|write| write["time"] = long_ago.clone().into());
+    pipeline.ns.patch("deploy/worker", json!({"metadata": {"managedFields": writes}}));
+    pipeline.save(&[api("v1", &[]), worker("v9")]);
+    pipeline.run("kubectl apply -f shop.yaml").exits(0);
+    let gate = pipeline.run("rolltop status -f shop.yaml --patience 0s --undo-on-failure").exits(3);
+    gate.complains("Not undone. The latest deploy did not change it");
+}

@@ -60,3 +60,35 @@ fn every_namespace_may_be_looked_at_with_watch_false() {
     status("--watch=false").exits(0).prints("deploy/api");
     status("--watch=true").exits(2);
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_member_that_was_undone_alone_does_not_run_what_helm_shipped() {
+    let pipeline = Pipeline::installed(4);
+    pipeline.ns.outlast_this_second();
+    let mut gate =
+        pipeline.line("rolltop status helm/shop --patience 5m -- helm upgrade shop ./chart --set tag=v9").spawn();
+    gate.line("the trouble", |line| line.contains("cannot be pulled"));
+    pipeline.run("kubectl rollout undo deploy/api").exits(0);
+    gate.finish().exits(5).complains("deploy/api has gone back");
+    pipeline.run("rolltop status helm/shop --revision 2 --undo-on-failure").exits(5);
+    pipeline.run("rolltop status helm/shop").exits(0).prints("member-undone");
+    assert_eq!(pipeline.latest().0, 2);
+
+    // The undo of a later edit comes back to what Helm shipped.
+    pipeline.run("rolltop status helm/shop -- helm upgrade shop ./chart --set tag=v2 --force-conflicts").exits(0);
+    pipeline.run("kubectl set image deploy/api app=lab.invalid/app:v3").exits(0);
+    pipeline.ns.settle();
+    pipeline.run("kubectl rollout undo deploy/api").exits(0);
+    let passed = pipeline.run("rolltop status helm/shop --revision 3").exits(0);
+    assert!(!passed.stdout.contains("member-undone"), "{passed}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_hook_that_was_turned_off_gets_no_tick() {
+    let pipeline = Pipeline::installed(4);
+    pipeline.commit("{hook: 'exit 1'}");
+    let passed = pipeline.run("rolltop status helm/shop -- helm upgrade shop ./chart --no-hooks").exits(0);
+    assert!(!passed.stdout.contains("hook has succeeded"), "{passed}");
+}

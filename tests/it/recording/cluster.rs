@@ -95,7 +95,8 @@ fn several_deployments_share_a_file() {
     let program = ns.rolltop(&["status", "api", "web", "--watch=false", "--record", "both.jsonl"]);
     program.run().exits(0);
     let file = program.home().join("both.jsonl");
-    export(&file, "markdown").exits(0).prints("/api\n").prints("/web\n");
+    export(&file, "markdown").exits(0).prints("Never in trouble: deploy/api, deploy/web.");
+    crate::support::rolltop(["export", "--full"]).arg(&file).run().exits(0).prints("/api\n").prints("/web\n");
     let of = |name| crate::support::rolltop(["export", "-o", "json"]).arg(&file).arg(name).run();
     assert!(of("deploy/web").exits(0).json_lines().iter().all(|line| line["name"] == "web"));
     of("db").exits(1).complains("db is not in").complains("/web");

@@ -39,7 +39,7 @@ fn the_last_good_revision_is_chosen_and_only_a_confirmed_rollback_runs_helm() {
     terminal.wait_for("STUCK");
     terminal.press("u");
     terminal.wait_for("Enter: undo to #1");
-    shop.upgrade("web.tag=v9").exits(0);
+    shop.upgrade("web.tag=v8").exits(0);
     terminal.wait_for("is now at revision 4");
     terminal.press(key::ENTER);
     assert_eq!(shop.revision(), 4);
@@ -86,7 +86,8 @@ fn after_helms_own_rollback_only_the_outdated_pod_is_left_to_delete() {
     let (_, command) = refused.stderr.rsplit_once("rolltop undo").unwrap();
     shop.rolltop(&["undo"]).args(command.split_whitespace()).run().exits(0);
     shop.rolltop(&["status", "helm/shop"]).run().exits(0);
-    assert_eq!((shop.revision(), shop.writes()), (4, vec!["delete pods".to_owned()]));
+    // The first deletion is the preview's dry run.
+    assert_eq!((shop.revision(), shop.writes()), (4, vec!["delete pods".to_owned(); 2]));
 }
 
 #[test]

@@ -44,6 +44,8 @@ fn release_line(ns: &Namespace) -> Value {
 fn a_failed_check_counts_against_what_the_release_changed() {
     let ns = Namespace::new("blame-check");
     ship(&ns, &[app("web", "v1", 0), app("mail", "v1", 0), config("a")]).exits(0);
+    ns.settle_named("mail");
+    ns.outlast_this_second();
     let blamed = || {
         let gate = ns.rolltop(&["status", "helm/shop", "--patience", "0s", "--check", "false", "-o", "json"]);
         let line = gate.run().exits(3).json_lines().pop().unwrap();

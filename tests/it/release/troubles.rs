@@ -76,7 +76,7 @@ fn each_trouble_is_named_and_mended(major: u8) {
     let report = rolltop(["export", "--full"]).arg(&recording).run().exits(0).stdout;
     let of_release = report.split_once("# Rollout of").unwrap().0;
     assert!(of_release.starts_with("# Release helm/shop"), "{of_release}");
-    for text in ["DB\\_HOST", "(`no-traffic`)", "(`job-failed`)", "a rollback, which made Helm revision 13"] {
+    for text in ["DB\\_HOST", "(`no-traffic`)", "(`job-failed`)", "an undo, which made Helm revision \\#13"] {
         assert!(of_release.contains(text), "{text} is not in {of_release}");
     }
 }

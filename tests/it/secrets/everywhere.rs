@@ -91,14 +91,14 @@ fn no_output_page_or_file_holds_a_planted_secret() {
 
 fn search_the_dashboard(ns: &Namespace) {
     let release = ns.rolltop(&["helm/shop"]).terminal(160, 70);
-    release.wait_for("deploy/web");
+    release.wait_for_all(&["deploy/web", "crash-loop  Container app"]);
     release.press("d");
     release.wait_for_all(&["- port 6371", "+ port 6372", "+ requirepass <masked>", "hook Job migrate", "s shows"]);
     holds_none(&String::from_utf8_lossy(&release.raw()));
     release.press("s");
     release.wait_for_all(&["+ requirepass PLANTED-redis-2", "secrets are shown"]);
     release.press(ESC);
-    release.wait_gone("What changed ");
+    release.wait_for("Members (3)");
     release.press("d");
     holds_none(&release.wait_for("+ requirepass <masked>"));
 

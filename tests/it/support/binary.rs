@@ -97,7 +97,9 @@ impl Rolltop {
         let has = |start: &str| arguments.iter().any(|word| word.to_string_lossy().starts_with(start));
         let is_status =
             self.argv[0] == env!("CARGO_BIN_EXE_rolltop") && arguments.first().is_some_and(|it| it == "status");
-        if is_status && !["--stable-for", "-A", "--all-namespaces"].into_iter().any(has) {
+        // With no target there is no gate.
+        let has_target = !matches!(&arguments[..], [_, flag, _] if flag == "-n");
+        if is_status && has_target && !["--stable-for", "-A", "--all-namespaces"].into_iter().any(has) {
             arguments.insert(1, "--stable-for=0".into());
         }
         arguments

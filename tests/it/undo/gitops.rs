@@ -331,5 +331,7 @@ fn flux_blocks_a_helm_rollback_until_it_is_suspended() {
     let rollback = || ns.rolltop(&["undo", "helm/api", "--dry-run"]).run();
     rollback().exits(3).prints("gitops-will-revert").prints("flux suspend helmrelease shop");
     merge(&ns, "helmreleases.helm.toolkit.fluxcd.io/shop", json!({"spec": {"suspend": true}}));
-    rollback().exits(0).prints("once it is resumed");
+    // The image was set by kubectl, and not by the Helm of these records.
+    let suspended = rollback().exits(3).prints("once it is resumed").prints("overwrites-live-change");
+    assert!(!suspended.stdout.contains("gitops-will-revert"), "{suspended}");
 }

@@ -102,6 +102,7 @@ fn each_kind_takes_the_settings_that_it_has() {
     }
     terminal.press(&format!("w{}-\r", key::LEFT));
     says(&terminal, "Blocked: This deletes the claims of db-1, and their data");
+    says(&terminal, "type db");
     confirm(&terminal, "\rdb", "apply");
     terminal.wait_for("Changed: replicas 2 → 1.");
 

@@ -65,6 +65,21 @@ unbound-claim:
     - objects: [{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}}]
       pod: {volumes: [{name: store, persistentVolumeClaim: {claimName: data}}]}
 
+unknown-storage-class:
+  truth: The claim asks for a StorageClass that does not exist. Only the claim's own event says so.
+  state: stuck
+  cause: volume-claim
+  names: [data, '"quick" not found']
+  signal: ProvisioningFailed
+  steps:
+    - {app: {}, settle: true}
+    - objects:
+        - apiVersion: v1
+          kind: PersistentVolumeClaim
+          metadata: {name: data}
+          spec: {storageClassName: quick, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
+      pod: {volumes: [{name: store, persistentVolumeClaim: {claimName: data}}]}
+
 quota:
   truth: The quota fits the app but not its surge pod, so no new pod exists to look at.
   state: stuck

@@ -114,7 +114,7 @@ pub fn explain(context: &Context, group: &Group, crash: &Crash) -> Cause {
         0 => {
             "Keep its process in the foreground: the kubelet restarts whatever ends. One-off work is for an init container or a Job."
         }
-        _ => "Read the crashed container's log, and fix what it reports or undo.",
+        _ => "Read the crashed container's log, and fix what it reports.",
     };
     let cause = crash.as_evidence_for(Cause::of(group, code, sentence(summary), fix));
     let cause = cause.blaming(context, |change| alters(change, name)).undo_may_help(context);

@@ -80,7 +80,8 @@ impl WorkloadRule for JobFailed {
             ),
             (None, why) => {
                 let severity = if cannot_succeed(context, attempts) { Severity::Blocking } else { Severity::Failing };
-                (format!("Job {name} fails, and is being tried again: {}", why?), failed.first()?.0.created, severity)
+                let next = if attempts > run.backoff_limit { "" } else { ", and is being tried again" };
+                (format!("Job {name} fails{next}: {}", why?), failed.first()?.0.created, severity)
             }
         };
         let fix = "Fix what the Job reports, and run it again.";

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{Cause, CauseCode, patience, subject, touches};
+use super::{Cause, CauseCode, patience, subject, touches, volumes};
 use crate::rollout::diagnosis::pending::{Group, Stage};
 use crate::rollout::diagnosis::rule::PodRule;
 use crate::rollout::diagnosis::{Context, commands};
@@ -35,7 +35,7 @@ fn is_used_by(context: &Context, pod: &Pod, claim: &Claim) -> bool {
 
 impl PodRule for Provisioning {
     fn needs(&self, context: &Context, group: &Group) -> Vec<Feed> {
-        waiting_pod(context, group).map(|_| vec![Feed::Claims]).unwrap_or_default()
+        waiting_pod(context, group).map(|_| volumes::needs(context, group)).unwrap_or_default()
     }
 
     fn find(&self, context: &Context, group: &Group) -> Option<Cause> {
@@ -59,6 +59,7 @@ impl PodRule for Provisioning {
                     .as_ref()
                     .map(|class| format!("{} is Pending, with StorageClass {class}", claim.name)),
             )
+            .noting(volumes::refusal(context, claim).map(String::from))
             .severity(patience::of_slow_start(context, group));
         Some(cause.blaming(context, |change| touches(change, &["volumes"])))
     }

@@ -85,7 +85,7 @@ impl PodRule for Unschedulable {
                 vec![Feed::Nodes, Feed::Neighbours, Feed::LimitRanges]
             }
             Some(Filter::Ports | Filter::Resources) => vec![Feed::Nodes, Feed::Neighbours],
-            Some(Filter::Volumes) => vec![Feed::Claims],
+            Some(Filter::Volumes) => volumes::needs(context, group),
             _ => Vec::new(),
         }
     }

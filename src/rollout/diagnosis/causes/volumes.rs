@@ -5,6 +5,7 @@ use crate::rollout::Name;
 use crate::rollout::diagnosis::pending::Group;
 use crate::rollout::diagnosis::rule::PodRule;
 use crate::rollout::diagnosis::{Context, commands};
+use crate::rollout::model::Claim;
 use crate::rollout::model::change::Feed;
 use crate::text::some_of;
 
@@ -23,6 +24,18 @@ fn with_mode<'a>(context: &Context, names: Vec<&'a Name>, mode: &str) -> Vec<&'a
         context.tracker.claims.values().any(|claim| claim.name == name && claim.access_modes.iter().any(|m| m == mode))
     };
     names.into_iter().filter(|name| !known || has(name)).collect()
+}
+
+/// The claims, and the events of those that the group waits for: only they say why there is no volume.
+pub fn needs(context: &Context, group: &Group) -> Vec<Feed> {
+    let wanted = context.workload.claims_of(group.pods.first().map_or("", |pod| &pod.name));
+    let unbound = context.tracker.claims.values().filter(|claim| !claim.bound && wanted.contains(&claim.name));
+    unbound.map(|claim| Feed::EventsOf(claim.name.clone())).chain([Feed::Claims]).collect()
+}
+
+/// What the volume controller or the provisioner last gave as its reason.
+pub fn refusal<'a>(context: &'a Context, claim: &Claim) -> Option<&'a str> {
+    context.tracker.events.of(&claim.uid).iter().rfind(|event| event.warning).map(|event| event.message.as_str())
 }
 
 /// `reason` is the scheduler's.
@@ -65,7 +78,8 @@ pub fn claim(context: &Context, group: &Group, reason: &str) -> Cause {
             None => format!("{} is Pending and has no StorageClass, so nothing will provision it", claim.name),
         });
         let fix = "Check its StorageClass and provisioner, or create a volume that matches it.";
-        cause(format!("The claim {names} has no volume, so {who} cannot be placed"), fix).noting(classes)
+        let why = unbound.iter().find_map(|claim| refusal(context, claim)).unwrap_or_default();
+        cause(format!("The claim {names} has no volume, so {who} cannot be placed: {why}"), fix).noting(classes)
     } else if ["affinity", "volume zone"].iter().any(|mark| reason.contains(mark)) {
         let summary = format!("The volume of claim {all} is tied to nodes that {who} cannot use");
         cause(summary, "Make room on, or add, a node where the volume is.")

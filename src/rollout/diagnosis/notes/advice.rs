@@ -84,8 +84,7 @@ pub struct NoReadinessProbe;
 impl NoteRule for NoReadinessProbe {
     fn find(&self, context: &Context, _: &[Cause]) -> Option<Note> {
         let mut containers = context.workload.template.spec.all_containers();
-        let probed =
-            containers.any(|(_, container)| container.readiness_probe.is_some() || container.startup_probe.is_some());
+        let probed = containers.any(|(_, container)| container.is_probed());
         let summary =
             "No readiness probe: a pod counts as available the moment it starts, so a broken release can finish.";
         (!probed).then(|| NoteCode::NoReadinessProbe.saying(summary))

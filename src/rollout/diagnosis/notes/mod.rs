@@ -46,6 +46,7 @@ codes! {
         Restarted = "restarted",
         ReplicasCut = "replicas-cut",
         NodeWasLost = "node-was-lost",
+        MemberUndone = "member-undone",
         OutOfSync = "out-of-sync",
         PastGrace = "past-grace",
         Finalizer = "finalizer",

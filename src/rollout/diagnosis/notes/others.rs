@@ -9,6 +9,7 @@ use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::rule::NoteRule;
 use crate::rollout::diagnosis::{Context, preemption};
 use crate::rollout::model::change::Feed;
+use crate::rollout::model::release::Tool;
 use crate::rollout::model::{Area, difference, is_by_hand, last_writer};
 use crate::text::{count, some_of};
 
@@ -42,9 +43,9 @@ impl NoteRule for ReleaseReverted {
         let written = last_writer(&context.workload.writers, Area::Template).map(|writer| (&writer.manager, writer.at));
         let (by, at) = seen.or(written).filter(|(by, _)| has_returned && !is_by_hand(by))?;
         let owner = context.workload.owner.as_ref();
-        // An operator that takes back its own release was told to. Afterwards, nothing shows whose the release was.
+        // An operator or Argo CD that takes back its own release was told to. Afterwards, nothing shows whose the release was.
         let is_its_own = write.and_then(|write| write.over.as_ref()).map(|over| over == by);
-        if owner.is_some() && is_its_own == Some(true) {
+        if (owner.is_some() || Tool::of_manager(by) == Some(Tool::ArgoCd)) && is_its_own == Some(true) {
             return None;
         }
         let within = if owner.is_some() && is_its_own == Some(false) { NEWS_FOR } else { REFLEX };

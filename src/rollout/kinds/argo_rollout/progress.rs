@@ -48,7 +48,7 @@ pub fn of(snapshot: &Snapshot, tracker: &Tracker, promotion: &Promotion) -> Prog
         promotion.pause.is_some_and(|pause| pause.is_planned) && promotion.running_step() == Some(&Step::Pause(None));
     // The controller pauses whatever becomes of the pods.
     let is_steady = snapshot.current().is_some_and(|new| new.steady(snapshot.now) >= new.size);
-    let is_held = is_waiting_for_a_person && is_steady && !promotion.is_skipping;
+    let is_held = is_waiting_for_a_person && is_steady && !promotion.is_skipping && steps.failing_metric().is_none();
     let completed = workload.conditions.get("Progressing").filter(|it| it.reason == "NewReplicaSetAvailable");
     Progress {
         finished: snapshot.has_completed() && promotion.is_promoted() && promotion.restart.is_none(),
@@ -92,7 +92,13 @@ fn describe(snapshot: &Snapshot, promotion: &Promotion, steps: &Steps, budget: &
         _ if new.is_none() => "Waiting for the controller to make the new ReplicaSet.".into(),
         Some(step) => {
             let (at, all) = (promotion.step + 1, promotion.steps.len());
-            format!("Step {at} of {all}: {}.", describe_step(step, promotion, steps, pods))
+            let is_unstarted = *step == Step::Pause(None) && new.is_some_and(|new| new.wanted + new.available == 0);
+            let caution = match steps.failing_metric() {
+                Some(metric) => format!(" The metric {metric}."),
+                None if is_unstarted && workload.replicas > 0 => " No pod of this revision runs yet.".into(),
+                None => String::new(),
+            };
+            format!("Step {at} of {all}: {}.{caution}", describe_step(step, promotion, steps, pods))
         }
         None if promotion.restart.is_some() => "Restarting: the controller replaces the pods, a few at a time.".into(),
         None => match pods {

@@ -46,7 +46,7 @@ fn a_metric_says_how_near_it_is_to_its_limit() {
         let run: analysis_run::AnalysisRun = serde_json::from_value(run).unwrap();
         run.fact().metrics[0].outlook().unwrap_or_default()
     };
-    assert_eq!(outlook(Value::Null, json!({}), &[]), "1 failure aborts");
+    assert_eq!(outlook(Value::Null, json!({}), &[]), "aborts at 1 failure");
     assert_eq!(outlook(json!("3"), json!({"failed": 2}), &["Failed"]), "2 more failures abort");
     assert_eq!(outlook(json!(1), json!({"consecutiveError": 4}), &["Error"]), "cannot be read; 1 more error aborts");
     assert_eq!(outlook(json!(0), json!({"dryRun": true, "phase": "Failed"}), &[]), "a dry run, which decides nothing");

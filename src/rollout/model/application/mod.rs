@@ -224,6 +224,11 @@ impl Application {
         ObjectId { group: GROUP.into(), kind: KIND.into(), namespace: namespace.into(), name: name.into() }
     }
 
+    /// `app/NAME`.
+    pub fn reference(&self) -> String {
+        format!("app/{}", self.metadata.name)
+    }
+
     pub fn sources(&self) -> &[Source] {
         source::in_use(&self.spec.source, &self.spec.sources)
     }
@@ -245,6 +250,19 @@ impl Application {
     /// The last sync failed, and Git has not moved since. Argo CD does not try that revision again (`autoSync`).
     pub fn last_sync_failed(&self) -> bool {
         self.last_sync().is_some_and(|sync| sync.phase.has_failed() && *sync.commits() == self.status.sync.commits)
+    }
+
+    /// The last sync, if it applied what Git still has and then failed in a hook. A later commit that changes no manifest
+    /// begins no other.
+    pub fn failed_after_applying(&self) -> Option<&OperationState> {
+        let is_failed = |hook: &Resource| hook.hook_type == "PostSync" && hook.hook_phase.has_failed();
+        let sync =
+            self.last_sync().filter(|it| it.phase.has_failed() && self.status.sync.status == SyncStatus::Synced)?;
+        sync.sync_result.iter().flat_map(|result| &result.resources).any(is_failed).then_some(sync)
+    }
+
+    pub fn is_out_of_sync(&self, object: &ObjectId) -> bool {
+        self.status.resources.iter().any(|it| it.status == SyncStatus::OutOfSync && it.id() == *object)
     }
 
     /// The sync that runs, or else the last one. A dry run is none.
@@ -297,6 +315,11 @@ impl Resource {
 }
 
 impl OperationState {
+    /// Somebody has synced only some of the commit's objects.
+    fn is_selective(&self) -> bool {
+        !self.operation.sync.resources.is_empty() && !self.operation.initiated_by.automated
+    }
+
     /// A request may name a branch, and its result names the commit.
     pub fn commits(&self) -> &Commits {
         let resolved = self.sync_result.as_ref().map(|result| &result.commits).filter(|commits| !commits.is_empty());

@@ -27,6 +27,16 @@ pub struct Source {
     settings: Value,
 }
 
+impl Source {
+    pub fn is_same_branch(&self, other: &Self) -> bool {
+        let branch = |it: &Self| {
+            let name = if it.target_revision.is_empty() { "HEAD".into() } else { it.target_revision.clone() };
+            (it.repo_url.trim_end_matches('/').trim_end_matches(".git").to_lowercase(), it.chart.clone(), name)
+        };
+        branch(self) == branch(other)
+    }
+}
+
 fn url<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     Ok(without_login(&String::deserialize(deserializer)?))
 }

@@ -45,7 +45,11 @@ impl Application {
         let is_later = |at| meta::time(at) > meta::time(undone.at);
         let was_on_since =
             self.status.history.iter().any(|it| it.initiated_by.automated && is_later(it.deploy_started_at));
-        let lasts = undone.automated.is_some() || (self.runs(&undone.to) && self.status.sync.commits != undone.to);
+        let lasts = match undone.automated {
+            // The undo removed the policy, so one that is there now is somebody's later choice.
+            Some(_) => self.spec.sync_policy.as_ref().is_none_or(|policy| policy.automated.is_none()),
+            None => self.runs(&undone.to) && self.status.sync.commits != undone.to,
+        };
         (self.automated().is_none() && !was_on_since && lasts).then_some(undone)
     }
 
@@ -59,8 +63,8 @@ impl Application {
     pub fn runs(&self, commits: &Commits) -> bool {
         match (&self.operation, self.last_sync()) {
             (Some(request), _) => request.sync.commits.all() == commits.all(),
-            (None, Some(sync)) => sync.commits().all() == commits.all(),
-            (None, None) => self.status.history.last().is_some_and(|last| last.commits.all() == commits.all()),
+            (None, Some(sync)) if !sync.is_selective() => sync.commits().all() == commits.all(),
+            (None, _) => self.status.history.last().is_some_and(|last| last.commits.all() == commits.all()),
         }
     }
 }

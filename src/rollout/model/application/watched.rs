@@ -256,6 +256,28 @@ impl Watched {
         let is_wanted = |sync: &OperationState| self.wanted.as_ref().is_some_and(|it| it.is_in(sync.commits()));
         app.last_sync()
             .filter(|sync| sync.phase.is_running() || *sync.commits() == app.status.sync.commits || is_wanted(sync))
+            .or(app.failed_after_applying())
+    }
+
+    /// The children that sync the same branch by themselves, and have yet to see the commit that is waited for.
+    pub fn children_behind(&self) -> impl Iterator<Item = &Application> {
+        let app = &self.application;
+        let is_behind = move |child: &&Application| {
+            let (own, theirs) = (&app.status.sync.commits, &child.status.sync.commits);
+            let shares_branch = child.sources().iter().any(|it| app.sources().iter().any(|own| own.is_same_branch(it)));
+            let has_it = |wanted: &Wanted| wanted.is_in(theirs) || theirs.all().iter().any(|it| own.all().contains(it));
+            shares_branch
+                && child.automated().is_some()
+                && child.error().is_none()
+                && self.wanted.as_ref().is_some_and(|wanted| wanted.is_in(own) && !has_it(wanted))
+        };
+        self.children.iter().filter(is_behind)
+    }
+
+    /// Whether Argo CD has had the time to poll Git for every Application.
+    pub fn has_outlasted_polls(&self, now: Time) -> bool {
+        let since = meta::time(self.compared_at).max(self.wanted.as_ref().and_then(|it| meta::time(it.since)));
+        since.is_some_and(|since| now - since > LONGEST_POLLS)
     }
 
     /// Whether a sync runs that has not come to this object yet, being at a hook or at an earlier wave.

@@ -41,7 +41,11 @@ impl Asked {
             id: id.clone(),
             api_version: manifest["apiVersion"].as_str().unwrap_or_default().into(),
             touch: Touch::Unknown,
-            is_optional: HOOKS.iter().any(|hook| manifest["metadata"]["annotations"].get(hook).is_some()),
+            is_optional: is_hook(manifest),
         }
     }
+}
+
+pub fn is_hook(manifest: &Value) -> bool {
+    HOOKS.iter().any(|hook| manifest["metadata"]["annotations"].get(hook).is_some())
 }

@@ -159,9 +159,20 @@ impl ReleaseReport {
         };
         let mut notes = notes(self.record.as_deref(), &members, &self.objects);
         notes.extend(self.application.iter().flat_map(|watched| argo::notes(watched, self.now)));
-        notes.sort_by_key(|note| note.code);
         let shipment = self.shipment.as_ref().map(|shipment| shipment.facts.clone());
-        Self { freshness, state, since, members, causes, notes, ..self }.with_shipment(shipment)
+        let mut report = Self { freshness, state, since, members, causes, notes, ..self };
+        let gone_back = report.gone_back().map(|what| format!("{what}. The next deploy replaces that."));
+        report.notes.extend(gone_back.map(|summary| NoteCode::MemberUndone.saying(summary)));
+        report.notes.sort_by_key(|note| note.code);
+        report.with_shipment(shipment)
+    }
+
+    /// How the owner's latest revision fares. A command that has shipped nothing says nothing of it.
+    pub fn state_of_revision(&self) -> State {
+        match self.freshness == Freshness::Live && !self.has_shipped(None) {
+            true => judge(self.owner.as_ref(), &self.members, self.object_states()).0,
+            false => self.state,
+        }
     }
 
     /// Whether everything that the rules have asked for has answered.

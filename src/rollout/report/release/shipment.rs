@@ -125,12 +125,16 @@ impl ReleaseReport {
             None => self.record.as_ref().and_then(|record| record.finished()),
         };
         let run = self.shipment.as_ref().and_then(|shipment| shipment.facts.run.as_ref());
+        let written = member.and_then(|member| member.workload()?.sure()?.workload.template_written());
         Some(match self.stage() {
             _ if !self.has_shipped(member) => "Nothing of it was shipped.",
             Some(Stage::Failed(cause)) if cause.code == CauseCode::RolledBack => "It has been rolled back already.",
             _ if run.is_some_and(|run| self.is_rollback() && !run.goes_back) => "It has been rolled back already.",
             Some(Stage::Failed(_)) if !self.causes.iter().any(is_own) => {
                 "Only the command has failed, and not what it shipped."
+            }
+            _ if run.is_none() && written.is_some() && written < self.objects.began => {
+                "The latest deploy did not change it, so its trouble is older."
             }
             _ if finished.is_some_and(|finished| started - finished > RECENT) => {
                 "Its revision had been finished for over 10 minutes, so it is not what was just deployed."
@@ -287,7 +291,8 @@ fn notes(facts: &Shipment, stage: &Stage, report: &ReleaseReport) -> Vec<Note> {
     let unread = some_of(of_kind(MismatchKind::Unread).map(|mismatch| mismatch.id.reference()));
     let mut notes = Vec::new();
     if !changed.is_empty() {
-        let summary = format!("Changed since the file was applied, from the cluster to the file: {changed}.");
+        let summary =
+            format!("Another writer has changed what the file sets. From the cluster to the file: {changed}.");
         notes.push(NoteCode::ChangedSinceApply.saying(summary));
     }
     if !unread.is_empty() {
@@ -297,10 +302,10 @@ fn notes(facts: &Shipment, stage: &Stage, report: &ReleaseReport) -> Vec<Note> {
     }
     if let (Some(run), Stage::Shipped) = (&facts.run, stage)
         && run.before == facts.after
+        && !report.members.is_empty()
         && !has_shipped(facts, report, None)
     {
-        let summary =
-            format!("{} changed nothing in the workloads, so this is about what was running before.", run.name);
+        let summary = format!("{} changed nothing in the workloads, so they run what they ran before.", run.name);
         notes.push(NoteCode::NothingShipped.saying(summary));
     }
     notes

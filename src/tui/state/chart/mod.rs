@@ -172,7 +172,8 @@ impl<'a> Chart<'a> {
 
     /// The layer that has most of the cell. Where the stack ends inside the cell, a part block shows how far it goes.
     fn cell(&self, column: &Column, row: Count, scale: Scale) -> Option<(Layer, &'static str)> {
-        if column.is_short && row == scale.row_of(self.floor) {
+        let is_floor = row == scale.row_of(self.floor);
+        if column.is_short && is_floor {
             return Some((Layer::TooFew, Layer::TooFew.symbol().1));
         }
         let ((bottom, top), mut height) = (scale.span(row), 0);
@@ -180,7 +181,9 @@ impl<'a> Chart<'a> {
             height += count;
             (height.min(top) - (height - count).max(bottom), *layer)
         });
-        let (_, layer) = shares.filter(|(share, _)| *share > 0).max()?;
+        // The row of the minimum shows the available pods that meet it.
+        let rank = |&(share, layer): &(Count, Layer)| (is_floor && layer <= Layer::Available, share, layer);
+        let (_, layer) = shares.filter(|(share, _)| *share > 0).max_by_key(rank)?;
         let eighths = ((height - bottom) * 8 / scale.pods_in_a_row).max(1) as usize;
         Some((layer, PART_BLOCKS.get(eighths - 1).copied().unwrap_or(layer.symbol().1)))
     }

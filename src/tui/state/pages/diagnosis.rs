@@ -37,7 +37,7 @@ pub fn page(report: &Report, rollout: &Rollout, drift: Option<Note>) -> (String,
         lines.extend(comparison.describe().iter().map(|row| line(Ink::Plain, row)));
     }
     if let Some(steps) = &rollout.steps {
-        lines.extend(heading(&steps.title()));
+        lines.extend(heading(steps.title()));
         lines.extend(steps.lines().iter().map(|row| line(Ink::Plain, row)));
     }
     if rollout.steps.is_some() || !rollout.workload.target.kind.rolls_out() {

@@ -63,7 +63,7 @@ enum Response {
     Warn(String),
     /// Preview the way back to this revision instead.
     Choose(Pick),
-    Instead(Change),
+    Instead(Box<Change>),
     /// Undo this Argo CD Application instead.
     Application(ObjectId),
 }
@@ -198,7 +198,7 @@ impl Preview {
                 Response::Nothing
             }
             Action::Instead if let Some(id) = self.application() => Response::Application(id.clone()),
-            Action::Instead => self.instead().cloned().map_or(Response::Nothing, Response::Instead),
+            Action::Instead => self.instead().cloned().map(Box::new).map_or(Response::Nothing, Response::Instead),
             Action::Up | Action::Down if self.action == Action::Undo && !self.choices.is_empty() => {
                 self.neighbour(action == Action::Down).map_or(Response::Nothing, Response::Choose)
             }

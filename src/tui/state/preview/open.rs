@@ -84,7 +84,7 @@ impl App {
             Some(Response::Choose(Pick::Release(revision))) => self.preview_release(Some(revision)),
             Some(Response::Application(id)) => self.effects.push(Effect::OpenApplication(id, Some(Action::Undo))),
             Some(Response::Instead(change)) => {
-                let preview = Preview::of(Action::Instead, Ok(change), self.ticket());
+                let preview = Preview::of(Action::Instead, Ok(*change), self.ticket());
                 let is_of_release = self.front_preview().is_some_and(|before| before.is_of_release);
                 self.show_preview(Preview { is_of_release, ..preview });
             }

@@ -46,7 +46,11 @@ impl<'a> Comparison<'a> {
             copy.and_then(|copy| serde_json::from_str(copy).ok()).map(|copy| differences(&asked_for(&copy), &file));
         // A server-side apply may leave an older copy as it is.
         let since_last_apply = copy.filter(|changes| changes.is_empty() || applier["operation"] != "Apply");
-        Self { changes: differences(live, &file), file, live, since_last_apply, applier }
+        let mut changes = differences(live, &file);
+        changes.retain(|change| {
+            !leaves_to_the_server(change) || since_last_apply.iter().flatten().any(|edit| edit.path == change.path)
+        });
+        Self { changes, file, live, since_last_apply, applier }
     }
 
     fn others_own(&self, path: &Path) -> bool {
@@ -113,6 +117,12 @@ fn differences(old: &Value, new: &Value) -> Vec<Change> {
     let mut changes = diff::objects(old, new);
     changes.retain(|change| !change.is_reorder && !is_name(&change.path));
     changes
+}
+
+/// An empty text, as in `clusterIP: ""`, gets the server's default, except where it is the user's own data.
+fn leaves_to_the_server(change: &Change) -> bool {
+    let is_data = |field| ["data", "value", "labels", "annotations", "args", "command"].contains(&field);
+    change.new.as_ref().is_some_and(|new| new == "") && !change.path.fields().any(is_data)
 }
 
 /// Whether one is within the other. A list without keys counts as one value.

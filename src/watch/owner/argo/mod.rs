@@ -74,7 +74,7 @@ impl Argo {
         if let Ok(Some(context)) = context {
             let options = identity.options.for_context(&context);
             let client = cluster::connect(&options).await;
-            let client = client.with_context(|| format!("cannot reach the workloads of app/{}", app.metadata.name))?;
+            let client = client.with_context(|| format!("cannot reach the workloads of {}", app.reference()))?;
             flags = Some(options.kubectl_flags(Some(&context), ""));
             destination = Some(Link::new(client));
             watched.context = Some(context.into());
@@ -101,7 +101,7 @@ impl Argo {
     pub async fn refreshed(self) -> Result<Self> {
         let app = self.latest.borrow().application.clone();
         let asked = application::refresh(&self.home.client, &app).await;
-        asked.with_context(|| format!("--refresh needs patch on app/{}", app.metadata.name))?;
+        asked.with_context(|| format!("--refresh needs patch on {}", app.reference()))?;
         Ok(Self { has_asked_for_refresh: true, ..self })
     }
 
@@ -127,6 +127,7 @@ impl Argo {
         // One watch serves all the children in a namespace.
         let mut of_children: BTreeMap<Name, ApplicationWatch> = BTreeMap::new();
         let mut windows_read: Option<Instant> = None;
+        let mut refreshed = BTreeSet::new();
         loop {
             let watches = of_children.values_mut().chain([&mut own]).map(|watch| Box::pin(watch.advance()));
             if let Ok(Err(health)) = timeout(WINDOWS_LAST, select_all(watches)).await.map(|(result, ..)| result) {
@@ -170,6 +171,11 @@ impl Argo {
                 wanted.is_refreshed |= self.has_asked_for_refresh && !app.is_refreshing();
             }
             watched.observe(app, self.home.clock.now());
+            for child in watched.children_behind().filter(|it| self.has_asked_for_refresh && refreshed.insert(it.id()))
+            {
+                // Where that is not permitted, the next poll does the same.
+                let _ = application::refresh(&self.members_link().client, child).await;
+            }
             self.latest.send_replace(watched.clone());
             let now = Membership::of_application(watched.clone().into());
             if *membership.borrow() != now {

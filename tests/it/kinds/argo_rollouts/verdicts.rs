@@ -210,3 +210,19 @@ fn the_defaults_of_the_api_server_are_no_difference() {
     rollout.set_template(written);
     rollout.run("status", &["--watch=false"]).prints("\n  app:v1 → v2 (rev 1 → next)\n");
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_pause_does_not_pass_while_a_metric_fails() {
+    let rollout = Rollout::releasing("measured", canary(), "v2");
+    let pausing = |values: &[&str]| {
+        rollout.analysis("Running", values);
+        let background = json!({"currentBackgroundAnalysisRunStatus": {"name": "api-2-1", "status": "Running"}});
+        rollout.report(2, 1, merged(paused(2, "CanaryPauseStep"), json!({"canary": background})));
+    };
+    pausing(&["0.01", "0.6"]);
+    says(&rollout.is("progressing", "Suspended"), "The metric error-rate fails: 0.01 0.6");
+    rollout.run("promote", &["--dry-run"]).prints("The metric error-rate fails");
+    pausing(&["0.01", "0.6", "0.01"]);
+    rollout.is("held", "Suspended");
+}

@@ -42,7 +42,7 @@ fn an_ingress_needs_its_service_and_port_unless_the_backend_is_no_ordinary_servi
     assert!(paths.iter().all(|path| line["causes"][0]["evidence"].to_string().contains(path)), "{line}");
 
     let terminal = shop.ns.rolltop(&["helm/shop"]).terminal(120, 30);
-    let screen = terminal.wait_for_all(&["ingress/shop", "no-traffic", "no such Service"]);
+    let screen = terminal.wait_for_all(&["ingress/shop", "no-traffic", "svc/apii:80 ✗ no such"]);
     assert!(!screen.contains("outside") && !screen.contains("Not checked"), "{screen}");
     let terminal = shop.ns.rolltop(&["deploy/api"]).terminal(160, 40);
     terminal.wait_for_all(&["→ svc/api:80", "svc/apii:80 ✗ no such Service", "1 ready in rev 1"]);

@@ -23,6 +23,15 @@ impl Child {
         format!("app/{}", self.id.name)
     }
 
+    /// How it stands is about an earlier commit than the one that its parent is asked for.
+    fn behind(self, parent: &Watched, now: Time) -> Self {
+        let headline = format!("It has yet to see {}.", parent.application.status.sync.commits);
+        let cause = parent.has_outlasted_polls(now).then(|| {
+            Cause::new(CauseCode::SyncBlocked, now, format!("{}: {headline}", self.reference()), super::CHECK)
+        });
+        Self { state: if cause.is_some() { State::Stuck } else { State::Progressing }, headline, cause, ..self }
+    }
+
     fn of(app: &Application, now: Time) -> Self {
         let mut watched = Watched::default();
         watched.observe(app.clone(), now);
@@ -35,7 +44,7 @@ impl Child {
         }
         let own = stage.cause.as_ref().or(held.as_ref()).map(|cause| cause.summary.clone());
         let cause = stage.cause.map(|cause| Cause {
-            summary: format!("app/{}: {}", app.metadata.name, cause.summary),
+            summary: format!("{}: {}", app.reference(), cause.summary),
             fix: if cause.code == CauseCode::Unknown { "Open it to see the cause.".into() } else { cause.fix.clone() },
             // The parent's own commit may have nothing to do with it.
             undo_helps: UndoHelps::No,
@@ -54,7 +63,12 @@ impl Child {
 
 /// Those in most trouble first.
 pub fn of(watched: &Watched, now: Time) -> Vec<Child> {
-    let mut children: Vec<_> = watched.children.iter().map(|app| Child::of(app, now)).collect();
+    let behind: Vec<_> = watched.children_behind().map(Application::id).collect();
+    let judge = |app: &Application| match Child::of(app, now) {
+        child if behind.contains(&child.id) => child.behind(watched, now),
+        child => child,
+    };
+    let mut children: Vec<_> = watched.children.iter().map(judge).collect();
     children.sort_by(|a, b| (a.state, &a.id).cmp(&(b.state, &b.id)));
     children
 }

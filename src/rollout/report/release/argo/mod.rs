@@ -57,7 +57,7 @@ impl Stage {
 
 /// `rolltop VERB app/NAME`.
 pub fn command(app: &Application, verb: &str) -> Command {
-    Command::rolltop(&[verb, &format!("app/{}", app.metadata.name)]).in_namespace(&app.metadata.namespace).for_owner()
+    Command::rolltop(&[verb, &app.reference()]).in_namespace(&app.metadata.namespace).for_owner()
 }
 
 impl Membership {
@@ -74,6 +74,11 @@ impl ReleaseReport {
         let mut members = std::mem::take(&mut self.members);
         members.iter_mut().for_each(|member| judge_member(member, watched, self.now));
         let owner = status(watched, &members, self.now);
+        // A hook's failure is that of its sync.
+        if let Some(of_sync) = owner.causes.iter().find(|cause| cause.code == CauseCode::SyncFailed) {
+            let hooks = members.iter_mut().filter(|member| member.hook.is_some());
+            hooks.flat_map(|hook| &mut hook.causes).for_each(|cause| cause.undo_helps = of_sync.undo_helps);
+        }
         // Such a member still runs the commit before, whose troubles this one may mend.
         let is_held = owner.holds_members && watched.wanted.is_some();
         for member in members.iter_mut().filter(|member| is_held || watched.has_yet_to_apply(&member.id)) {
@@ -95,7 +100,9 @@ fn judge_member(member: &mut Member, watched: &Watched, now: Time) {
         member.causes = vec![cause.clone()];
     }
     // An undo of the Application also brings back its config and its Services.
-    let can_go_back = !watched.application.status.history.is_empty() && member.hook.is_none();
+    let app = &watched.application;
+    let is_undone = app.undone().is_some_and(|undone| app.runs(&undone.to));
+    let can_go_back = !app.status.history.is_empty() && member.hook.is_none() && !is_undone;
     for cause in member.causes.iter_mut().filter(|cause| can_go_back && cause.undo_helps == UndoHelps::No) {
         if cause.blame != Blame::Cleared
             && (cause.code.is_in_the_app() || matches!(cause.code, CauseCode::MissingConfig | CauseCode::NoTraffic))
@@ -113,6 +120,7 @@ fn status(watched: &Watched, members: &[Member], now: Time) -> OwnerStatus {
         (Arrival::Awaited | Arrival::GivenUp(_), Some(wanted)) if watched.undone_meanwhile().is_none() => {
             let has = match app.error() {
                 Some(error) => format!("It cannot render what it has: {}", failure::in_short(&error.message)),
+                None if app.status.sync.commits.is_empty() => "It has not looked at Git yet".into(),
                 None => format!("It has {}, and polls Git every few minutes", app.status.sync.commits),
             };
             Stage::before_sync(format!("Waiting for Argo CD to see commit {}. {has}.", wanted.short()))
@@ -154,7 +162,7 @@ fn status(watched: &Watched, members: &[Member], now: Time) -> OwnerStatus {
         causes: stage.cause.into_iter().chain(children.into_iter().filter_map(|child| child.cause)).collect(),
         is_working: app.is_syncing(),
         holds_members: stage.holds_members,
-        gone: app.metadata.deletion_timestamp.map(|_| format!("app/{} is being deleted", app.metadata.name)),
+        gone: app.metadata.deletion_timestamp.map(|_| format!("{} is being deleted", app.reference())),
         waiting_for: stage.waiting_for,
         arrival: Some(arrival),
     }
@@ -194,6 +202,7 @@ fn stage(watched: &Watched, ignores_git: bool, members: &[Member], now: Time) ->
     }
     match failed {
         Some(sync) if sync.commits() == in_git && app.has_synced_its_sources() => failure::of_sync(watched, sync, now),
+        _ if let Some(sync) = app.failed_after_applying() => failure::of_sync(watched, sync, now),
         _ if app.is_unsynced() => unsynced(watched, now),
         _ => Stage::default(),
     }
