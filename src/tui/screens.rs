@@ -36,7 +36,7 @@ impl Dashboard {
     pub(super) fn refresh_overview(&mut self) {
         let Some((source, listing)) = self.overview.as_mut().zip(self.listing.as_ref()) else { return };
         match (&mut self.app.overview, source.report()) {
-            (Some(overview), (report, _)) => overview.refresh(report),
+            (Some(overview), (report, is_settled)) => overview.refresh(report, is_settled),
             (none, (report, _)) => *none = Some(OverviewState::new(listing.namespace.clone(), report)),
         }
     }

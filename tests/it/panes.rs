@@ -68,8 +68,10 @@ fn the_pod_marked_as_next_is_the_one_that_stops() {
     let pods = ns.get("pods");
     let serving = pods["items"].as_array().unwrap().iter().filter(|pod| pod["status"]["phase"] == "Running");
     let names: Vec<_> = serving.map(|pod| pod["metadata"]["name"].as_str().unwrap()).collect();
-    // A small screen gives this pane's room to the trouble.
-    let terminal = ns.rolltop(&["api"]).terminal(100, 50);
+    let terminal = open(&ns);
+    // In trouble, this pane shows only when it is asked for.
+    terminal.wait_for("STUCK");
+    terminal.press("3");
     for (name, cost) in [(names[0], -1), (names[1], -2)] {
         ns.kubectl(&["annotate", "pod", name, &format!("controller.kubernetes.io/pod-deletion-cost={cost}")]);
         terminal.wait_for(&format!("Likely next: …{}", &name[name.len() - 5..]));

@@ -19,7 +19,7 @@ use crate::rollout::model::promotion::TemplateSource;
 use crate::text::{clip, some_of};
 
 /// The objects of one `kubectl apply` are written within about this long.
-const ONE_APPLY: TimeDelta = TimeDelta::minutes(1);
+pub const ONE_APPLY: TimeDelta = TimeDelta::minutes(1);
 /// How long the custom resources of a release may take to make an object that something else needs.
 const MADE_BY_AN_OPERATOR: TimeDelta = TimeDelta::minutes(10);
 /// These run pods, and have no rollout.

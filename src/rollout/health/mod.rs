@@ -22,7 +22,7 @@ use crate::rollout::health::object::{Answers, Lookup};
 pub use crate::rollout::model::release::{Asked, Touch};
 use crate::rollout::model::{ObjectId, Workload};
 use context::{Context, Seen};
-pub use findings::{Findings, Judged, Standing};
+pub use findings::{Findings, Judged, ONE_APPLY, Standing};
 pub use owned::{Owned, Say};
 
 pub const OLDER: &str = "This is older than the release, which did not change it.";

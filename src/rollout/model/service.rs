@@ -55,10 +55,11 @@ pub enum Mismatch {
 }
 
 impl Service {
-    /// It has the workload's name, and is of the same Helm release.
+    /// It has the workload's name, and is of the same Helm release. Outside Helm, an edit may have taken it away.
     pub fn comes_with(&self, workload: &Workload) -> bool {
         let release = super::helm_release(&workload.annotations);
-        self.name == workload.target.name && release.is_some_and(|(_, name)| name == self.helm_release)
+        let was_edited = self.helm_release.is_empty() && self.written > Some(self.created);
+        self.name == workload.target.name && release.map_or(was_edited, |(_, name)| name == self.helm_release)
     }
 
     /// It takes requests for pods, and cannot send them to this template's.

@@ -2,14 +2,20 @@
 
 use std::sync::Arc;
 
+use chrono::TimeDelta;
+
 use super::action::Action;
 use super::board::Subject;
 use super::pages::{self, Content, TextPage};
 use super::{App, Effect};
 use crate::document::diff;
 use crate::document::line::{Ink, Line, line, matches};
+use crate::rollout::Time;
 use crate::rollout::report::overview::{Detail, Entry, Group, OverviewReport, Row, Screen};
 use crate::rollout::tracker::Health;
+
+/// How long the old rows wait for the causes of the new ones.
+const SETTLING: TimeDelta = TimeDelta::seconds(2);
 
 pub struct Overview {
     pub report: OverviewReport,
@@ -23,12 +29,14 @@ pub struct Overview {
     pub filter: String,
     /// Until the user moves it, the cursor stays on the top row, whichever that is.
     moved: bool,
+    /// When the workloads were last seen loading again, while the old rows still stand.
+    loading_at: Option<Time>,
 }
 
 impl Overview {
     pub fn new(namespace: Option<String>, report: OverviewReport) -> Self {
         let (rows, entries, filter) = Default::default();
-        let mut overview = Self { report, namespace, rows, entries, cursor: 0, filter, moved: false };
+        let mut overview = Self { report, namespace, rows, entries, cursor: 0, filter, moved: false, loading_at: None };
         overview.relist();
         overview
     }
@@ -61,9 +69,12 @@ impl Overview {
         self.relist();
     }
 
-    pub fn refresh(&mut self, mut report: OverviewReport) {
+    pub fn refresh(&mut self, mut report: OverviewReport, is_settled: bool) {
         // Back from another screen, the old rows stand until the new ones are there, and the cursor with them.
-        if report.health == Health::Loading && self.moved {
+        let is_loading = report.health == Health::Loading;
+        let loaded = self.loading_at.filter(|at| !is_settled && report.now - *at < SETTLING);
+        self.loading_at = if is_loading && !self.rows.is_empty() { Some(report.now) } else { loaded };
+        if self.loading_at.is_some() {
             report.groups = std::mem::take(&mut self.report.groups);
             report.timeline = self.report.timeline.take();
         }

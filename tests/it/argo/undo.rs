@@ -248,7 +248,7 @@ fn a_pruned_job_is_not_run_again_and_an_added_workload_is_said_to_stay() {
     let added = ("deploy/added.yaml", crate::support::deployment("added", 0).to_string());
     let bad = app.commit(&[api("nope", "new"), migration("migrate-2"), added]);
     let refused = gate(&app, &bad).args(["--refresh", "--undo-on-failure"]).run().exits(3);
-    refused.complains("reruns-job").complains("migrate-1");
+    refused.prints("Blocker (reruns-job): Job migrate-1");
     app.rolltop(&["undo", "--dry-run"]).run().exits(3).prints("deploy/added was added since");
     assert_eq!(live(&app), "nope new");
 }

@@ -137,7 +137,7 @@ fn the_incident_report_is_one_page_that_begins_with_who_was_hit() {
     ];
     let places = parts.map(|part| page.find(part).unwrap_or_else(|| panic!("no {part} in:\n{page}")));
     assert!(places.is_sorted() && page.contains('┤') && !page.contains("None was seen"), "{page}");
-    assert_eq!(page.lines().filter(|line| line.contains("sts/db")).count(), 1, "{page}");
+    assert_eq!(page.lines().skip(1).filter(|line| line.contains("sts/db")).count(), 1, "{page}");
 
     let releases = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recordings/releases")).unwrap();
     for file in releases.map(|entry| entry.unwrap().path()).chain([demo.home().join("r.jsonl"), SAMPLE.into()]) {

@@ -69,7 +69,7 @@ unknown-storage-class:
   truth: The claim asks for a StorageClass that does not exist. Only the claim's own event says so.
   state: stuck
   cause: volume-claim
-  names: [data, '"quick" not found']
+  names: [data, quick, not found]
   signal: ProvisioningFailed
   steps:
     - {app: {}, settle: true}

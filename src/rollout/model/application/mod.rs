@@ -315,9 +315,9 @@ impl Resource {
 }
 
 impl OperationState {
-    /// Somebody has synced only some of the commit's objects.
-    fn is_selective(&self) -> bool {
-        !self.operation.sync.resources.is_empty() && !self.operation.initiated_by.automated
+    /// It is of only some objects, by hand or as a self-heal. Such a sync is no new release, and gets no history entry.
+    pub fn is_selective(&self) -> bool {
+        !self.operation.sync.resources.is_empty()
     }
 
     /// A request may name a branch, and its result names the commit.

@@ -283,7 +283,7 @@ impl Watched {
     /// Whether a sync runs that has not come to this object yet, being at a hook or at an earlier wave.
     pub fn has_yet_to_apply(&self, object: &ObjectId) -> bool {
         // A self-heal brings nothing new.
-        let Some(sync) = self.application.running_sync().filter(|sync| sync.operation.sync.resources.is_empty()) else {
+        let Some(sync) = self.application.running_sync().filter(|sync| !sync.is_selective()) else {
             return false;
         };
         let results = self.failed_try.iter().chain([sync]).filter_map(|sync| sync.sync_result.as_ref());

@@ -9,6 +9,7 @@ use crate::rollout::Time;
 use crate::rollout::diagnosis::causes::{Cause, CauseCode};
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::health::ONE_APPLY;
 use crate::rollout::model::meta;
 use crate::rollout::model::shipment::{CommandRun, Mark, Marks, Mismatch, MismatchKind, Phase, Shipment};
 use crate::rollout::tracker::Freshness;
@@ -126,6 +127,8 @@ impl ReleaseReport {
         };
         let run = self.shipment.as_ref().and_then(|shipment| shipment.facts.run.as_ref());
         let written = member.and_then(|member| member.workload()?.sure()?.workload.template_written());
+        let latest = self.rollouts().filter_map(|(_, rollout)| rollout.workload.template_written()).max();
+        let began = self.objects.began.or(latest.map(|latest| latest - ONE_APPLY));
         Some(match self.stage() {
             _ if !self.has_shipped(member) => "Nothing of it was shipped.",
             Some(Stage::Failed(cause)) if cause.code == CauseCode::RolledBack => "It has been rolled back already.",
@@ -133,7 +136,7 @@ impl ReleaseReport {
             Some(Stage::Failed(_)) if !self.causes.iter().any(is_own) => {
                 "Only the command has failed, and not what it shipped."
             }
-            _ if run.is_none() && written.is_some() && written < self.objects.began => {
+            _ if run.is_none() && written.is_some() && written < began => {
                 "The latest deploy did not change it, so its trouble is older."
             }
             _ if finished.is_some_and(|finished| started - finished > RECENT) => {

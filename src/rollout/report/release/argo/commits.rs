@@ -91,9 +91,8 @@ pub fn history<'a>(watched: &'a Watched, members: &'a [Member]) -> Vec<Synced<'a
     let entries = &app.status.history;
     let rollouts = members.iter().filter(|member| member.hook.is_none()).filter_map(|member| member.workload()?.sure());
     let rollouts: Vec<_> = rollouts.filter(|rollout| rollout.workload.target.kind.rolls_out()).collect();
-    // A sync of some objects only, such as a self-heal, gets no entry and is no new release.
     let unfinished = app.last_sync().filter(|sync| sync.phase.is_running() || sync.phase.has_failed());
-    let unfinished = unfinished.filter(|sync| sync.operation.sync.resources.is_empty());
+    let unfinished = unfinished.filter(|sync| !sync.is_selective());
     let mut all: Vec<Synced> = Vec::new();
     for (at, entry) in entries.iter().enumerate() {
         let next = entries.get(at + 1).map(|next| next.deploy_started_at.or(next.deployed_at));
