@@ -1,49 +1,51 @@
-# The picture at the top of the README. With rolltop on the PATH:  vhs demo.tape
+# The picture at the top of the README, on the lab's real cluster. With rolltop on the PATH:
+#   eval "$(tests/lab/cluster up)" && vhs demo.tape
 Output assets/demo.gif
 Require rolltop
+Require helm
 
 Set Shell bash
 Set FontFamily "DejaVu Sans Mono"
 Set FontSize 16
 Set LetterSpacing 0
-Set Width 1000
-Set Height 620
+Set Width 1160
+Set Height 660
 Set Padding 16
 Set Theme "Catppuccin Mocha"
 Set Framerate 10
 Set CursorBlink false
-Set WaitTimeout 90s
+Set WaitTimeout 180s
 
+# A namespace in which one upgrade has just broken two workloads.
 Hide
-Type "rolltop demo"
+Type "export KUBECONFIG=${ROLLTOP_TEST_KUBECONFIG:?} && kubectl create namespace shop && kubectl -n shop create deployment mail --image lab.invalid/app:v1 &&"
+Type " helm install shop tests/charts/shop -n shop --wait && sleep 30 &&"
+Type " helm upgrade shop tests/charts/shop -n shop --set dbHost=db-new && sleep 15 && clear && echo staged"
 Enter
-Wait+Screen /Six pods|Release 2.5.0 begins/
+Wait+Screen /(?m)^staged/
+Type "clear"
+Enter
 Show
 
-# The release gets stuck, and the verdict says why.
-Wait+Screen /Press u/
-Sleep 3s
+# The first screen says what broke, and what changed.
+Type "rolltop -n shop"
+Sleep 500ms
+Enter
+Wait+Screen /cannot resolve db-new/
+Sleep 4s
 
-# The preview, and the undo.
+# The release, and then one of its workloads.
+Enter
+Wait+Screen /Pods over time/
+Sleep 5s
+Enter
+Wait+Screen /Pending/
+Sleep 4s
+
+# Its config changed too, so u offers the release's way back.
 Type "u"
 Wait+Screen /Enter: undo/
-Sleep 4s
+Sleep 5s
 Enter
-Wait+Screen /Recovered/
-Sleep 3s
-
-# The old pods' grace period is left out. The chart then holds the release, the stall and the undo.
-Hide
-Wait+Screen /All done/
-Show
-Sleep 3s
-
-# Each pod's life, and a few steps back in time.
-Type "t"
-Wait+Screen /Each pod/
-Sleep 4s
-Escape
-Sleep 500ms
-Type@1s "[[["
-Wait+Screen /PAST/
-Sleep 3s
+Wait+Screen /COMPLETE/
+Sleep 6s
