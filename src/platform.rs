@@ -137,6 +137,7 @@ pub fn terminal_output() -> Option<File> {
 
 pub enum Signal {
     End,
+    #[cfg_attr(windows, expect(dead_code, reason = "Windows has no job control"))]
     Suspend,
 }
 

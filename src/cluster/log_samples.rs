@@ -10,9 +10,10 @@ use kube::api::LogParams;
 use tokio::time::{sleep, timeout};
 
 use super::feeds::FeedTask;
-use super::logs::{is_kubelet_error, learn_secrets};
+use super::logs::learn_secrets;
 use super::{ApiError, Failure, Resource};
 use crate::rollout::Time;
+use crate::rollout::diagnosis::logs::is_kubelet_error;
 use crate::rollout::model::change::Update;
 use crate::rollout::model::log_sample::SampleRef;
 use crate::source::Object;

@@ -15,6 +15,7 @@ use tokio::sync::mpsc;
 
 use super::backoff::Backoff;
 use super::{ApiError, Client, Failure, Link, Resource};
+use crate::rollout::diagnosis::logs::is_kubelet_error;
 use crate::rollout::model::change::LogRef;
 use crate::rollout::model::spec::ConfigKind;
 use crate::rollout::model::template::Template;
@@ -54,11 +55,6 @@ pub(super) async fn learn_secrets(client: &Client, namespace: &str, pod: &str) -
         Ok(())
     };
     stream::iter(names).map(learn).buffer_unordered(SECRETS_AT_ONCE).try_collect().await
-}
-
-/// The kubelet says this, with status 200, of a container that it has already removed.
-pub(super) fn is_kubelet_error(line: &str) -> bool {
-    line.starts_with("unable to retrieve container logs for ")
 }
 
 /// It is read only once, so it is tried again if it never got through.

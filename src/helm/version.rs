@@ -78,7 +78,8 @@ impl FromStr for Version {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const ADVICE: &str = "write a version of Helm 3 or 4, such as 3, 4.1 or 3.19.2";
         let numbers = text.trim().trim_start_matches('v').split(['+', '-']).next().unwrap_or_default();
-        let numbers: Vec<u16> = numbers.split('.').map(str::parse).collect::<Result<_, _>>().map_err(|_| ADVICE)?;
+        let numbers: Vec<u16> =
+            numbers.split('.').map(str::parse::<u16>).collect::<Result<_, _>>().map_err(|_| ADVICE)?;
         let (major, rest) = match numbers.split_first() {
             Some((3, rest)) => (Major::Three, rest),
             Some((4, rest)) => (Major::Four, rest),

@@ -21,10 +21,19 @@ pub fn quote(line: &str) -> String {
     clip(line.trim(), LINE_WIDTH).into()
 }
 
+/// The kubelet answers with one of these, and status 200, once it has removed the container or its log file.
+pub fn is_kubelet_error(line: &str) -> bool {
+    let starts = [
+        "unable to retrieve container logs for ",
+        "failed to try resolving symlinks in path \"/var/log/pods/",
+        "failed to open log file \"/var/log/pods/",
+    ];
+    starts.iter().any(|start| line.starts_with(start))
+}
+
 /// The newest of the logs that have been read that is `wanted` and holds anything.
 pub fn newest<'a>(context: &Context<'a>, wanted: impl Fn(&LogRef) -> bool) -> Option<(&'a LogRef, Vec<&'a str>)> {
-    // The kubelet answers with this, and no error, once the container has been removed.
-    let useful = |line: &&String| !line.trim().is_empty() && !line.starts_with("unable to retrieve container logs");
+    let useful = |line: &&String| !line.trim().is_empty() && !is_kubelet_error(line);
     context.tracker.logs.iter().rev().filter(|(log, _)| wanted(log)).find_map(|(log, lines)| {
         let lines: Vec<_> = lines.iter().filter(useful).map(|line| line.trim_end()).collect();
         (!lines.is_empty()).then_some((log, lines))

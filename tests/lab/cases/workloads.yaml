@@ -104,6 +104,10 @@ ds-lost-node:
   steps:
     - run: k label node sim-4 sim-5 sim-6 pool=$NS --overwrite
     - {pod: {tolerations: *simulated, nodeSelector: {pool: ds-lost-node}, terminationGracePeriodSeconds: 1}, settle: true, run: k label node sim-4 lost=}
+    # The controller may miss the taint, and counts again at the next edit.
+    - run: |
+        for _ in $(seq 120); do k get node sim-4 -o 'jsonpath={.spec.taints}' | grep -q unreachable && break; sleep 1; done
+        k annotate daemonset api node=lost
     - until: '"numberMisscheduled": 1'
     - {app: {image: "lab.invalid/app:v2"}, run: sleep 10}
 
