@@ -76,7 +76,7 @@ fn a_failed_hook_and_a_broken_service_show_and_an_image_set_by_hand_is_undone_al
     terminal.wait_for_all(&["OUTAGE", "deploy/web"]);
     terminal.wait_gone("orders is locked");
     terminal.press("u");
-    terminal.wait_for_all(&["Undo to #1", "wbe → web"]);
+    terminal.wait_for_all(&["Undo to #1", "wbe → web", "DEGRADED OUTAGE"]);
     drop(terminal);
 
     upgrade(&ns, "web.selects=web").exits(0);
@@ -163,4 +163,23 @@ fn errors_that_came_with_a_finished_rollout_are_shown() {
     ns.settle();
     let terminal = ns.rolltop(&[]).terminal(120, 30);
     terminal.wait_for_all(&["! A new pod logs about", "rev 2"]);
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
+fn config_that_was_edited_by_hand_is_not_put_down_to_the_release() {
+    let ns = shop();
+    upgrade(&ns, "dbHost=db-new").exits(0);
+    printed(&ns, &["status"], &["cannot resolve db-new"]);
+    ns.rolltop(&["undo", "helm/shop", "--yes"]).run().exits(0);
+    let terminal = ns.rolltop(&["helm/shop"]).terminal(100, 30);
+    terminal
+        .wait_until("#2 to be marked", |screen| screen.lines().any(|it| it.contains("#2 ") && it.contains("✗ undone")));
+
+    ns.outlast_this_second();
+    ns.patch("cm/shop-config", json!({"data": {"DB_HOST": "db-other"}}));
+    ns.kubectl(&["rollout", "restart", "deploy/api"]);
+    let look = printed(&ns, &["status", "helm/shop", "--watch=false"], &["Restore ConfigMap shop-config: "]);
+    assert!(!look.stdout.contains("which this release changed"), "{look}");
+    ns.rolltop(&[]).terminal(100, 30).wait_for_all(&["Changed by hand since", "u undo deploy/api", "edited DB_HOST"]);
 }

@@ -118,6 +118,10 @@ async fn choose<F: Future<Output = Result<Release, String>>>(
     if let Some(to) =
         latest.rolled_back_to.filter(|_| wanted.is_none() && latest.has_succeeded() && !report.fails_anew())
     {
+        let passed = stored.iter().zip(choices).filter(|(it, _)| (to + 1..latest.number).contains(&it.revision));
+        for (_, choice) in passed.filter(|(it, _)| it.status.succeeded()) {
+            (choice.fared, choice.outcome) = (Fared::Badly, Objection::RolledBack.word().into());
+        }
         return Err(already_rolled_back(to, report));
     }
 

@@ -21,8 +21,7 @@ use crate::cluster::helm::{self as records, Stored};
 use crate::cluster::{Client, helm_program};
 use crate::command::Command;
 use crate::helm::{Release, ReleaseId, Status};
-use crate::rollout::diagnosis::causes::CauseCode;
-use crate::rollout::diagnosis::causes::clear_the_release;
+use crate::rollout::diagnosis::causes::{Cause, CauseCode, Severity, UndoHelps, clear_the_release};
 use crate::rollout::model::Workload;
 use crate::rollout::model::pod::Phase;
 use crate::rollout::model::release::Record;
@@ -172,6 +171,11 @@ fn change(
     let rollback = Rollback { id: id.clone(), basis, arguments, has_helm, has_read_all, undos, workloads, flux };
 
     let mut cautions = Vec::from_iter((!has_helm).then(|| format!("{NO_HELM} {}", rollback.command())));
+    let failing = || report.causes.iter().map(|shared| &shared.cause).filter(|it| it.severity > Severity::Waiting);
+    let stays =
+        |cause: &Cause| cause.undo_helps == UndoHelps::No && !cause.is_old && cause.code != CauseCode::OutdatedPod;
+    let beyond_undo = failing().next().filter(|_| failing().all(stays));
+    cautions.extend(beyond_undo.map(|cause| format!("This does not remove the cause. {}", cause.summary)));
     for deletion in rollback.deletions() {
         let namespace = &deletion.workload().target.namespace;
         effects.extend(deletion.pods_to_delete().iter().map(|pod| Effect::on_pod(namespace, &pod.name)));

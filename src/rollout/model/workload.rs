@@ -30,6 +30,13 @@ pub fn is_by_hand(manager: &str) -> bool {
     ["kubectl", "helm", MANAGER].iter().any(|tool| manager.starts_with(tool)) && !manager.ends_with("-controller")
 }
 
+impl Writer {
+    /// It is kubectl or rolltop, and so no tool that makes releases.
+    pub fn is_a_person(&self) -> bool {
+        is_by_hand(&self.manager) && !self.manager.starts_with("helm")
+    }
+}
+
 pub const CHANGE_CAUSE: &str = "kubernetes.io/change-cause";
 
 pub type Annotations = BTreeMap<Name, String>;

@@ -60,6 +60,12 @@ pub fn may_have_left(service: &Service, workload: &Workload) -> bool {
     service.balances_requests() && could_select && (shares_a_key || is_namesake)
 }
 
+/// The headline of a workload that has nothing to tell.
+fn at_rest(workload: &Workload) -> String {
+    let stopped = if workload.replicas == 0 { ", with no pods" } else { "" };
+    format!("{}{stopped}", workload.template.short_images())
+}
+
 impl WorkloadRow {
     pub fn blank(target: &Target) -> Self {
         Self {
@@ -91,7 +97,7 @@ impl WorkloadRow {
         Self {
             state: State::Complete,
             since: workload.conditions.get("Progressing").map(|condition| condition.updated),
-            headline: workload.template.short_images(),
+            headline: at_rest(workload),
             ..counted
         }
     }
@@ -156,7 +162,7 @@ impl WorkloadRow {
             headline: match cause.map(|cause| &cause.summary).or(warning.map(|note| &note.summary)) {
                 Some(summary) => summary.clone(),
                 None if rollout.state == State::Complete && rollout.workload.target.kind.rolls_out() => {
-                    rollout.workload.template.short_images()
+                    at_rest(&rollout.workload)
                 }
                 None => report.summary(),
             },

@@ -6,9 +6,9 @@ use crate::command::Command;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::{Context, config};
-use crate::rollout::model::RevisionNumber;
 use crate::rollout::model::difference::{self, Difference};
 use crate::rollout::model::spec::ConfigRef;
+use crate::rollout::model::{Area, RevisionNumber, Writer, last_writer};
 use crate::text::some_of;
 
 #[derive(Clone, Debug)]
@@ -22,6 +22,8 @@ pub struct BadConfig {
     pub is_undone: bool,
     /// The command that restores them, if Helm wrote them.
     pub rollback: Option<Command>,
+    /// One of them was last written by hand, and not by Helm.
+    pub is_by_hand: bool,
 }
 
 impl BadConfig {
@@ -51,6 +53,7 @@ impl BadConfig {
             is_only_suspect: difference::between(&older.template, &failed.template).iter().all(is_metadata),
             is_undone: !failed.current,
             rollback: config::rollback(context, &configs),
+            is_by_hand: configs.iter().filter_map(|it| last_writer(&it.writers, Area::Data)).any(Writer::is_a_person),
         })
     }
 

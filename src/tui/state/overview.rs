@@ -85,7 +85,7 @@ impl Overview {
     /// What `u` would take back.
     pub fn undo_target(&self) -> Option<Screen> {
         let row = self.row()?;
-        Some(row.undone_with.clone().map_or_else(|| row.opens.clone(), Screen::Release))
+        Some(row.undone_with.as_ref().unwrap_or(&row.opens).clone())
     }
 
     fn relist(&mut self) {

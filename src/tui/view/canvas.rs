@@ -121,6 +121,8 @@ impl<'a> Rows<'a> {
         let rows_of = |at| self.measured.borrow_mut().remove(&at).unwrap_or_else(|| (self.item)(at));
         let rows = (first..self.count).flat_map(|at| rows_of(at).into_iter().map(move |row| (at, row)));
         let (items, lines): (Vec<_>, Vec<_>) = rows.take(room).unzip();
+        let selected = items.iter().position(|at| marked && *at == cursor).and_then(|at| lines.get(at));
+        let name = if let Some(Row::Cells(cells)) = selected { cells.first().map_or(0, Line::width) } else { 0 };
         let [top, list, bottom] =
             Layout::vertical([length(head), length(lines.len()), Constraint::Fill(1)]).areas(inner);
         let head = padded(top).rows().zip(self.head);
@@ -131,6 +133,11 @@ impl<'a> Rows<'a> {
         let items: Vec<_> = (list.top()..list.bottom()).zip(items).collect();
         if let Some((y, _)) = items.iter().find(|(_, at)| marked && *at == cursor) {
             buffer.set_style(Rect { y: *y, height: 1, ..list }, theme::style(Ink::Strong));
+            let row = Rect { y: *y, height: 1, ..padded(list) };
+            if let Some(first) = Layout::horizontal(&self.columns).spacing(1).split(row).first() {
+                let name = Rect { width: first.width.min(name.try_into().unwrap_or(u16::MAX)), ..*first };
+                buffer.set_style(name, theme::style(Ink::Accent).add_modifier(Modifier::REVERSED));
+            }
             put(buffer, Rect { y: *y, height: 1, width: 1, ..list }, [line(Ink::Accent, "▸")]);
         }
         let shown = items.last().map_or(0, |(_, last)| last + 1);

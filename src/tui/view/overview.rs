@@ -16,6 +16,8 @@ use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
 
 const FRAME: usize = 2;
+/// With no more rows than this, a long cause is wrapped.
+const FEW_ROWS: usize = 8;
 /// From this width the pods get dots beside their count.
 const WIDE: usize = 110;
 
@@ -92,7 +94,7 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
     let widths = [
         names + 1,
         states.iter().map(|state| state.to_string().len()).fold("OUTAGE".len(), usize::max) + 2,
-        4,
+        5,
         widest(&|row, _| row.revision.len()).clamp(3, 10),
         most_pods.map_or(0, |(_, row)| pods(row).width()).max(5) + 1,
     ];
@@ -115,10 +117,12 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
         // Where a cause does not fit beside its row, its code stands there and the sentence goes below.
         match row.cause {
             _ if used + headline.width() <= width || (row.cause.is_none() && !row.warns) => vec![cells(headline)],
-            code => vec![
-                cells(code.map(|code| Ink::of(row.state).verbatim(code)).unwrap_or_default()),
-                Drawn::Text(headline.indented(if *is_member { 4 } else { 2 })),
-            ],
+            code => {
+                let code = cells(code.map(|code| Ink::of(row.state).verbatim(code)).unwrap_or_default());
+                let most = if rows.len() <= FEW_ROWS { 3 } else { 1 };
+                let below = headline.indented(if *is_member { 4 } else { 2 }).wrap_to(width, most);
+                [code].into_iter().chain(below.into_iter().map(Drawn::Text)).collect()
+            }
         }
     });
     list.columns = widths.into_iter().map(length).chain([Fill(1)]).collect();

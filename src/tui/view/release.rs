@@ -71,7 +71,8 @@ pub fn headline(release: &ReleaseReport, width: usize) -> Line {
     };
     let held = release.since.map(|since| format!(" {}", span(release.now - since))).unwrap_or_default();
     let revisions = release.owner.as_ref().map(|owner| format!("  {}", owner.revisions)).unwrap_or_default();
-    let left = verdict::badge(release.state, &word).and(Ink::of(release.state), held).and(Ink::Strong, revisions);
+    let harm = release.members.iter().filter(|it| it.counts).map(|it| it.row.harm).min().unwrap_or(Harm::None);
+    let left = verdict::badge(release.state, &word, harm).and(Ink::of(release.state), held).and(Ink::Strong, revisions);
     left.and(Ink::Plain, format!("  {}", release.changes())).clip(width)
 }
 

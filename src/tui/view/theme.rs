@@ -23,11 +23,11 @@ pub fn style(ink: Ink) -> Style {
         Ink::Plain => Style::new(),
         Ink::Strong => Style::new().bold(),
         Ink::Faint => Style::new().fg(GREY),
-        // A palette's own blue is often lost on black, and its yellow on white.
+        // A palette's own blue or red is often lost on black, and its yellow on white.
         Ink::Accent => Style::new().fg(Color::Indexed(33)),
         Ink::Warn => Style::new().fg(Color::Indexed(172)),
         Ink::Good => Style::new().fg(Color::Green),
-        Ink::Bad => Style::new().fg(Color::Red),
+        Ink::Bad => Style::new().fg(Color::Indexed(196)),
         Ink::Series(place) => Style::new().fg(Color::Indexed(SERIES[usize::from(place) % SERIES.len()])),
     }
 }

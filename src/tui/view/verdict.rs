@@ -7,6 +7,7 @@ use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::{NO_ROLLBACK, State};
 use crate::rollout::kinds::Deadline;
+use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::tracker::Freshness;
 use crate::text::{age, span};
@@ -24,7 +25,7 @@ pub fn headline(board: &Board, width: usize) -> Line {
         Some(Doubt::Deleted) => "DELETED".into(),
         _ => state.to_string().to_uppercase(),
     };
-    let mut left = badge(state, &word);
+    let mut left = badge(state, &word, WorkloadRow::of(report).harm);
     // A reverted undo may well be complete, and is no good news.
     if report.sure().is_some_and(|rollout| rollout.notes.iter().any(|note| note.code == NoteCode::UndoReverted)) {
         left = Line::default().and_marked(Ink::Bad, " ✗ REVERTED ").then(left);
@@ -47,8 +48,9 @@ pub fn headline(board: &Board, width: usize) -> Line {
         .spread(right, width)
 }
 
-pub fn badge(state: State, word: &str) -> Line {
-    Line::default().and_marked(Ink::of(state), format!(" {} {word} ", theme::symbol(state)))
+pub fn badge(state: State, word: &str, harm: Harm) -> Line {
+    let outage = if harm == Harm::Outage && state.troubled() { "OUTAGE " } else { "" };
+    Line::default().and_marked(Ink::of(state), format!(" {} {word} {outage}", theme::symbol(state)))
 }
 
 fn clocks(rollout: &Rollout) -> Line {

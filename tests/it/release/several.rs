@@ -67,14 +67,18 @@ fn a_manifest_fails_if_its_own_service_selects_nothing() {
     };
     gate(&[labelled("web"), service("web", "web"), service("later", "not-yet")]).run().exits(0);
 
+    // Without a manifest, only an edit says that a Service which selects nothing was this Deployment's.
+    ns.apply(labelled("later"));
+    ns.rolltop(&["status", "later"]).run().exits(0);
+    ns.outlast_this_second();
+
     let recording = ns.file("gate.jsonl", "");
     let broken = gate(&[labelled("web"), service("web", "wbe")]);
     let broken = broken.args(["--undo-on-failure", "--record-overwrite", "--record"]).arg(&recording);
     let failed = until("the gate to fail", || broken.run(), |run| run.stdout.contains("Cause (no-traffic)"));
     failed.exits(3).prints("it selects app=wbe").complains("Not undone");
     rolltop(["status", "--patience", "0s", "--replay"]).arg(&recording).run().exits(3).prints("it selects app=wbe");
-    // Without the manifest, nothing says that the Service is this Deployment's.
-    ns.rolltop(&["status", "web"]).run().exits(0);
+    ns.rolltop(&["status", "web", "--patience", "0s"]).run().exits(3).prints("it selects app=wbe");
 
     // A Service that the manifest gives to another workload is not this one's, even while it is empty.
     gate(&[labelled("web"), deployment("green", 0), service("web", "green")]).run().exits(0);

@@ -284,6 +284,28 @@ database-goes-down:
     settle: true
     run: sleep 70; for pod in $(k get pods -o name); do k exec $pod -- rm /www/ok; done
 
+database-goes-before-release:
+  truth: The database went just before the release. The old pods had served until then, and now crash as the new one does.
+  state: [stuck, degraded]
+  cause: crash-loop
+  names: [This is not the release, fail the same way]
+  undoHelps: ['no']
+  wait: 15
+  signal: '"restartCount": [3-9]'
+  steps:
+  - app:
+      command: [sh, -c, 'trap exit TERM; until [ -e /db/down ]; do pidof httpd || httpd -p 8080 -h /www; sleep 1; done >/dev/null;
+          echo "FATAL the database refuses connections"; exit 1']
+      volumeMounts: [{name: db, mountPath: /db}]
+      readinessProbe:
+        tcpSocket: {port: 8080}
+        periodSeconds: 2
+    pod:
+      volumes: [{name: db, hostPath: {path: /run/$NS, type: DirectoryOrCreate}}]
+    settle: true
+    run: sleep 70; k exec deploy/api -- touch /db/down
+  - app: {image: 'lab.invalid/app:v2'}
+
 json-crash:
   truth: The new version rejects a setting, and says so in a line of JSON.
   state: stuck

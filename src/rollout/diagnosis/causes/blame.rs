@@ -156,7 +156,9 @@ fn old_pods_fail_alike(context: &Context, group: &Group) -> Option<Alibi> {
     let pods: Vec<_> = alike.flat_map(|other| &other.pods).collect();
     let at = pods.iter().map(|pod| pod.relapse.map_or(pod.readiness_since(), |relapse| relapse.at)).min()?;
     // A revision that never worked is no witness: this release may be a fix of it that has failed too.
-    let had_served = pods.iter().all(|pod| pod.relapse.is_some_and(|relapse| !relapse.is_guess));
+    // With a probe, a pod that was Ready late in its life, and in no run since, has worked, though that was not seen.
+    let is_probed = old.template.spec.containers.iter().all(|container| container.is_probed());
+    let had_served = pods.iter().all(|pod| pod.relapse.is_some_and(|relapse| !relapse.is_guess || is_probed));
     let has_worked = had_served || !old.pods.with(PodState::Ready).is_empty();
     let is_many = pods.len() as i64 * 2 >= old.counts.active();
     let fail = if pods.len() == 1 { "fails" } else { "fail" };

@@ -161,7 +161,7 @@ fn members(name: &ReleaseName, report: &ReleaseReport, glance: &Glance) -> Vec<A
         let is_enough = member.hook.is_none()
             && report.application.is_none()
             && with_record.is_some_and(|(rollout, record)| !needs_its_release(rollout, Some(record)));
-        row.undone_with = (!is_enough).then(|| name.clone());
+        row.undone_with = (!is_enough).then(|| Screen::Release(name.clone()));
         if !member.is_present() {
             row.opens = Screen::Release(name.clone());
         }

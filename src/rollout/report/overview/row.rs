@@ -22,8 +22,9 @@ pub enum Screen {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Row {
     pub opens: Screen,
-    /// The release to undo in place of this workload, which alone would not be enough.
-    pub undone_with: Option<ReleaseName>,
+    /// What to undo in its place: a workload's release, where it alone would not be enough, or the one workload of a
+    /// release that was broken by hand.
+    pub undone_with: Option<Screen>,
     pub namespace: Name,
     /// Such as `helm/shop` or `deploy/api`.
     pub name: Name,
@@ -121,19 +122,17 @@ impl Row {
         let revisions = report.owner.as_ref().map_or("", |owner| &owner.revisions);
         row.revision = revisions.rsplit(' ').next().unwrap_or_default().into();
         row.since = report.since;
+        if let ([only], true) = (&Vec::from_iter(report.failing())[..], report.is_undone_by_members()) {
+            row.undone_with = Some(Screen::Workload(only.workload.target.clone()));
+        }
         // A member's row tells its own cause, so the release's tells what changed.
         let is_told = members.iter().any(|member| member.needs_attention());
         row.cause = report.causes.first().filter(|_| state.troubled() && !is_told).map(|shared| shared.cause.code);
-        row.headline = match report
-            .record
-            .as_ref()
-            .filter(|it| it.from.is_some())
-            .map_or_else(|| report.changes(), |it| it.brief())
-        {
+        let compared = report.record.as_ref().filter(|record| record.from.is_some());
+        row.headline = match compared.map_or_else(|| report.changes(), |record| record.brief()) {
             _ if state != State::Complete && !is_told => report.summary(),
-            changes if changes.is_empty() || report.is_undone_by_members() => {
-                count(report.rollouts().count(), "workload")
-            }
+            _ if report.is_undone_by_members() => "Changed by hand since".into(),
+            changes if changes.is_empty() => count(report.rollouts().count(), "workload"),
             changes => changes,
         };
         row

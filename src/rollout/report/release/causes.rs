@@ -102,7 +102,10 @@ fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> Shar
             };
             member.broken_services().any(|service| record.change_of(&id(&service.name)).is_some())
         };
-        let may_be_config = reads_config(cause.code) && cause.blame != Blame::Cleared;
+        // Config that somebody else has written since is no longer the release's.
+        let mut bad_configs = members.iter().filter_map(|it| it.report.rollout.as_ref()?.history.bad_config.as_ref());
+        let was_edited = bad_configs.any(|bad| bad.is_by_hand);
+        let may_be_config = reads_config(cause.code) && cause.blame != Blame::Cleared && !was_edited;
         if let Some(config) = changed_config(record, members).filter(|_| may_be_config) {
             let who = if targets.len() > 1 { "They all read" } else { "It reads" };
             context = Some(format!("{who} {config}, which this release changed."));

@@ -5,7 +5,7 @@ use chrono::TimeDelta;
 use super::{Member, ReleaseReport};
 use crate::rollout::diagnosis::config;
 use crate::rollout::model::release::{Record, Tool};
-use crate::rollout::model::{Area, is_by_hand, last_writer};
+use crate::rollout::model::{Area, Writer, last_writer};
 use crate::rollout::report::Rollout;
 use crate::text::some_of;
 
@@ -49,7 +49,7 @@ impl ReleaseReport {
     pub fn gone_back(&self) -> Option<String> {
         let has_gone_back = |(member, rollout): &(&Member, &Rollout)| {
             let writer = last_writer(&rollout.workload.writers, Area::Template);
-            writer.is_some_and(|it| is_by_hand(&it.manager) && !it.manager.starts_with(Tool::Helm.manager()))
+            writer.is_some_and(Writer::is_a_person)
                 && rollout.history.revisions().any(|revision| revision.came_by_undo)
                 && (self.record.as_ref().is_some_and(|record| has_left(rollout, record))
                     || self.application.as_ref().is_some_and(|it| it.application.is_out_of_sync(&member.id)))
