@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::helm::helm_in;
-use crate::support::{Namespace, Output, Terminal, deployment, key, until};
+use crate::support::{Namespace, Output, Terminal, await_seconds, deployment, key, until};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/charts/shop");
 
@@ -176,7 +176,7 @@ fn config_that_was_edited_by_hand_is_not_put_down_to_the_release() {
     terminal
         .wait_until("#2 to be marked", |screen| screen.lines().any(|it| it.contains("#2 ") && it.contains("✗ undone")));
 
-    ns.outlast_this_second();
+    await_seconds(1);
     ns.patch("cm/shop-config", json!({"data": {"DB_HOST": "db-other"}}));
     ns.kubectl(&["rollout", "restart", "deploy/api"]);
     let look = printed(&ns, &["status", "helm/shop", "--watch=false"], &["Restore ConfigMap shop-config: "]);

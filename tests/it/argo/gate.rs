@@ -11,6 +11,8 @@ const JSON: [&str; 2] = ["-o", "json"];
 #[ignore = "needs a cluster"]
 fn a_good_commit_is_waited_for_and_one_that_changes_nothing_passes() {
     let (app, first) = serving("argo-good");
+    // A self-heal may follow a sync at once, and Argo CD then forgets that sync's hooks.
+    app.merge(json!({"spec": {"syncPolicy": {"automated": {"selfHeal": false}}}}));
     let good = app.commit(&[api("v2", "new"), hook("PreSync", "sleep 2")]);
     let mut running = kept(gate(&app, &good[..8]), "good").spawn();
     let waiting = running.line("the wait", |line| line.contains("Waiting for Argo CD to see commit"));

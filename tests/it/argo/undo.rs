@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde_json::{Value, json};
 
 use super::{api, gate, hook, live, serving};
-use crate::support::{App, Output, Rolltop, codes, eventually, key, until};
+use crate::support::{App, Output, Rolltop, await_seconds, codes, eventually, key, until};
 
 const PERMISSIONS: &str = include_str!("../../../docs/permissions.md");
 
@@ -244,7 +244,7 @@ fn a_pruned_job_is_not_run_again_and_an_added_workload_is_said_to_stay() {
     let first = app.commit(&[api("v1", "old"), migration("migrate-1")]);
     app.lab.apply(&app.manifest());
     gate(&app, &first).run().exits(0);
-    app.ns.outlast_this_second();
+    await_seconds(1);
     let added = ("deploy/added.yaml", crate::support::deployment("added", 0).to_string());
     let bad = app.commit(&[api("nope", "new"), migration("migrate-2"), added]);
     let refused = gate(&app, &bad).args(["--refresh", "--undo-on-failure"]).run().exits(3);

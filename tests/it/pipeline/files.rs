@@ -216,13 +216,13 @@ fn trouble_from_an_earlier_apply_is_not_undone() {
         pipeline.run("kubectl apply -f shop.yaml").exits(0);
         pipeline.judge_file().exits(exit);
     }
-    // The cluster believes the time that a client gives to its write.
+    // The cluster believes the time that a client gives to its write, unless nothing else changes.
     let long_ago = (chrono::Utc::now() - chrono::TimeDelta::minutes(3)).format("%FT%TZ").to_string();
     let mut writes =
         pipeline.run("kubectl get deploy/worker --show-managed-fields -o json").json()["metadata"]["managedFields"]
             .take();
     writes.as_array_mut().unwrap().iter_mut().for_each(|write| write["time"] = long_ago.clone().into());
-    pipeline.ns.patch("deploy/worker", json!({"metadata": {"managedFields": writes}}));
+    pipeline.ns.patch("deploy/worker", json!({"metadata": {"managedFields": writes, "labels": {"aged": "yes"}}}));
     pipeline.save(&[api("v1", &[]), worker("v9")]);
     pipeline.run("kubectl apply -f shop.yaml").exits(0);
     let gate = pipeline.run("rolltop status -f shop.yaml --patience 0s --undo-on-failure").exits(3);

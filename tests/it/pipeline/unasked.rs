@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::Pipeline;
 use crate::helm::store;
-use crate::support::{Namespace, deployment};
+use crate::support::{Namespace, await_seconds, deployment};
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -65,7 +65,7 @@ fn every_namespace_may_be_looked_at_with_watch_false() {
 #[ignore = "needs a cluster"]
 fn a_member_that_was_undone_alone_does_not_run_what_helm_shipped() {
     let pipeline = Pipeline::installed(4);
-    pipeline.ns.outlast_this_second();
+    await_seconds(1);
     let mut gate =
         pipeline.line("rolltop status helm/shop --patience 5m -- helm upgrade shop ./chart --set tag=v9").spawn();
     gate.line("the trouble", |line| line.contains("cannot be pulled"));

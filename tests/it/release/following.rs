@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::helm::helm_in;
-use crate::support::{Namespace, Output, deployment, rolltop, until};
+use crate::support::{Namespace, Output, await_seconds, deployment, rolltop, until};
 
 /// Installs or upgrades the release `shop` to these objects.
 fn ship(ns: &Namespace, objects: &[Value]) -> Output {
@@ -45,7 +45,7 @@ fn a_failed_check_counts_against_what_the_release_changed() {
     let ns = Namespace::new("blame-check");
     ship(&ns, &[app("web", "v1", 0), app("mail", "v1", 0), config("a")]).exits(0);
     ns.settle_named("mail");
-    ns.outlast_this_second();
+    await_seconds(1);
     let blamed = || {
         let gate = ns.rolltop(&["status", "helm/shop", "--patience", "0s", "--check", "false", "-o", "json"]);
         let line = gate.run().exits(3).json_lines().pop().unwrap();

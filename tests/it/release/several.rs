@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Namespace, deployment, key, rolltop, until};
+use crate::support::{Namespace, await_seconds, deployment, key, rolltop, until};
 
 fn labelled(name: &str) -> Value {
     let mut deployment = deployment(name, 1);
@@ -70,7 +70,7 @@ fn a_manifest_fails_if_its_own_service_selects_nothing() {
     // Without a manifest, only an edit says that a Service which selects nothing was this Deployment's.
     ns.apply(labelled("later"));
     ns.rolltop(&["status", "later"]).run().exits(0);
-    ns.outlast_this_second();
+    await_seconds(1);
 
     let recording = ns.file("gate.jsonl", "");
     let broken = gate(&[labelled("web"), service("web", "wbe")]);

@@ -18,4 +18,4 @@ pub use gateway::{Answer, Asked, Gateway, Harm, Protocol};
 pub use namespace::{Namespace, READ_CORE, Rule, deployment};
 pub use private::{PrivateCluster, Setup};
 pub use terminal::{Terminal, key};
-pub use wait::{eventually, until};
+pub use wait::{await_seconds, eventually, until};

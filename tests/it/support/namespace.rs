@@ -138,13 +138,6 @@ impl Namespace {
         });
     }
 
-    /// The cluster dates a write to a second. After this, none has the time of an earlier one.
-    pub fn outlast_this_second(&self) {
-        let now = || chrono::Utc::now().timestamp();
-        let began = now();
-        until("the next second", now, |second| *second > began);
-    }
-
     /// Waits until an object or a list passes `test`.
     #[track_caller]
     pub fn wait_for(&self, what: &str, test: impl Fn(&Value) -> bool) -> Value {

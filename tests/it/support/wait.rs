@@ -34,3 +34,10 @@ pub(super) fn poll<T, E: Display>(what: &str, longest_pause: Duration, mut attem
         pause = (pause * 2).min(longest_pause);
     }
 }
+
+/// Kubernetes keeps times in whole seconds, so what comes next must fall in a later one to be known as later.
+pub fn await_seconds(seconds: i64) {
+    let now = || chrono::Utc::now().timestamp();
+    let then = now() + seconds;
+    until("a later second", now, |now| *now >= then);
+}

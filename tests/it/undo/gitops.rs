@@ -246,7 +246,7 @@ fn a_self_healing_parent_is_named_and_stopped_first() {
     assert!(!expect(&ns, &BLOCKED).stdout.contains(&root));
 
     merge(&ns, &parent, json!({"spec": {"ignoreDifferences": null}}));
-    let blocked = expect(&ns, &BLOCKED).prints(&format!("(parent app {root} self-heals, so stop its sync too):"));
+    let blocked = expect(&ns, &BLOCKED).prints(&format!("(parent app {root} syncs by itself, so stop its sync too):"));
     let command = &blocked.json()["blockers"][0]["command"];
     let (first, _) = command.as_str().unwrap().split_once(" && ").unwrap();
     assert!(first.contains(&root), "{command}");

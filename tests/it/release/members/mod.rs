@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::helm::{helm_in, write};
-use crate::support::{Namespace, Output, Rolltop, codes, deployment, until};
+use crate::support::{Namespace, Output, Rolltop, await_seconds, codes, deployment, until};
 
 /// The Helm release `shop`, of whatever objects a test gives it.
 struct Shop {
@@ -129,11 +129,4 @@ fn set_status(ns: &Namespace, what: &str, status: Value) {
 fn condition(kind: &str, status: &str, reason: &str, message: &str) -> Value {
     let now = chrono::Utc::now().to_rfc3339_opts(chrono::SecondsFormat::Secs, true);
     json!({"type": kind, "status": status, "reason": reason, "message": message, "lastTransitionTime": now})
-}
-
-/// Kubernetes keeps times in whole seconds, so what comes next must fall in a later one to be known as later.
-fn await_seconds(seconds: i64) {
-    let now = || chrono::Utc::now().timestamp();
-    let then = now() + seconds;
-    until("a later second", now, |now| *now >= then);
 }

@@ -90,11 +90,11 @@ fn a_service_moved_to_an_undeclared_port_is_a_note_that_the_list_shows() {
     let mut moved = service("api");
     shop.ship(&[&api(), &moved]);
     shop.passes();
-    let list = || shop.ns.rolltop(&[]).terminal(160, 24);
-    assert!(!list().wait_for_all(&["api", "app:v1"]).contains("sends to"));
+    let table = shop.ns.rolltop(&["status"]).run().exits(0).prints("helm/shop");
+    assert!(!table.stdout.contains("sends to"), "{table}");
     await_seconds(1);
     moved["spec"]["ports"][0]["targetPort"] = 9090.into();
     shop.ship(&[&api(), &moved]);
     shop.notes("Service api sends to port 9090");
-    list().wait_for("Service api sends to port 9090");
+    shop.ns.rolltop(&[]).terminal(160, 24).wait_for("Service api sends to port 9090");
 }
