@@ -35,8 +35,7 @@ pub struct Basis {
     pub latest: Arc<Rendered>,
     pub target: Arc<Rendered>,
     recent: Vec<Arc<Rendered>>,
-    /// The live objects show every change of the latest revision.
-    is_applied: bool,
+    applied: Vec<ObjectId>,
     server_side_apply: bool,
     /// From 4.2 on, Helm takes over a live object that the highest revision lacks. Before, it fails there.
     adopts: bool,
@@ -52,7 +51,7 @@ impl Basis {
             latest: choosing.latest.clone(),
             target: choosing.target.clone(),
             recent: choosing.recent.clone(),
-            is_applied: choosing.is_applied,
+            applied: choosing.applied.clone(),
             server_side_apply: choosing.target.server_side_apply && version.is_none_or(|(major, ..)| major >= 4),
             adopts: version.is_none_or(|version| version >= (4, 2, 0)),
             mistakes_versions: version.is_some_and(|version| ((4, 0, 0)..(4, 1, 1)).contains(&version)),
@@ -247,8 +246,9 @@ impl Forecaster<'_> {
         };
         let mut effect = Effect::new(id.clone(), Some(&live), Some(&after));
         effect.edited_by = self.basis.other_release(&managers);
-        // A write that only removes fields leaves no time on the object.
-        let is_applied = |revision: &Rendered| self.basis.is_applied && revision.number == self.basis.latest.number;
+        // A write that only removes fields leaves no time on the object, so another object has to show that Helm began.
+        let shows_latest = self.basis.applied.contains(placed.rendered_as) && self.basis.applied.len() > 1;
+        let is_applied = |revision: &Rendered| shows_latest && revision.number == self.basis.latest.number;
         let applied = self.basis.recent.iter().filter(|it| is_applied(it) || has_reached(it, &managers));
         let manifests: Vec<_> = applied.filter_map(|revision| revision.objects.get(placed.rendered_as)).collect();
         for field in &mut effect.fields {

@@ -28,8 +28,8 @@ pub struct Choosing {
     pub target: Arc<Rendered>,
     /// From the latest revision back to the last that Helm finished. Parts of each may be live.
     pub recent: Vec<Arc<Rendered>>,
-    /// The live objects show every change of the latest revision.
-    pub is_applied: bool,
+    /// The objects that the latest revision has changed in the cluster.
+    pub applied: Vec<ObjectId>,
     pub last_good: Option<u32>,
     /// These three are about the target.
     pub objection: Option<Objection>,
@@ -171,7 +171,7 @@ async fn choose<F: Future<Output = Result<Release, String>>>(
     Ok(Choosing {
         proof: judge.proof(&target),
         lost_service: judge.lost_service(&target),
-        is_applied: report.record.as_ref().is_some_and(|it| it.applied && it.is_verified && it.not_applied.is_empty()),
+        applied: report.record.iter().flat_map(|record| record.applied_objects()).cloned().collect(),
         last_good: good.map(|good| good.number),
         latest: latest.clone(),
         target,

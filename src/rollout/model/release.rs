@@ -177,6 +177,12 @@ impl Record {
         self.applied && self.change_of(id).is_some() && !self.not_applied.iter().any(|it| it.id() == *id)
     }
 
+    /// The objects that it changes, less those that the cluster is known to have as before.
+    pub fn applied_objects(&self) -> impl Iterator<Item = &ObjectId> {
+        let changed = self.objects.iter().filter(|it| it.touch == Touch::Changed);
+        changed.map(|it| &it.id).filter(|id| self.has_changed(id))
+    }
+
     pub fn change_of(&self, id: &ObjectId) -> Option<&ObjectChange> {
         self.changes
             .iter()

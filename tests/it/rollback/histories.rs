@@ -272,6 +272,13 @@ fn play(seed: u64) -> bool {
     history.check()
 }
 
+/// In these, Helm is killed after a write that only removes fields, which then look as if removed by hand.
+#[test]
+#[ignore = "needs a cluster"]
+fn what_a_killed_upgrade_removed_is_no_edit() {
+    assert_eq!([35, 187].map(play), [false, false], "a pending revision blocks");
+}
+
 #[test]
 #[ignore = "needs a cluster"]
 fn each_preview_holds_against_the_real_rollback() {
