@@ -2,6 +2,7 @@
 
 mod write;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub(super) use write::{dry_run, make};
@@ -11,7 +12,7 @@ use super::{Change, Effect, Finding, FindingCode, Standing, Step, Subject, Words
 use crate::cluster::{Client, application};
 use crate::rollout::Name;
 use crate::rollout::diagnosis::causes::UndoHelps;
-use crate::rollout::model::application::{Application, Automated, Commits, Resource, Undone, Watched, window};
+use crate::rollout::model::application::{Application, Automated, Resource, Undone, Watched, window};
 use crate::rollout::model::meta::{self, Stamp};
 use crate::rollout::report::release::argo::commits::{self, Outcome, Synced};
 use crate::rollout::report::release::{ReleaseReport, argo};
@@ -190,6 +191,7 @@ async fn go_back(
         undos.iter().flat_map(|undo| workload::effects(&Write::Undo(undo.clone().into()))).collect();
 
     let mut findings = about_the_target(watched, target, last_good);
+    findings.extend(rerun_job(app, report, target));
     if let Some(why) = window::closed(&windows.unwrap_or_default(), client.now(), true) {
         let summary = format!(
             "Argo CD would not begin this sync: in project {}, {why}. Set manualSync on that window.",
@@ -296,11 +298,12 @@ fn about_the_target(watched: &Watched, target: &Synced, last_good: Option<&Synce
             format!("Hook {names} has run since {to}. Going back does not reverse what it did, such as a migration.");
         Finding::new(FindingCode::HookNotReversed, summary)
     });
-    failed.into_iter().chain(rerun_job(&watched.application, to)).chain(hooks).chain([unseen]).collect()
+    failed.into_iter().chain(hooks).chain([unseen]).collect()
 }
 
 /// A Job that is no hook is applied with the rest, so one that the earlier commit had, and that is gone, runs again.
-fn rerun_job(app: &Application, to: &Commits) -> Option<Finding> {
+fn rerun_job(app: &Application, report: &ReleaseReport, target: &Synced) -> Option<Finding> {
+    let (to, synced) = (&target.entry.commits, meta::time(target.entry.deployed_at));
     let is_job = |it: &&Resource| {
         !it.hook && it.hook_type.is_empty() && it.id().target().is_some_and(|target| !target.kind.rolls_out())
     };
@@ -312,8 +315,15 @@ fn rerun_job(app: &Application, to: &Commits) -> Option<Finding> {
         return Some(Finding::new(FindingCode::RerunsJob, summary));
     }
     // A Job that was not pruned is still there, and one that has deleted itself leaves no sign.
-    let is_kept = app.status.resources.iter().filter(is_job).any(|it| it.requires_pruning);
-    let created = some_of(results.filter(|it| it.message.ends_with(" created") && !is_kept).map(|it| &it.name));
+    let may_prune = app.is_syncing() && app.automated().is_some_and(Automated::prunes);
+    let is_kept = !may_prune && app.status.resources.iter().filter(is_job).any(|it| it.requires_pruning);
+    // Any later sync, even a self-heal, replaces the results, so a live Job's age counts too.
+    let live = report.members.iter().filter(|it| it.hook.is_none() && it.owner.is_none());
+    let live = live.filter_map(|member| Some(&member.workload()?.sure()?.workload));
+    let newer = live.filter(|it| !it.target.kind.rolls_out() && synced.is_some_and(|at| it.created > at));
+    let created = results.filter(|it| it.message.ends_with(" created")).map(|it| it.name.as_str());
+    let created: BTreeSet<_> = created.chain(newer.map(|it| it.target.name.as_str())).filter(|_| !is_kept).collect();
+    let created = some_of(created);
     let summary = format!("Job {created} is no hook. If {to} has such a Job too, and it is gone, it runs again.");
     (!created.is_empty()).then(|| Finding::new(FindingCode::RerunsJob, summary).stopping(Reader::Nobody))
 }

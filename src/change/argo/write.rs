@@ -192,18 +192,35 @@ impl Sync {
         Ok(app)
     }
 
+    async fn go_back_after_sync(&self, app: Application, id: u32, undone: &Undone) -> Result<Application, Outcome> {
+        let app = self.end_running_sync(app).await?;
+        let write = async |app: &Application| {
+            let operations = [guards(app), same_sync(app), turn_off(app, undone), go_back(app, id, undone)].concat();
+            self.write(operations, |app| app.runs(&undone.to)).await
+        };
+        let written = write(&app).await;
+        // Argo CD removes the policy that the first patch has left empty, which fails a guard and is no real change.
+        if matches!(written, Err(Outcome::NotMade(_)))
+            && app.spec.sync_policy.is_some()
+            && self.read().await.is_ok_and(|now| now.spec.sync_policy.is_none())
+        {
+            let mut tidied = app;
+            tidied.spec.sync_policy = None;
+            return write(&tidied).await;
+        }
+        written
+    }
+
     async fn go_back(&self, id: u32, undone: &Undone) -> Result<(), Outcome> {
         let is_marked = |app: &Application| app.undone().is_some_and(|it| it.to == undone.to && it.by == undone.by);
-        let mut app = self.write(operations(self), is_marked).await?;
+        let app = self.write(operations(self), is_marked).await?;
         if self.app.operation.is_some() {
             let off = if self.app.automated().is_some() {
                 "The automatic sync is off now."
             } else {
                 "The sync was told to end."
             };
-            app = self.end_running_sync(app).await.map_err(|outcome| outcome.after(off))?;
-            let rest = [guards(&app), turn_off(&app, undone), go_back(&app, id, undone)].concat();
-            self.write(rest, |app| app.runs(&undone.to)).await.map_err(|outcome| outcome.after(off))?;
+            self.go_back_after_sync(app, id, undone).await.map_err(|outcome| outcome.after(off))?;
         }
         match self.look_for(HOLDING, |now| now.automated().is_some()).await {
             Some(_) => Err(Outcome::PartlyMade(

@@ -136,8 +136,8 @@ fn a_gate_ends_a_running_sync_and_takes_it_back_with_the_smallest_roles() {
     grant("rolltop-argocd-undo", "argocd");
     let preview = || as_user(app.rolltop(&["undo", "--dry-run"])).run();
     until("the preview", preview, |output| output.code == Some(0)).prints("is still running. It is ended first");
-    as_user(gate(&app, &bad)).arg("--undo-on-failure").run().exits(3);
-    assert_eq!((live(&app).as_str(), policy(&app)), ("v1 old", Value::Null));
+    let undone = as_user(gate(&app, &bad)).arg("--undo-on-failure").run().exits(3).complains("The undo has finished");
+    assert_eq!((live(&app).as_str(), policy(&app)), ("v1 old", Value::Null), "{undone}");
     app.rolltop(&["status"]).run().exits(0).prints(&app.ns.user("pipeline"));
 }
 
@@ -242,7 +242,9 @@ fn a_pruned_job_is_not_run_again_and_an_added_workload_is_said_to_stay() {
     };
     let app = App::new("argo-job");
     let first = app.commit(&[api("v1", "old"), migration("migrate-1")]);
-    app.lab.apply(&app.manifest());
+    let mut manifest = app.manifest();
+    manifest["spec"]["syncPolicy"]["automated"]["selfHeal"] = false.into();
+    app.lab.apply(&manifest);
     gate(&app, &first).run().exits(0);
     await_seconds(1);
     let added = ("deploy/added.yaml", crate::support::deployment("added", 0).to_string());
@@ -250,6 +252,15 @@ fn a_pruned_job_is_not_run_again_and_an_added_workload_is_said_to_stay() {
     let refused = gate(&app, &bad).args(["--refresh", "--undo-on-failure"]).run().exits(3);
     refused.prints("Blocker (reruns-job): Job migrate-1");
     app.rolltop(&["undo", "--dry-run"]).run().exits(3).prints("deploy/added was added since");
+
+    // After a self-heal, Argo CD no longer says what it pruned.
+    app.ns.patch("configmap/settings", json!({"data": {"MODE": "edited"}}));
+    app.merge(json!({"spec": {"syncPolicy": {"automated": {"selfHeal": true}}}}));
+    app.wait_for("the self-heal", |app| {
+        let sync = &app["status"]["operationState"];
+        sync["phase"] == "Succeeded" && sync["operation"]["sync"]["resources"].is_array()
+    });
+    gate(&app, &bad).arg("--undo-on-failure").run().exits(3).prints("Blocker (reruns-job): Job migrate-2");
     assert_eq!(live(&app), "nope new");
 }
 

@@ -11,6 +11,8 @@ const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/charts/probed");
 fn installed(major: u8) -> Shop {
     let shop = Shop { ns: Namespace::new("blame"), major };
     shop.helm(&["install", "shop", CHART]).exits(0);
+    // Or a busy controller never sees the first template, and there is no revision to go back to.
+    shop.ns.settle();
     shop
 }
 
