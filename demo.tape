@@ -39,7 +39,7 @@ Enter
 Wait+Screen /Pods over time/
 Sleep 5s
 Enter
-Wait+Screen /Pending/
+Wait+Screen /Budgets/
 Sleep 4s
 
 # Its config changed too, so u offers the release's way back.

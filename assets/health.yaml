@@ -119,3 +119,14 @@
     # Its StatefulSets tell whether the pods are starting or failing.
     - [Available=False, working]
     - [Available=Degraded, working]
+
+# https://argoproj.github.io/argo-rollouts/features/analysis/
+- group: argoproj.io
+  kinds: [AnalysisRun, Experiment]
+  signs:
+    - [phase=Successful, healthy]
+    - [phase=Pending, working]
+    - [phase=Running, waiting] # It measures for as long as it was told to.
+    - [phase=Inconclusive, waiting]
+    - [phase=Failed, failed]
+    - [phase=Error, failed]

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::rollout::model::diff::{self, Change};
+use crate::rollout::model::is_a_person;
 use crate::rollout::model::meta::{self, Stamp};
 use crate::rollout::{Name, Time};
 
@@ -50,6 +51,11 @@ struct Entry<'a> {
 impl Entry<'_> {
     fn is_an_edit(&self) -> bool {
         !self.is_helm && !REFILLERS.contains(&self.manager)
+    }
+
+    fn has_content(&self) -> bool {
+        let mut parts = self.fields.as_object().into_iter().flatten().map(|(part, _)| part.as_str());
+        parts.any(|part| !["f:metadata", "f:status"].contains(&part))
     }
 
     fn author(&self) -> Author {
@@ -108,15 +114,18 @@ impl<'a> Managers<'a> {
 
     /// Who else has written more of the object than its metadata. Kubernetes' own controllers fill in and scale.
     pub fn editor(&self) -> Option<Author> {
-        let has_content = |entry: &&Entry| {
-            let mut parts = entry.fields.as_object().into_iter().flatten().map(|(part, _)| part.as_str());
-            parts.any(|part| !["f:metadata", "f:status"].contains(&part))
-        };
         let others = self.entries.iter().filter(|entry| entry.is_an_edit() && !entry.manager.starts_with("kube-"));
-        others.filter(has_content).max_by_key(|entry| entry.at).map(Entry::author)
+        others.filter(|entry| entry.has_content()).max_by_key(|entry| entry.at).map(Entry::author)
     }
 
-    /// The same for a hook. Helm does not mark its hooks, so a tool that embeds Helm would read as an editor.
+    /// The latest manager to write more than the metadata, with its fields, if that was a person's edit.
+    pub fn last_edit_by_hand(&self) -> Option<(&'a str, &'a Value)> {
+        let is_by_hand = |it: &Entry| is_a_person(it.manager) && !it.is_apply && !it.manager.ends_with("-apply");
+        let last = self.entries.iter().filter(|it| it.has_content()).max_by_key(|it| (it.at, is_by_hand(it)))?;
+        is_by_hand(last).then_some((last.manager, last.fields))
+    }
+
+    /// [`Self::editor`] for a hook. Helm does not mark its hooks, so a tool that embeds Helm would read as an editor.
     pub fn editor_of_a_hook(&self) -> Option<Author> {
         let is_plain = |entry: &Entry| entry.is_helm || entry.manager.starts_with("kubectl");
         self.editor().filter(|_| self.entries.iter().any(is_plain))

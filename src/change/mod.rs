@@ -15,6 +15,7 @@ mod patch;
 pub mod policy;
 pub mod preview;
 mod promotion;
+mod restore;
 mod rules;
 mod workload;
 
@@ -41,6 +42,8 @@ pub enum Step {
     HelmRollback(Arc<Rollback>),
     /// To an Argo CD Application.
     Sync(Arc<argo::Sync>),
+    /// To an object that was edited by hand.
+    Restore(Arc<restore::Restore>),
 }
 
 #[derive(Clone, Debug)]
@@ -114,7 +117,7 @@ impl Change {
     fn undos(&self) -> impl Iterator<Item = &UndoPlan> {
         self.steps.iter().flat_map(|step| match step {
             Step::Write(Write::Undo(plan)) => std::slice::from_ref(&**plan),
-            Step::Write(_) => &[],
+            Step::Write(_) | Step::Restore(_) => &[],
             Step::HelmRollback(rollback) => &rollback.undos,
             Step::Sync(sync) => &sync.undos,
         })
@@ -139,7 +142,11 @@ impl Change {
     /// Whether it starts a rollout, which is then worth following.
     pub fn replaces_pods(&self) -> bool {
         let keeps_pods = |step: &Step| {
-            matches!(step, Step::Write(Write::Pause(_) | Write::Resume(_) | Write::Settings(_) | Write::Advance(..)))
+            matches!(
+                step,
+                Step::Write(Write::Pause(_) | Write::Resume(_) | Write::Settings(_) | Write::Advance(..))
+                    | Step::Restore(_)
+            )
         };
         !self.steps.iter().all(keeps_pods)
     }
@@ -164,6 +171,7 @@ impl Change {
         let of_step = |step: &Step| match step {
             Step::HelmRollback(rollback) => rollback.overtaken_by(release.record.as_ref()?),
             Step::Sync(sync) => sync.overtaken_by(&release.application.as_ref()?.application),
+            Step::Restore(_) => None,
             Step::Write(_) => release.rollouts().find_map(|(_, rollout)| self.overtaken_in(&rollout.workload)),
         };
         self.steps.iter().find_map(of_step)
@@ -184,6 +192,7 @@ pub async fn make(client: &Client, change: &Change, manager: Option<&str>) -> Ma
         let outcome = match step {
             Step::Write(write) => patch::make(client, write, manager, &mut generations).await,
             Step::Sync(sync) => argo::make(sync).await,
+            Step::Restore(restore) => restore.make(client).await,
             Step::HelmRollback(rollback) => helm::make(client, rollback, &change.effects).await,
         };
         if outcome != Outcome::Made {

@@ -10,6 +10,7 @@ use super::{Outcome, checks, delete, promotion};
 use crate::cluster::write::{Mode, Patch};
 use crate::cluster::{ApiError, Client, Failure, Polling, Resource};
 use crate::rollout::model::budget::Strategy;
+use crate::rollout::model::patch::{op, pointer_step, remove};
 use crate::rollout::model::template::{RESTARTED_AT, Template};
 use crate::rollout::model::{MANAGER, Workload};
 use crate::rollout::revisions::settings;
@@ -67,7 +68,6 @@ pub(super) fn paused_after(write: &Write) -> bool {
 /// Tests fields, not the resource version, which every status update changes.
 fn operations(write: &Write) -> Vec<Value> {
     let workload = write.workload();
-    let op = |op: &str, path: &str, value: Value| json!({"op": op, "path": path, "value": value});
     let mut ops = vec![op("test", "/metadata/uid", json!(workload.uid))];
     // Pausing is safe whatever has landed; everything else rolls out what was previewed.
     if !matches!(write, Write::Pause(_)) {
@@ -89,10 +89,8 @@ fn operations(write: &Write) -> Vec<Value> {
             ops.push(op("add", "/metadata/annotations", json!({})));
         }
         for (key, value) in changes {
-            let path = format!("/metadata/annotations/{}", key.replace('~', "~0").replace('/', "~1"));
-            // Adding first lets a removal pass if somebody has just made it.
-            ops.push(op("add", &path, json!(value.as_deref().unwrap_or_default())));
-            ops.extend(value.is_none().then(|| json!({"op": "remove", "path": path})));
+            let path = format!("/metadata/annotations/{}", pointer_step(key.as_ref()));
+            ops.extend(value.map_or_else(|| remove(&path).into(), |value| vec![op("add", &path, value)]));
         }
     }
     ops

@@ -2,6 +2,8 @@
 //!
 //! A new feed is one arm of the `match` below. Paging, liveness and sharing among workloads come with it.
 
+use std::sync::Arc;
+
 use serde::de::DeserializeOwned;
 use tokio::sync::mpsc;
 
@@ -46,13 +48,13 @@ pub struct FeedTask {
     pub link: Link,
     pub target: Target,
     /// The workload's.
-    pub selector: Selector,
+    pub selector: Arc<Selector>,
     pub sender: ChangeSender,
 }
 
 impl FeedTask {
     /// Runs until it is dropped. Workloads that ask for the same, or for much the same, share a watch.
-    pub async fn run(self) {
+    pub async fn run(self: Box<Self>) {
         let here = |resource| Query::new(resource, Some(&self.target.namespace));
         let named = |resource, name: &str| here(resource).with(Field::Name, name);
         let selected = |resource| here(resource).selected_by(&self.selector);
@@ -107,15 +109,19 @@ impl FeedTask {
                     ConfigKind::Secret => self.watch(metadata(Resource::SECRETS), Object::Secret).await,
                 }
             }
-            Feed::ConfigDiff(renamed) => self.answer(self.config_diff(renamed).await.map(Object::ConfigDiff)).await,
-            Feed::LogSample(log) => self.sample_log(log).await,
+            // The reads are boxed, since thousands of tasks that only watch would each keep room for them.
+            Feed::ConfigDiff(renamed) => {
+                self.answer(Box::pin(self.config_diff(renamed)).await.map(Object::ConfigDiff)).await
+            }
+            Feed::LogSample(log) => Box::pin(self.sample_log(log)).await,
             // A namespace's own users may get it, but not list or watch it.
             Feed::Namespace => {
-                let read = self.link.client.get_metadata(Resource::NAMESPACES, None, &self.target.namespace).await;
+                let read =
+                    Box::pin(self.link.client.get_metadata(Resource::NAMESPACES, None, &self.target.namespace)).await;
                 self.answer(read.map(Object::Namespace)).await;
             }
             Feed::Log(log) => {
-                self.answer(logs::tail(&self.link, &self.target.namespace, log).await.map(Object::Log)).await
+                self.answer(Box::pin(logs::tail(&self.link, &self.target.namespace, log)).await.map(Object::Log)).await
             }
         }
     }
@@ -125,7 +131,7 @@ impl FeedTask {
         query: Query,
         wrap: impl Fn(Box<T>) -> Object,
     ) {
-        let mut subscription = Subscription::new(&self.link, &self.target, query).await;
+        let mut subscription = Box::pin(Subscription::new(&self.link, &self.target, query)).await;
         loop {
             self.send(subscription.next().await.map(|object| wrap(Box::new(object)))).await;
         }

@@ -1,8 +1,11 @@
 //! The cluster as a source: runs one workload's feeds, and carries out commands.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::channel::mpsc::{UnboundedReceiver, unbounded};
 use tokio::sync::mpsc;
 use tokio::task::{AbortHandle, JoinSet};
 use tokio::time::{Instant, sleep_until};
@@ -46,7 +49,7 @@ pub fn follow(link: &Link, target: &Target) -> Source {
 /// Follows a workload that the caller is already watching, and whose updates it sends in.
 pub fn follow_listed(link: &Link, target: &Target) -> (Source, mpsc::UnboundedSender<Update<Object>>) {
     let (sender, deliveries) = mpsc::channel(QUEUE);
-    let (commands, command_queue) = mpsc::unbounded_channel();
+    let (commands, command_queue) = unbounded();
     let (updates, update_queue) = mpsc::unbounded_channel();
     let source = ClusterSource {
         link: link.clone(),
@@ -87,7 +90,7 @@ struct ClusterSource {
     link: Link,
     target: Target,
     sender: ChangeSender,
-    selector: Option<Selector>,
+    selector: Option<Arc<Selector>>,
     /// Dropping these stops them.
     tasks: JoinSet<()>,
     feeds: BTreeMap<Feed, RunningFeed>,
@@ -97,7 +100,7 @@ impl ClusterSource {
     async fn run(
         mut self,
         mut workload: mpsc::UnboundedReceiver<Update<Object>>,
-        mut commands: mpsc::UnboundedReceiver<Command>,
+        mut commands: UnboundedReceiver<Command>,
     ) {
         let mut outage = self.link.outage.clone();
         if outage.borrow_and_update().is_some() {
@@ -119,7 +122,7 @@ impl ClusterSource {
                     passed_on = notices;
                 }
                 Some(update) = workload.recv() => self.pass_on_workload(update).await,
-                command = commands.recv() => match command {
+                command = commands.next() => match command {
                     Some(command) => self.obey(command),
                     None => return,
                 },
@@ -137,7 +140,7 @@ impl ClusterSource {
             selector: self.selector.clone().unwrap_or_default(),
             sender: self.sender.clone(),
         };
-        let running = RunningFeed { task: self.tasks.spawn(task.run()), stops_at: None };
+        let running = RunningFeed { task: self.tasks.spawn(Box::new(task).run()), stops_at: None };
         if let Some(replaced) = self.feeds.insert(feed, running) {
             replaced.task.abort();
         }
@@ -155,7 +158,7 @@ impl ClusterSource {
     /// The workload's selector decides what else to watch.
     async fn pass_on_workload(&mut self, update: Update<Object>) {
         let selector = match &update {
-            Update::Put(object) => object.workload().map(|workload| workload.selector.clone()),
+            Update::Put(object) => object.workload().map(|workload| Arc::new(workload.selector.clone())),
             _ => None,
         };
         self.sender.send(Change::Feed(Feed::Workload, update)).await;

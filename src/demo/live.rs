@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use chrono::{SubsecRound, TimeDelta};
-use futures::stream::{self, BoxStream, SelectAll, StreamExt};
+use futures::stream::{BoxStream, SelectAll, StreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 
@@ -25,9 +25,9 @@ pub fn start(simulation: Simulation, speed: f64) -> Vec<Source> {
     let mut live = Live { simulation, clock: clock.clone(), speed, senders: Vec::new(), readers: Vec::new() };
     let (mut sources, mut orders) = (Vec::new(), SelectAll::new());
     for at in 0..live.simulation.clusters.len() {
-        let ((sender, deliveries), (commands, mut queue)) = (mpsc::channel(QUEUE), mpsc::unbounded_channel());
+        let ((sender, deliveries), (commands, queue)) = (mpsc::channel(QUEUE), futures::channel::mpsc::unbounded());
         live.senders.push(sender);
-        orders.push(stream::poll_fn(move |context| queue.poll_recv(context)).map(move |order| (at, order)).boxed());
+        orders.push(queue.map(move |order| (at, order)).boxed());
         sources.push(Source { deliveries, commands, clock: clock.clone() });
     }
     tokio::spawn(live.run(orders));

@@ -2,6 +2,7 @@
 
 mod known;
 mod names;
+mod printed;
 mod rules;
 
 use std::borrow::Cow;
@@ -13,6 +14,7 @@ use serde_json::Value;
 use known::Known;
 use names::{KEYED, is_reference, only_counts, words};
 pub use names::{is_secret_flag, names_secret};
+pub use printed::PrintedObjects;
 use rules::TextKind;
 pub use rules::is_mask;
 

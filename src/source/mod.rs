@@ -28,7 +28,7 @@ pub struct Delivery {
 /// Dropping it stops whatever feeds it.
 pub struct Source {
     pub deliveries: mpsc::Receiver<Delivery>,
-    pub commands: mpsc::UnboundedSender<Command>,
+    pub commands: futures::channel::mpsc::UnboundedSender<Command>,
     pub clock: Clock,
 }
 

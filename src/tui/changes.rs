@@ -10,6 +10,7 @@ use super::effects::UNAVAILABLE;
 use crate::change::checks::Checks;
 use crate::change::offer::{self, Offer};
 use crate::change::{self, Change, Checked, Outcome};
+use crate::rollout::model::ObjectId;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::revisions::undo::Write;
 use crate::source::Command;
@@ -30,6 +31,13 @@ impl Dashboard {
         self.for_the_preview(|messages| async move {
             let offer = Offer::of_release(&link.client, &way_back, &report, wanted, true).await;
             let _ = messages.send(Message::Planned(ticket, offer.into())).await;
+        });
+    }
+
+    pub(super) fn plan_restore(&mut self, ticket: Ticket, id: ObjectId) {
+        let Some(link) = self.setup.link.clone() else { return };
+        self.for_the_preview(|messages| async move {
+            let _ = messages.send(Message::Planned(ticket, Offer::of_edit(&link.client, &id).await.into())).await;
         });
     }
 

@@ -66,6 +66,7 @@ impl EffectRunner {
             | Effect::LoadRevisions(..)
             | Effect::Helm(_)
             | Effect::Plan(..)
+            | Effect::PlanRestore(..)
             | Effect::Check(..)
             | Effect::Make(..)
             | Effect::Save

@@ -7,6 +7,7 @@ use futures::FutureExt;
 
 use super::Dashboard;
 use super::state::action::Action;
+use super::state::list::List;
 use super::state::overview::Overview as OverviewState;
 use super::state::{Message, Ticket};
 use crate::cluster::{Link, past};
@@ -15,7 +16,7 @@ use crate::document::line::{Ink, line};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::ReleaseName;
 use crate::watch::owner::Argo;
-use crate::watch::{Overview, Owner, Supervisor, overview};
+use crate::watch::{Driver, Overview, Owner, Supervisor, overview};
 
 /// Where Esc leads from a release.
 pub(super) struct Parent {
@@ -33,12 +34,22 @@ impl Dashboard {
         }
     }
 
-    pub(super) fn refresh_overview(&mut self) {
+    /// Unless `fresh`, only the user has changed anything.
+    pub(super) fn refresh_overview(&mut self, fresh: bool) {
         let Some((source, listing)) = self.overview.as_mut().zip(self.listing.as_ref()) else { return };
-        match (&mut self.app.overview, source.report()) {
-            (Some(overview), (report, is_settled)) => overview.refresh(report, is_settled),
-            (none, (report, _)) => *none = Some(OverviewState::new(listing.namespace.clone(), report)),
+        match (&mut self.app.overview, fresh.then(|| source.report())) {
+            (Some(overview), Some((report, is_settled))) => overview.refresh(report, is_settled),
+            (none, Some((report, _))) => *none = Some(OverviewState::new(listing.namespace.clone(), report)),
+            (_, None) => {}
         }
+        if let Some(overview) = &mut self.app.overview {
+            overview.details = overview.release().and_then(|name| source.release(name)).map(|release| {
+                let mut list = List::new(release.report());
+                list.show_members(|id| release.driver(id).map(Driver::tracker), false);
+                list
+            });
+        }
+        self.app.refresh_overview();
     }
 
     /// `then` is done once its members have been read.

@@ -277,7 +277,7 @@ impl Driver {
     pub fn send(&self, command: Command) {
         // A source that has ended drops the command, and with it the reply channel.
         if let Input::Live(source, _) = &self.input {
-            let _ = source.commands.send(command);
+            let _ = source.commands.unbounded_send(command);
         }
     }
 }

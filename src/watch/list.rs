@@ -262,7 +262,7 @@ impl Rows {
         let driver = Driver::new(workload.target.clone(), source);
         let (uid, workloads, samples_logs) = (uid.clone(), self.shown.clone(), self.samples_logs);
         let look = Look { driver, uid, workloads, samples_logs, wanted: BTreeSet::new() };
-        let row = FollowedRow { task: self.tasks.spawn(look.run(self.followed.clone())), updates };
+        let row = FollowedRow { task: self.tasks.spawn(Box::new(look).run(self.followed.clone())), updates };
         for update in [Update::Listing, Update::Put(listed.object.clone()), Update::Listed] {
             row.send(update);
         }

@@ -107,6 +107,11 @@ impl Overview {
         (OverviewReport::new(&sources), is_settled)
     }
 
+    /// None unless it is being read in full.
+    pub fn release(&mut self, name: &ReleaseName) -> Option<&mut Supervisor> {
+        self.releases.get_mut(name)?.as_mut()
+    }
+
     /// One of a release's workloads, by which its owner can be found.
     pub fn member_of(&self, release: &ReleaseName) -> Option<Arc<Workload>> {
         let workloads = self.workloads.borrow();

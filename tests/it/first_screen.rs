@@ -50,7 +50,7 @@ fn bad_config_is_named_on_the_first_screen_and_a_member_is_undone_with_its_relea
     terminal.press(key::ENTER);
     terminal.wait_for_all(&["Members", "Why", "Revisions (2)"]);
     terminal.press(key::ENTER);
-    terminal.wait_for_all(&["Pending", "u undo helm/shop"]);
+    terminal.wait_for_all(&["2 Why", "DB_HOST: db → db-new", "u undo helm/shop"]);
     terminal.press(key::ENTER);
     terminal.wait_for("Pod ");
     for screen in ["Budgets", "Members", "Releases (1)"] {
@@ -109,6 +109,7 @@ fn edits_and_scaling_are_found_afterwards_with_their_writers_and_readers() {
     until("the rollout to be 2 seconds old", age, |it| {
         it.code == Some(0) && !it.stdout.contains(" 0s") && !it.stdout.contains(" 1s")
     });
+    ns.kubectl(&["patch", "cm/settings", "--field-manager=operator", "-p", r#"{"data": {"ZONE": "b"}}"#]);
     ns.patch("cm/settings", json!({"data": {"MODE": "slow"}}));
     ns.patch("secret/smtp", json!({"stringData": {"KEY": "second-planted-key"}}));
     ns.patch("svc/api", json!({"spec": {"selector": {"app": "ipa"}}}));
@@ -133,6 +134,23 @@ fn edits_and_scaling_are_found_afterwards_with_their_writers_and_readers() {
     terminal.wait_gone("edited KEY");
     terminal.press(key::ENTER);
     terminal.wait_for_all(&["From the last kubectl apply", "MODE: fast → slow"]);
+
+    // A write after the preview stops the undo, and what another tool has set stays.
+    terminal.press("u");
+    terminal.wait_for_all(&["Enter: undo the edit", "slow → fast"]);
+    ns.kubectl(&["label", "cm/settings", "seen=yes"]);
+    terminal.press(key::ENTER);
+    terminal.wait_for("written again since the preview");
+    terminal.press(key::ESC);
+    undo(&terminal, "undo the edit");
+    assert_eq!(ns.get("cm/settings")["data"], json!({"MODE": "fast", "ZONE": "b"}));
+
+    let terminal = ns.rolltop(&[]).terminal(100, 30);
+    terminal.wait_for_all(&["no-traffic", "edited selector"]);
+    terminal.press("/edited selector\r");
+    terminal.wait_gone("edited KEY");
+    undo(&terminal, "undo the edit");
+    assert_eq!(ns.get("svc/api")["spec"]["selector"], json!({"app": "api"}));
 }
 
 #[test]
@@ -181,5 +199,9 @@ fn config_that_was_edited_by_hand_is_not_put_down_to_the_release() {
     ns.kubectl(&["rollout", "restart", "deploy/api"]);
     let look = printed(&ns, &["status", "helm/shop", "--watch=false"], &["Restore ConfigMap shop-config: "]);
     assert!(!look.stdout.contains("which this release changed"), "{look}");
-    ns.rolltop(&[]).terminal(100, 30).wait_for_all(&["Changed by hand since", "u undo deploy/api", "edited DB_HOST"]);
+    let terminal = ns.rolltop(&[]).terminal(100, 30);
+    terminal.wait_for_all(&["Changed by hand after #3", "u undo deploy/api", "edited DB_HOST"]);
+    undo(&terminal, "undo the edit");
+    assert_eq!(ns.get("cm/shop-config")["data"]["DB_HOST"], "db");
+    terminal.wait_for("COMPLETE");
 }

@@ -13,6 +13,7 @@ use crate::cluster::{ApiError, Failure, Polling};
 use crate::rollout::model::MANAGER;
 use crate::rollout::model::application::{Application, Automated, Phase, UNDONE, Undone};
 use crate::rollout::model::meta::Stamp;
+use crate::rollout::model::patch::{op, remove};
 
 const AUTOMATED: &str = "/spec/syncPolicy/automated";
 const ANNOTATION: &str = "/metadata/annotations/rolltop~1undone";
@@ -24,15 +25,6 @@ const ENDING: Duration = Duration::from_secs(60);
 /// How long a write whose reply was lost is looked for, and how long one that was made is watched for a revert.
 const LANDING: Duration = Duration::from_secs(5);
 const HOLDING: Duration = Duration::from_secs(2);
-
-fn op(op: &str, path: &str, value: impl serde::Serialize) -> Value {
-    json!({"op": op, "path": path, "value": value})
-}
-
-/// Adding first lets a removal pass where the field is absent.
-fn remove(path: &str) -> [Value; 2] {
-    [op("add", path, json!({})), json!({"op": "remove", "path": path})]
-}
 
 fn policy(app: &Application) -> Option<&Automated> {
     app.spec.sync_policy.as_ref()?.automated.as_ref()

@@ -94,6 +94,8 @@ impl<'a> Checks<'a> {
                     }
                 }
                 Step::HelmRollback(rollback) => checks.add_rollback(client, rollback),
+                // Its effect comes from its dry run.
+                Step::Restore(_) => {}
             }
         }
         // A check that does not apply answers at once, and is never shown as awaited.

@@ -11,17 +11,28 @@ use crate::rollout::model::diff::{self, FieldChange};
 
 const UNKNOWN: &str = "The cluster keeps no earlier copy of it, so the difference is not known.";
 
-/// What the live object was compared with, and how it differs. The error says why that is not known.
-pub async fn since_applied(client: &Client, id: &ObjectId) -> Result<(String, Vec<FieldChange>)> {
+/// A live object beside the copy that was last applied.
+pub struct LastApplied {
+    /// Where the copy is from, such as `helm/shop #3`.
+    pub source: String,
+    pub is_of_helm: bool,
+    pub api_version: String,
+    pub applied: Value,
+    pub live: Value,
+}
+
+/// The error says why there is no copy.
+pub async fn last_applied(client: &Client, id: &ObjectId) -> Result<LastApplied> {
     if id.kind == "Secret" {
         bail!("A Secret's values are not read for this.");
     }
     let api_version = if id.group.is_empty() { "v1".into() } else { format!("{}/v1", id.group) };
     let live = stored::object(client, &api_version, id).await?.context("It has been deleted.")?;
     let Item { metadata } = serde::Deserialize::deserialize(&live)?;
-    let (source, applied) = match ReleaseId::of(&metadata.labels, &metadata.annotations) {
+    let release = ReleaseId::of(&metadata.labels, &metadata.annotations);
+    let (source, applied) = match &release {
         Some(release) => {
-            let stored = helm::revisions(client, &release).await?;
+            let stored = helm::revisions(client, release).await?;
             let deployed = stored.iter().find(|stored| stored.status.succeeded()).context(UNKNOWN)?;
             let read = helm::read(client, deployed).await?;
             let mut objects = manifest::objects(manifest::documents(&read.manifest));
@@ -33,7 +44,12 @@ pub async fn since_applied(client: &Client, id: &ObjectId) -> Result<(String, Ve
             ("the last kubectl apply".into(), copy.and_then(|copy| serde_json::from_str(copy).ok()))
         }
     };
-    let applied: Value = applied.context(UNKNOWN)?;
+    Ok(LastApplied { source, is_of_helm: release.is_some(), api_version, applied: applied.context(UNKNOWN)?, live })
+}
+
+/// What the live object was compared with, and how it differs.
+pub async fn since_applied(client: &Client, id: &ObjectId) -> Result<(String, Vec<FieldChange>)> {
+    let LastApplied { source, applied, live, .. } = last_applied(client, id).await?;
     let is_edit = |change: &&diff::Change| match change.path.names().first() {
         Some(&("data" | "binaryData")) => true,
         // What the spec has gained is mostly the server's defaults.

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use futures::future::{join, join_all};
 use tokio::sync::watch::Sender;
 
-pub use difference::since_applied;
+pub use difference::{LastApplied, last_applied, since_applied};
 
 use super::helm::{self, Stored};
 use super::watch::{Query, Watch};

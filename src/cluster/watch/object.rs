@@ -19,7 +19,7 @@ use crate::rollout::{Name, Uid};
 #[serde(default, rename_all = "camelCase")]
 pub struct Head {
     pub metadata: Labelled,
-    pub involved_object: Labelled,
+    pub involved_object: Involved,
     #[serde(rename = "type")]
     pub kind: Name,
 }
@@ -29,6 +29,14 @@ pub struct Head {
 pub struct Labelled {
     pub name: Name,
     pub labels: BTreeMap<String, String>,
+}
+
+/// What an event is about.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Involved {
+    pub name: Name,
+    pub kind: Name,
 }
 
 #[derive(Default, Deserialize)]

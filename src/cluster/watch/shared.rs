@@ -3,16 +3,21 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use futures::channel::mpsc;
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
 use super::Watch;
-use super::object::{Head, RawObject};
+use super::object::{Head, Involved, RawObject};
 use super::query::{Query, Selection, Updates};
 use crate::cluster::{Link, lock};
-use crate::rollout::Uid;
 use crate::rollout::model::change::Update;
+use crate::rollout::tracker::generated_from;
+use crate::rollout::{Name, Uid};
+
+/// Among more subscribers than this, each gets only the events that its workload's name gives away. Else every event
+/// would be copied for every workload.
+const CROWD: usize = 50;
 
 /// Runs until it is dropped.
 pub struct SharedWatch<T> {
@@ -36,7 +41,9 @@ type Held<T> = (Head, Update<Arc<T>>);
 
 struct Subscriber<T> {
     query: Query,
-    /// Unbounded, so that a subscriber which is not being read cannot hold up the others.
+    workload: Name,
+    /// Unbounded, so that a subscriber which is not being read cannot hold up the others. Unlike tokio's channel, it takes
+    /// no room while it is empty.
     updates: mpsc::UnboundedSender<Update<Arc<T>>>,
 }
 
@@ -57,13 +64,15 @@ impl<T: DeserializeOwned + Clone + Send + Sync + 'static> SharedWatch<T> {
     }
 
     /// Gives what a watch of `query` alone would give, starting with what is held as its list.
-    pub fn subscribe(&self, query: Query) -> mpsc::UnboundedReceiver<Update<Arc<T>>> {
-        let (updates, receiver) = mpsc::unbounded_channel();
-        let subscriber = Subscriber { query, updates };
+    pub fn subscribe(&self, query: Query, workload: Name) -> mpsc::UnboundedReceiver<Update<Arc<T>>> {
+        let (updates, receiver) = mpsc::unbounded();
+        let subscriber = Subscriber { query, workload, updates };
         let mut cache = lock(&self.cache);
         if let Some(objects) = &cache.objects {
             subscriber.send(Update::Listing);
-            for (_, object) in objects.values().filter(|(head, _)| subscriber.query.selection.matches(head)) {
+            let is_its =
+                |head| subscriber.query.selection.matches(head) && subscriber.may_want(head, cache.subscribers.len());
+            for (_, object) in objects.values().filter(|(head, _)| is_its(head)) {
                 subscriber.send(object.clone());
             }
         }
@@ -111,7 +120,7 @@ impl<T: DeserializeOwned> Cache<T> {
         let (head, uid) = (object.head(), object.uid);
         let objects = self.objects.get_or_insert_default();
         let before = objects.remove(&uid);
-        for subscriber in &self.subscribers {
+        for subscriber in self.subscribers.iter().filter(|it| it.may_want(&head, self.subscribers.len())) {
             let Query { selection, updates, .. } = &subscriber.query;
             if selection.matches(&head) || (*updates == Updates::All && !self.is_listing) {
                 subscriber.send(update.clone());
@@ -134,8 +143,17 @@ impl<T: DeserializeOwned> Cache<T> {
 }
 
 impl<T> Subscriber<T> {
+    /// A claim may have any name.
+    fn may_want(&self, head: &Head, subscribers: usize) -> bool {
+        let Involved { name, kind } = &head.involved_object;
+        subscribers <= CROWD
+            || name.is_empty()
+            || kind == "PersistentVolumeClaim"
+            || generated_from(name, &self.workload)
+    }
+
     fn send(&self, update: Update<Arc<T>>) {
         // One that has left is removed when the next arrives.
-        let _ = self.updates.send(update);
+        let _ = self.updates.unbounded_send(update);
     }
 }

@@ -7,8 +7,10 @@ use std::any::Any;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
+use futures::StreamExt;
+use futures::channel::mpsc;
 use serde::de::DeserializeOwned;
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 
 use super::query::{Field, Query, Selection, Updates};
@@ -140,7 +142,10 @@ impl<T: DeserializeOwned + Clone + Send + Sync + 'static> Subscription<T> {
         } else {
             let asked = wide.map_or_else(|| query.clone(), |selection| query.widened(selection));
             let watch = self.link.watches.watch(&self.link, asked);
-            Input::Shared { updates: watch.subscribe(query.clone()), _watch: watch }
+            Input::Shared {
+                updates: watch.subscribe(query.clone(), self.member.workload.name.as_str().into()),
+                _watch: watch,
+            }
         };
         if self.is_live {
             self.moving.get_or_insert((Instant::now(), self.link.clock.now()));
@@ -151,8 +156,9 @@ impl<T: DeserializeOwned + Clone + Send + Sync + 'static> Subscription<T> {
 impl<T: DeserializeOwned + Clone> Input<T> {
     async fn next(&mut self) -> Update<T> {
         let update = match self {
-            Self::Own(watch) => Some(watch.next_decoded().await),
-            Self::Shared { updates, .. } => updates.recv().await.map(|update| update.map(Arc::unwrap_or_clone)),
+            // Boxed, or every subscription to a shared watch would keep room for this future too.
+            Self::Own(watch) => Some(Box::pin(watch.next_decoded()).await),
+            Self::Shared { updates, .. } => updates.next().await.map(|update| update.map(Arc::unwrap_or_clone)),
             Self::Done => None,
         };
         match update {

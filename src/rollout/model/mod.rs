@@ -12,6 +12,7 @@ mod kind;
 pub mod log_sample;
 pub mod meta;
 mod object_id;
+pub mod patch;
 pub mod pod;
 pub mod promotion;
 pub mod quantity;

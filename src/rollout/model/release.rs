@@ -165,11 +165,7 @@ impl Record {
 
     /// What it changed, for a narrow column: the keys of config stand without the name of their object.
     pub fn brief(&self) -> String {
-        let configs = self.changes.iter().filter(|change| change.is_config());
-        configs.fold(summary(&self.changes), |text, config| match config.fate() {
-            Some(_) => text,
-            None => text.replace(&format!("{} ", config.subject()), ""),
-        })
+        brief(&self.changes)
     }
 
     /// Whether this revision has changed the object in the cluster.
@@ -275,4 +271,10 @@ pub fn summary<'a>(changes: impl IntoIterator<Item = &'a ObjectChange>) -> Strin
         parts.extend(fields.map(|field| format!("{subject} {field}")));
     }
     if parts.is_empty() { "no change to its objects".into() } else { parts.join(", ") }
+}
+
+/// The same, without the names of the config whose keys changed.
+pub fn brief<'a>(changes: impl IntoIterator<Item = &'a ObjectChange> + Clone) -> String {
+    let edited = changes.clone().into_iter().filter(|change| change.is_config() && change.fate().is_none());
+    edited.fold(summary(changes), |text, config| text.replace(&format!("{} ", config.subject()), ""))
 }

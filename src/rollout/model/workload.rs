@@ -30,10 +30,14 @@ pub fn is_by_hand(manager: &str) -> bool {
     ["kubectl", "helm", MANAGER].iter().any(|tool| manager.starts_with(tool)) && !manager.ends_with("-controller")
 }
 
+/// Whether a field manager is kubectl or rolltop, and so no tool that makes releases.
+pub fn is_a_person(manager: &str) -> bool {
+    is_by_hand(manager) && !manager.starts_with("helm")
+}
+
 impl Writer {
-    /// It is kubectl or rolltop, and so no tool that makes releases.
     pub fn is_a_person(&self) -> bool {
-        is_by_hand(&self.manager) && !self.manager.starts_with("helm")
+        is_a_person(&self.manager)
     }
 }
 

@@ -13,9 +13,13 @@ pub struct WorkloadRow {
     pub target: Target,
     pub state: State,
     pub since: Option<Time>,
+    /// When its first cause began, which may be before its state did.
+    pub cause_since: Option<Time>,
     pub revision: Option<RevisionNumber>,
     pub available: Count,
     pub replicas: Count,
+    /// Its pods that are not Ready, once they have been read.
+    pub unready: Count,
     pub cause: Option<CauseCode>,
     /// What is wrong, or else what it runs.
     pub headline: String,
@@ -72,9 +76,11 @@ impl WorkloadRow {
             target: target.clone(),
             state: State::Unknown,
             since: None,
+            cause_since: None,
             revision: None,
             available: 0,
             replicas: 0,
+            unready: 0,
             cause: None,
             headline: "Reading its pods…".into(),
             warns: false,
@@ -154,7 +160,9 @@ impl WorkloadRow {
         Self {
             state: rollout.state,
             since: rollout.since,
+            cause_since: cause.map(|cause| cause.since),
             available: rollout.budget.available,
+            unready: rollout.revisions.iter().map(|revision| revision.counts.unready).sum(),
             revision: rollout.revision().or(self.revision),
             cause: cause.map(|cause| cause.code),
             harm: harm(rollout),

@@ -92,8 +92,8 @@ impl Helm {
         let others: Vec<_> = rollout.changes.iter().filter(|change| !is_checksum(change)).cloned().collect();
         match (configs.is_empty(), others.is_empty()) {
             (true, _) => difference::summary(&rollout.changes),
-            (false, true) => release::summary(configs),
-            (false, false) => format!("{}, {}", release::summary(configs), difference::summary(&others)),
+            (false, true) => release::brief(configs),
+            (false, false) => format!("{}, {}", release::brief(configs), difference::summary(&others)),
         }
     }
 

@@ -3,6 +3,8 @@
 use super::evidence::Evidence;
 use crate::change::offer::Choice;
 use crate::document::line::matches;
+use crate::rollout::Tracker;
+use crate::rollout::model::ObjectId;
 use crate::rollout::report::list::WorkloadRow;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::report::release::argo::children::{self, Child};
@@ -29,6 +31,16 @@ impl List {
     pub fn new(release: ReleaseReport) -> Self {
         let (rows, children, revisions, pod_histories, evidence, filter) = Default::default();
         Self { release, rows, children, revisions, pod_histories, evidence, cursor: 0, filter, moved: false }
+    }
+
+    /// Takes what only the members' Trackers know. Their logs are of the present.
+    pub fn show_members<'a>(&mut self, tracker_of: impl Fn(&ObjectId) -> Option<&'a Tracker>, is_past: bool) {
+        let members = || self.release.members.iter().filter_map(|member| Some((member, tracker_of(&member.id)?)));
+        let rolling = members().filter(|(_, tracker)| tracker.target.kind.rolls_out());
+        self.pod_histories = rolling.map(|(_, tracker)| tracker.pod_history.clone()).collect();
+        let failing = members().find(|(member, _)| member.row.state.troubled() && !is_past);
+        let failing = failing.and_then(|(member, tracker)| Some((member.report.sure()?, tracker)));
+        self.evidence = failing.map(|(rollout, tracker)| Evidence::of_log(rollout, tracker)).unwrap_or_default();
     }
 
     pub fn selected(&self) -> Option<&WorkloadRow> {

@@ -99,6 +99,8 @@ pub enum Effect {
     Unpin(Feed),
     /// The release's way back to this revision, or else to the last good one.
     Plan(Ticket, Box<ReleaseReport>, Option<u32>),
+    /// The undo of the latest edit of this object.
+    PlanRestore(Ticket, ObjectId),
     Check(Ticket, Arc<Change>),
     Make(Ticket, Arc<Change>),
     FollowLog(Ticket, LogRequest),

@@ -6,11 +6,13 @@ use chrono::TimeDelta;
 
 use super::action::Action;
 use super::board::Subject;
+use super::list::List;
 use super::pages::{self, Content, TextPage};
-use super::{App, Effect};
+use super::{App, Effect, Page};
 use crate::document::diff;
 use crate::document::line::{Ink, Line, line, matches};
 use crate::rollout::Time;
+use crate::rollout::model::release::ReleaseName;
 use crate::rollout::report::overview::{Detail, Entry, Group, OverviewReport, Row, Screen};
 use crate::rollout::tracker::Health;
 
@@ -25,6 +27,8 @@ pub struct Overview {
     pub rows: Vec<(Arc<Row>, bool)>,
     /// For the cursor they come after the rows.
     pub entries: Vec<Entry>,
+    /// The release under the cursor, if it has been read in full.
+    pub details: Option<List>,
     pub cursor: usize,
     pub filter: String,
     /// Until the user moves it, the cursor stays on the top row, whichever that is.
@@ -35,8 +39,9 @@ pub struct Overview {
 
 impl Overview {
     pub fn new(namespace: Option<String>, report: OverviewReport) -> Self {
-        let (rows, entries, filter) = Default::default();
-        let mut overview = Self { report, namespace, rows, entries, cursor: 0, filter, moved: false, loading_at: None };
+        let (rows, entries, details, filter) = Default::default();
+        let mut overview =
+            Self { report, namespace, rows, entries, details, cursor: 0, filter, moved: false, loading_at: None };
         overview.relist();
         overview
     }
@@ -47,6 +52,16 @@ impl Overview {
 
     pub fn entry(&self) -> Option<&Entry> {
         self.entries.get(self.cursor.checked_sub(self.rows.len())?)
+    }
+
+    pub fn is_on_edit(&self) -> bool {
+        self.entry().is_some_and(|entry| matches!(entry.detail, Detail::Edit(_)))
+    }
+
+    /// The release that the cursor is on, or is in.
+    pub fn release(&self) -> Option<&ReleaseName> {
+        let (row, _) = self.rows.get(..=self.cursor)?.iter().rfind(|(_, is_member)| !is_member)?;
+        if let Screen::Release(name) = &row.opens { Some(name) } else { None }
     }
 
     pub fn length(&self) -> usize {
@@ -116,11 +131,19 @@ impl Overview {
 }
 
 impl App {
+    /// Brings a preview in front of the first screen up to date.
+    pub fn refresh_overview(&mut self) {
+        if let (Some(Page::Preview(preview)), Some(overview)) = (self.pages.last_mut(), &self.overview) {
+            preview.refresh_edit(&self.session.context, overview.report.now);
+        }
+    }
+
     /// Opens what the cursor is on, and then acts there.
     pub(super) fn open_from_overview(&mut self, action: Action) {
         let Some(overview) = &self.overview else { return };
         let screen = match (action, overview.entry()) {
             (Action::Open | Action::Diff, Some(entry)) => return self.open_entry(entry.clone()),
+            (Action::Undo, Some(Entry { detail: Detail::Edit(id), .. })) => return self.preview_restore(id.clone()),
             (Action::Undo, Some(_)) => return self.say(Ink::Warn, "Move to a release first: press Tab."),
             (Action::Undo, _) => overview.undo_target(),
             (Action::Open | Action::Logs | Action::Diagnosis | Action::Diff, _) => {

@@ -2,7 +2,6 @@
 
 use super::action::Action;
 use super::board::Subject;
-use super::evidence::Evidence;
 use super::list::List;
 use super::pages::{self, Content, TextPage};
 use super::{App, Effect, Mode, Page};
@@ -45,13 +44,9 @@ impl App {
     pub fn show_members<'a>(&mut self, tracker_of: impl Fn(&ObjectId) -> Option<&'a Tracker>) {
         let is_past = self.is_rewound();
         let Some(list) = &mut self.list else { return };
-        let members = || list.release.members.iter().filter_map(|member| Some((member, tracker_of(&member.id)?)));
-        let rolling = members().filter(|(_, tracker)| tracker.target.kind.rolls_out());
-        list.pod_histories = rolling.map(|(_, tracker)| tracker.pod_history.clone()).collect();
-        let failing = members().find(|(member, _)| member.row.state.troubled() && !is_past);
-        let failing = failing.and_then(|(member, tracker)| Some((member.report.sure()?, tracker)));
-        list.evidence = failing.map(|(rollout, tracker)| Evidence::of_log(rollout, tracker)).unwrap_or_default();
-        if let Some((_, tracker)) = members().find(|(_, tracker)| !tracker.caption.is_empty()) {
+        list.show_members(&tracker_of, is_past);
+        let mut trackers = list.release.members.iter().filter_map(|member| tracker_of(&member.id));
+        if let Some(tracker) = trackers.find(|tracker| !tracker.caption.is_empty()) {
             self.caption = format!("{} {}", self.caption, tracker.caption).trim().into();
         }
     }

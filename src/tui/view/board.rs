@@ -184,7 +184,7 @@ fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> u
 }
 
 fn title(pane: Pane, board: &Board, rollout: &Rollout) -> String {
-    if pane == Pane::Pending && pending::is_about_the_cause(board, rollout) {
+    if pane == Pane::Pending && pending::is_past_pending(board, rollout) {
         return "Why".into();
     }
     if let Some(steps) = rollout.steps.as_ref().filter(|_| pane == Pane::Budgets) {

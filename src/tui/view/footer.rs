@@ -53,6 +53,10 @@ fn hints(app: &App, width: usize) -> Line {
 fn hint(app: &App, binding: &Binding) -> Line {
     let word = match (binding.action, app.board.as_ref().and_then(Board::undo_target)) {
         (Action::Undo, _) if let Some(release) = app.release_to_undo() => format!("undo {release}"),
+        (Action::Undo, _) if app.edit_to_undo().is_some() => "undo".into(),
+        (Action::Undo, _) if app.scope() == Scope::List && app.overview.as_ref().is_some_and(Overview::is_on_edit) => {
+            "undo the edit".into()
+        }
         (Action::Undo, Some(target)) if app.scope() == Scope::Board => format!("undo to rev {}", target.number),
         (Action::Undo, _) if app.scope() == Scope::List => {
             match app.overview.as_ref().and_then(Overview::undo_target) {

@@ -5,17 +5,18 @@ use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{Row as Drawn, Rows, length, padded, panel, put};
+use super::release_panels::{self, FRAME};
 use super::{release, theme};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::overview::{Entry, Row};
 use crate::rollout::tracker::Health;
 use crate::text::age;
-use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
+use crate::tui::state::{App, pages};
 
-const FRAME: usize = 2;
+const SMALLEST_DETAILS: usize = 7;
 /// With no more rows than this, a long cause is wrapped.
 const FEW_ROWS: usize = 8;
 /// From this width the pods get dots beside their count.
@@ -41,6 +42,22 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let kept = if has_timeline { (changes.height(height) + FRAME).min(height * 2 / 5) } else { 0 };
     let wanted = if has_timeline { releases.height(height) + FRAME } else { height };
     let [top, bottom] = Layout::vertical([length(wanted.min(height - kept)), Fill(1)]).areas(area);
+    // What the two lists leave is for the row under the cursor.
+    let why = overview.row().and_then(|row| row.why.as_deref());
+    let listed = if has_timeline { kept.max(FRAME + 2) } else { 0 };
+    let has_details = overview.details.is_some() || why.is_some();
+    let spare = usize::from(bottom.height).saturating_sub(listed);
+    let spare = if has_details && spare >= SMALLEST_DETAILS { spare } else { 0 };
+    let [bottom, details] = Layout::vertical([Fill(1), length(spare)]).areas(bottom);
+    match (&overview.details, why) {
+        _ if details.is_empty() => {}
+        (Some(list), _) => release_panels::details(buffer, details, list),
+        (None, why) => {
+            let lines = why.into_iter().flat_map(pages::diagnosis::cause).skip(1).flat_map(|line| line.wrap(width));
+            let inner = panel(buffer, details, line(Ink::Strong, "Why"), false);
+            put(buffer, padded(inner), lines);
+        }
+    }
 
     let (count, is_above) = (overview.rows.len(), overview.entry().is_none());
     let first = |list: usize| app.drawn.lists.get(list).map_or(0, DrawnList::first);
@@ -86,17 +103,22 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
     let widest = |cell: &dyn Fn(&Row, bool) -> usize| rows.iter().map(|(row, it)| cell(row, *it)).max().unwrap_or(0);
     let names = widest(&|row, is_member| start(row, is_member).len() + row.name.len()).clamp(4, (width * 2 / 5).max(4));
     let pods = move |row: &Row| match row.pods.filter(|_| width >= WIDE) {
-        Some(pods) => line(Ink::Faint, format!("{:>5} ", row.counts())).then(release::dots(pods, row.state)),
+        Some(pods) => {
+            line(Ink::Faint, format!("{:>5} ", row.counts())).then(release::dots(pods, row.unready, row.state))
+        }
         None => line(Ink::Faint, format!("{:>5}", row.counts())),
     };
-    let most_pods = rows.iter().filter_map(|(row, _)| Some((row.pods?[1], row))).max_by_key(|(wanted, _)| *wanted);
     let states = rows.iter().map(|(row, _)| row.state).collect::<std::collections::BTreeSet<_>>();
     let widths = [
         names + 1,
         states.iter().map(|state| state.to_string().len()).fold("OUTAGE".len(), usize::max) + 2,
         5,
         widest(&|row, _| row.revision.len()).clamp(3, 10),
-        most_pods.map_or(0, |(_, row)| pods(row).width()).max(5) + 1,
+        if width >= WIDE {
+            6 + widest(&|row, _| row.pods.map_or(0, |it| release::dot_count(it, row.unready)))
+        } else {
+            5
+        } + 1,
     ];
     let used = widths.iter().sum::<usize>() + widths.len();
 

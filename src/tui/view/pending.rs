@@ -5,6 +5,7 @@ use super::canvas::Rows;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity};
 use crate::rollout::diagnosis::pending::{Group, Stage};
+use crate::rollout::model::pod::Phase;
 use crate::rollout::report::Rollout;
 use crate::text::span;
 use crate::tui::state::board::{Board, Item, Pane};
@@ -13,8 +14,14 @@ use crate::tui::state::pages::suffix;
 const MOST_NAMED: usize = 12;
 
 /// No pod is waiting and yet there is trouble, so the pane has its evidence.
-pub fn is_about_the_cause(board: &Board, rollout: &Rollout) -> bool {
+fn is_about_the_cause(board: &Board, rollout: &Rollout) -> bool {
     board.shows_trouble() && rollout.pending.is_empty() && !rollout.causes.is_empty()
+}
+
+/// The trouble is not in pods that Kubernetes calls Pending, so that title would mislead.
+pub fn is_past_pending(board: &Board, rollout: &Rollout) -> bool {
+    let has_run = |group: &Group| !group.pods.is_empty() && group.pods.iter().all(|pod| pod.phase != Phase::Pending);
+    board.shows_trouble() && !rollout.causes.is_empty() && rollout.pending.iter().all(has_run)
 }
 
 pub fn rows(view: View) -> Rows {
@@ -73,7 +80,9 @@ fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Lin
     };
     let details = || group.details.iter().map(|detail| line(Ink::Plain, "  ").hang().and(Ink::Plain, detail));
     let essential = details().map(|detail| detail.wrap_to(width, 2).len()).sum::<usize>().min(share);
-    let advice = cause.map(|cause| fix(cause, width, (share / 2).min(share - essential))).unwrap_or_default();
+    let unused = share.saturating_sub(details().map(|detail| detail.wrap(width).len()).sum());
+    let advice =
+        cause.map(|cause| fix(cause, width, (share / 2).max(unused).min(share - essential))).unwrap_or_default();
     let room = share - advice.len();
     let each = if essential < share { 2 } else { 1 }.max(room.div_ceil(group.details.len().max(1)));
     lines.extend(details().flat_map(|detail| detail.wrap_to(width, each)).take(room));

@@ -23,7 +23,7 @@ use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
 
 /// With more pods than this, a dot stands for a share of them.
-const DOTS: i64 = 8;
+const DOTS: i64 = 10;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnList {
     let (width, height, release) = (usize::from(padded(area).width), usize::from(area.height), &list.release);
@@ -94,10 +94,16 @@ fn reasons(release: &ReleaseReport, width: usize, most: usize) -> Vec<Line> {
     sentences.iter().flat_map(|sentence| verdict::indent(sentence).wrap_to(width, 2)).take(most).collect()
 }
 
-pub fn dots([available, wanted]: [Count; 2], state: State) -> Line {
-    let all = wanted.min(DOTS);
+/// How many dots [`dots`] draws.
+pub fn dot_count([available, wanted]: [Count; 2], unready: Count) -> usize {
+    wanted.max(available + unready).min(DOTS).try_into().unwrap_or_default()
+}
+
+/// A pod that is not Ready has a dot even beyond those that are wanted, since a stuck surge is such a pod.
+pub fn dots([available, wanted]: [Count; 2], unready: Count, state: State) -> Line {
+    let (all, wanted) = (dot_count([available, wanted], unready) as Count, wanted.max(available + unready));
     // Rounded down, so that one missing pod shows.
-    let filled = (available.min(wanted) * all / wanted.max(1)).max((available > 0 && all > 0).into());
+    let filled = (available * all / wanted.max(1)).max((available > 0 && all > 0).into());
     let repeat = |dot: &str, times: i64| dot.repeat(times.try_into().unwrap_or_default());
     line(Ink::Good, repeat("●", filled))
         .and(if state.troubled() { Ink::Bad } else { Ink::Faint }, repeat("○", all - filled))
@@ -141,7 +147,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             width,
         );
     }
-    let dots = |row: &WorkloadRow| dots([row.available, row.replicas], row.state);
+    let dots = |row: &WorkloadRow| dots([row.available, row.replicas], row.unready, row.state);
     let has_pods = |row: &WorkloadRow| row.target.kind.rolls_out() && !row.counts().is_empty();
     let available = move |row: &WorkloadRow| match has_pods(row) {
         true => out_of(row.available, row.replicas, "available"),

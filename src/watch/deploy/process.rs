@@ -158,7 +158,7 @@ async fn read_lines(
     pass_on: &impl Fn(&str),
 ) {
     let Some(mut stream) = stream.map(BufReader::new) else { return };
-    let mut line = Vec::new();
+    let (mut line, mut objects) = (Vec::new(), secret::PrintedObjects::default());
     loop {
         let mut limited = (&mut stream).take(LINE_BYTES.saturating_sub(line.len() as u64).max(1));
         let is_over = match timeout(SILENCE, limited.read_until(b'\n', &mut line)).await {
@@ -168,7 +168,7 @@ async fn read_lines(
             Err(_) => continue,
         };
         if !line.is_empty() {
-            pass_on(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n']));
+            pass_on(&objects.mask(String::from_utf8_lossy(&line).trim_end_matches(['\r', '\n'])));
             line.clear();
         }
         if is_over {

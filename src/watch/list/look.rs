@@ -33,7 +33,7 @@ pub struct Look {
 
 impl Look {
     /// Keeps the row up to date until its rollout is complete. Each look holds a clone of `followed`.
-    pub async fn run(mut self, followed: Arc<()>) {
+    pub async fn run(mut self: Box<Self>, followed: Arc<()>) {
         loop {
             let (state, answered) = self.judge();
             if state == State::Complete && answered && !self.wanted.iter().any(|it| matches!(it, Feed::LogSample(_))) {
@@ -64,10 +64,12 @@ impl Look {
         }
 
         if let Some(workload) = tracker.workload.as_ref().filter(|_| !tracker.loading()) {
+            let why =
+                report.sure().filter(|it| it.state.troubled()).and_then(|it| it.causes.first().cloned().map(Arc::new));
             let looked = Listed {
                 workload: workload.clone(),
                 release: ReleaseName::of(workload),
-                row: Row::of_workload(&WorkloadRow::glance(workload, report.now).with(&report)).into(),
+                row: Row { why, ..Row::of_workload(&WorkloadRow::glance(workload, report.now).with(&report)) }.into(),
                 is_settled: answered,
                 revisions: latest.map(overview::revisions),
             };

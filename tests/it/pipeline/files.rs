@@ -85,6 +85,31 @@ fn after_a_server_side_apply() {
 
 #[test]
 #[ignore = "needs a cluster"]
+fn a_server_side_apply_that_an_edit_has_refused_fails() {
+    let pipeline = Pipeline::new(4);
+    let config = |mode| json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"MODE": mode, "ZONE": "a"}});
+    pipeline.save(&[api("v1", &[]), config("fast")]);
+    pipeline.run("kubectl apply --server-side -f shop.yaml").exits(0);
+    pipeline.ns.patch("cm/settings", json!({"data": {"MODE": "edited"}}));
+    pipeline.save(&[api("v1", &[]), config("slow")]);
+    pipeline.run("kubectl apply --server-side -f shop.yaml").exits(1);
+    pipeline.judge_file().exits(3).prints("Cause (not-applied)").prints("configmap/settings");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn a_secret_that_the_command_prints_is_masked() {
+    let pipeline = Pipeline::new(4);
+    pipeline.save(&[api("v1", &[])]);
+    let script = "kubectl create secret generic db --from-literal zone=planted-value --dry-run=client -o yaml\nkubectl apply -f shop.yaml";
+    pipeline.ns.file("deploy.sh", script);
+    let run =
+        pipeline.run("rolltop status -f shop.yaml --stable-for 0 -- sh deploy.sh").exits(0).complains("zone: <masked>");
+    assert!(!run.to_string().contains("cGxhbnRlZC12YWx1ZQ"), "{run}");
+}
+
+#[test]
+#[ignore = "needs a cluster"]
 fn it_waits_for_the_apply_and_fails_again_after_its_own_undo() {
     let pipeline = Pipeline::applied();
     pipeline.commit("{tag: v2}");

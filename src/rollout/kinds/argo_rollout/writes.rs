@@ -6,13 +6,10 @@ use serde_json::{Value, json};
 use crate::rollout::Time;
 use crate::rollout::kinds::edit::{Advance, Destination, Edit, GuardedPatch};
 use crate::rollout::model::Workload;
+use crate::rollout::model::patch::op;
 use crate::rollout::model::promotion::{Promotion, Style, TemplateSource};
 
 const WORKLOAD_GENERATION: &str = "/metadata/annotations/rollout.argoproj.io~1workload-generation";
-
-fn op(op: &str, path: &str, value: impl serde::Serialize) -> Value {
-    json!({"op": op, "path": path, "value": value})
-}
 
 fn stamp(time: Time) -> String {
     time.to_rfc3339_opts(SecondsFormat::Secs, true)

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::rollout::diagnosis::causes::CauseCode;
+use crate::rollout::diagnosis::causes::{Cause, CauseCode};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::Judged;
 use crate::rollout::model::edited::HelmRevision;
@@ -32,11 +32,15 @@ pub struct Row {
     pub harm: Harm,
     pub urgency: Urgency,
     pub since: Option<Time>,
+    pub cause_since: Option<Time>,
     /// `#14`, a commit, or `rev 9`.
     pub revision: Name,
     /// Those that are available, and those that are wanted.
     pub pods: Option<[Count; 2]>,
+    pub unready: Count,
     pub cause: Option<CauseCode>,
+    /// That cause in full, for a workload that the list has looked at by itself.
+    pub why: Option<Arc<Cause>>,
     pub headline: String,
     /// The headline casts doubt on a rollout that has passed.
     pub warns: bool,
@@ -54,9 +58,12 @@ impl Row {
             harm: row.harm,
             urgency: row.urgency(),
             since: row.since,
+            cause_since: row.cause_since,
             revision: row.revision.filter(|_| rolls_out).map(|it| format!("rev {it}")).unwrap_or_default().into(),
             pods: (rolls_out && !row.counts().is_empty()).then_some([row.available, row.replicas]),
+            unready: row.unready,
             cause: row.cause,
+            why: None,
             headline: row.headline.clone(),
             warns: row.warns,
         }
@@ -72,9 +79,12 @@ impl Row {
             harm: Harm::None,
             urgency: (Harm::None, false, state, 0),
             since: None,
+            cause_since: None,
             revision: Name::default(),
             pods: None,
+            unready: 0,
             cause: None,
+            why: None,
             headline: String::new(),
             warns: false,
         }
@@ -110,6 +120,8 @@ impl Row {
         row.urgency = worst.map_or(row.urgency, |worst| worst.urgency.min(row.urgency));
         row.harm = row.urgency.0;
         row.pods = members.iter().filter_map(|member| member.pods).reduce(|[a, b], [c, d]| [a + c, b + d]);
+        row.unready = members.iter().filter(|member| member.pods.is_some()).map(|member| member.unready).sum();
+        row.why = worst.and_then(|worst| worst.why.clone());
         let Some(report) = report else {
             row.since = worst.and_then(|worst| worst.since).or(latest.and_then(|latest| latest.created));
             row.revision = latest.map(|latest| format!("#{}", latest.number)).unwrap_or_default().into();
@@ -131,7 +143,7 @@ impl Row {
         let compared = report.record.as_ref().filter(|record| record.from.is_some());
         row.headline = match compared.map_or_else(|| report.changes(), |record| record.brief()) {
             _ if state != State::Complete && !is_told => report.summary(),
-            _ if report.is_undone_by_members() => "Changed by hand since".into(),
+            _ if report.is_undone_by_members() => format!("Changed by hand after {}", row.revision),
             changes if changes.is_empty() => count(report.rollouts().count(), "workload"),
             changes => changes,
         };

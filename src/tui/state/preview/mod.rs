@@ -14,7 +14,6 @@ use super::{Effect, Ticket};
 use crate::change::offer::{self, Choice, Offer, Pick};
 use crate::change::policy::{self, Consent, Decision};
 use crate::change::{Change, Checked, Finding, FindingCode, Reader};
-use crate::rollout::Tracker;
 use crate::rollout::diagnosis::causes::Cause;
 use crate::rollout::kinds::plan::{Fit, Plan, PlanInput, Play, Warning};
 use crate::rollout::model::ObjectId;
@@ -22,6 +21,7 @@ use crate::rollout::report::Rollout;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::revisions::settings::SettingsChange;
 use crate::rollout::revisions::undo::Write;
+use crate::rollout::{Time, Tracker};
 use typed_name::TypedName;
 
 enum Stage {
@@ -38,6 +38,8 @@ pub struct Preview {
     action: Action,
     /// It is about a whole release, and not the workload on screen.
     is_of_release: bool,
+    /// It is about the latest edit of this object.
+    edited: Option<ObjectId>,
     /// The revisions to go back to, newest first. Empty for any other change.
     choices: Vec<Choice>,
     chosen: Option<Pick>,
@@ -73,6 +75,7 @@ impl Preview {
         Self {
             action,
             is_of_release: false,
+            edited: None,
             choices: Vec::new(),
             chosen: None,
             awaits_choice: false,
@@ -130,6 +133,9 @@ impl Preview {
     }
 
     pub fn refresh(&mut self, rollout: &Rollout, tracker: &Tracker, context: &str) {
+        if self.edited.is_some() {
+            return self.refresh_edit(context, rollout.now);
+        }
         if let Stage::Open(change, _) = &self.stage {
             if let Some(Write::Settings(settings)) = change.writes().next() {
                 self.room = self.room.take().or_else(|| room(settings, rollout, tracker));
@@ -145,6 +151,13 @@ impl Preview {
         let target = &rollout.workload.target;
         let place = text::place(context, &target.namespace, &target.reference());
         self.pager.lines = text::document(self, place, rollout.now).page().into();
+    }
+
+    pub fn refresh_edit(&mut self, context: &str, now: Time) {
+        if let Some(id) = &self.edited {
+            self.pager.lines =
+                text::document(self, text::place(context, &id.namespace, &id.reference()), now).page().into();
+        }
     }
 
     pub fn refresh_release(&mut self, release: &ReleaseReport, context: &str) {

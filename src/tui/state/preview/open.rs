@@ -1,11 +1,12 @@
 //! Opens a preview, and hands it the replies that it waits for.
 
 use super::{Preview, Response, Stage};
-use crate::change::offer::{Offer, Pick};
+use crate::change::offer::{NoChange, Offer, Pick};
 use crate::change::{Change, Checked, Outcome};
 use crate::document::line::{Ink, line};
 use crate::rollout::Uid;
 use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::ObjectId;
 use crate::rollout::revisions::undo::Write;
 use crate::tui::state::action::Action;
 use crate::tui::state::{App, Effect, Page, Remark, Ticket};
@@ -56,6 +57,13 @@ impl App {
         self.show_preview(Preview { is_of_release: true, choices, chosen: revision.map(Pick::Release), ..planning });
     }
 
+    /// Of putting back what the latest edit by hand has changed in this object.
+    pub(in crate::tui::state) fn preview_restore(&mut self, id: ObjectId) {
+        let ticket = self.ticket();
+        self.effects.push(Effect::PlanRestore(ticket, id.clone()));
+        self.show_preview(Preview { edited: Some(id), ..Preview::at(Action::Undo, Stage::Planning, ticket) });
+    }
+
     fn show_preview(&mut self, preview: Preview) {
         self.effects.extend(preview.check());
         self.pages.retain(|page| !matches!(page, Page::Preview(_)));
@@ -94,8 +102,14 @@ impl App {
 
     pub(in crate::tui::state) fn planned(&mut self, ticket: Ticket, offer: Offer) {
         let Some(preview) = self.waiting_preview(ticket) else { return };
-        *preview = Preview { is_of_release: true, ..Preview::of_offer(offer, ticket) };
+        let (edited, is_of_release) = (preview.edited.take(), preview.is_of_release);
+        let cannot_restore = edited.is_some() && matches!(offer.change, Err(NoChange::Cannot(_)));
+        *preview = Preview { is_of_release, edited, ..Preview::of_offer(offer, ticket) };
         let check = preview.check();
+        // The workload's own undo is what is left, and its preview says that the config stays as it is.
+        if let Some(board) = self.board.as_ref().filter(|_| cannot_restore) {
+            return self.preview_undo(board.undo_target().map(|target| target.uid.clone()));
+        }
         self.effects.extend(check);
     }
 

@@ -48,6 +48,7 @@ impl Preview {
     pub fn prompt(&self) -> Line {
         let change = match &self.stage {
             Stage::Closed(_) => return line(Ink::Faint, "Esc goes back."),
+            Stage::Planning if self.edited.is_some() => return line(Ink::Faint, "Reading what was last applied…"),
             Stage::Planning => return line(Ink::Faint, "Reading the release and its objects…"),
             Stage::Open(_, None) => return line(Ink::Faint, "Checking…"),
             Stage::Making(_) => return line(Ink::Warn, "Writing…"),

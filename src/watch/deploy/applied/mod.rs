@@ -8,6 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::rollout::model::diff::{self, Change, Path, Step};
+use crate::rollout::model::is_a_person;
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const NUMBER: &str = "deployment.kubernetes.io/revision";
@@ -58,6 +59,11 @@ impl<'a> Comparison<'a> {
             .any(|entry| entry != self.applier && path.ownership(&entry["fieldsV1"], self.live).is_some())
     }
 
+    fn a_person_owns(&self, path: &Path) -> bool {
+        let mut people = managers(self.live).filter(|entry| entry["manager"].as_str().is_some_and(is_a_person));
+        people.any(|entry| entry != self.applier && path.ownership(&entry["fieldsV1"], self.live).is_some())
+    }
+
     /// Whether the difference is one that an apply of the file would have removed.
     fn is_unapplied(&self, change: &Change) -> bool {
         let Change { path, new, .. } = change;
@@ -103,7 +109,10 @@ impl<'a> Comparison<'a> {
         // A server-side apply that conflicts with an edit is refused, and then looks just like an edit that came after it.
         let edits = those(&|change| change.new.is_some());
         let has_run = revisions.iter().chain([self.live]).any(|revision| distance(&self.file, revision).0 == 0);
-        match self.since_last_apply.is_none() && !revisions.is_empty() && !has_run {
+        // Other objects have no revisions to tell the two apart. Either way, a person's value stands in place of the file's.
+        let is_overruled =
+            self.live["spec"].get("template").is_none() && edits.iter().any(|it| self.a_person_owns(&it.path));
+        match self.since_last_apply.is_none() && (is_overruled || (!revisions.is_empty() && !has_run)) {
             true => Standing::NotApplied(edits),
             false => Standing::Applied(edits),
         }
