@@ -29,6 +29,14 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     Cow::Owned(out)
 }
 
+/// For reading a line that a program has coloured.
+pub fn without_colours(line: &str) -> String {
+    let mut parts = line.split("\x1b[");
+    let first = parts.next().unwrap_or_default();
+    let rest = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
+    [first].into_iter().chain(rest.map(|part| part.strip_prefix('m').unwrap_or(part))).collect()
+}
+
 /// Like [`clean`], but keeps line breaks.
 pub fn clean_lines(text: &str) -> String {
     text.lines().map(clean).collect::<Vec<_>>().join("\n")

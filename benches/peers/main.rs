@@ -320,13 +320,17 @@ fn requests(lab: &Lab, tool: &Tool) -> Result<()> {
 
     (0..1000).try_for_each(|n| lab.create("fleet", &format!("app-{n}"), 0))?;
     lab.settle("fleet", "app-999")?;
+    let all_listed = Regex::new(r"Releases \(1000\)")?;
     let listing = lab.audited(|| {
         let mut running = tool.start(lab, "fleet", &[])?;
-        running.shows(&Regex::new(r"Releases \(1000\)")?)?;
+        running.shows(&all_listed)?;
         running.idle(Duration::from_secs(2));
         Ok(())
     })?;
     count("listing 1000 Deployments: watches", &listing, &|uri| uri.contains("watch=true"));
     count("  other requests", &listing, &|uri| !uri.contains("watch=true"));
-    Ok(())
+    let began = Instant::now();
+    let mut running = tool.start(lab, "fleet", &[])?;
+    tell(tool, "  until all are listed", milliseconds(began, running.shows(&all_listed)?), "ms");
+    tell_cost_at_rest(tool, &mut running, "1000 Deployments")
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::effect::written;
@@ -34,10 +34,10 @@ impl std::fmt::Debug for Restore {
 }
 
 impl Offer {
-    /// Takes back what the latest editor of this object has set.
-    pub async fn of_edit(client: &Client, id: &ObjectId) -> Self {
+    /// Takes back what the latest editor of this object has set. `by` is who the user takes that to be.
+    pub async fn of_edit(client: &Client, id: &ObjectId, by: Option<&str>) -> Self {
         let change =
-            plan(client, id).await.map_err(|why| why.downcast().unwrap_or_else(|why| format!("{why:#}").into()));
+            plan(client, id, by).await.map_err(|why| why.downcast().unwrap_or_else(|why| format!("{why:#}").into()));
         Self { choices: Vec::new(), chosen: None, change }
     }
 }
@@ -66,19 +66,22 @@ fn operations(applied: &Value, live: &Value, edited: &Value) -> Vec<Value> {
     SECTIONS.into_iter().flat_map(of_section).collect()
 }
 
-async fn plan(client: &Client, id: &ObjectId) -> Result<Change> {
-    let LastApplied { source, applied, live, api_version, is_of_helm } = past::last_applied(client, id).await?;
+async fn plan(client: &Client, id: &ObjectId, by: Option<&str>) -> Result<Change> {
+    let LastApplied { source, applied, live, api_version, is_of_helm, is_outdated } =
+        past::last_applied(client, id).await?;
     let (reference, managers) = (id.reference(), Managers::of(&live));
-    let not_by_hand = || {
-        anyhow!(
-            "{reference} was last written by a deploy, and not by hand. Undo its release, or apply the earlier file."
-        )
-    };
-    let (editor, edited) = managers.last_edit_by_hand().ok_or_else(not_by_hand)?;
+    let not_by_hand =
+        || format!("The latest write to {reference} was not an edit with kubectl, so there is none to undo.");
+    let (editor, edited) = managers.last_edit_by_hand().with_context(not_by_hand)?;
     if editor == MANAGER {
         let why = format!("The edit of {reference} has been undone already. A container reads it at its next start.");
         return Err(NoChange::Done { why, revision: 0 }.into());
     }
+    ensure!(by.is_none_or(|by| by == editor), "Only the latest edit of {reference} can be undone. It is by {editor}.");
+    ensure!(
+        !is_outdated,
+        "A deploy may have written {reference} since {source}, so its values before the edit are not known."
+    );
     let guards = ["uid", "resourceVersion"].map(|it| op("test", &format!("/metadata/{it}"), &live["metadata"][it]));
     let served = client.discover(&api_version, &id.kind).await?.context("The cluster no longer serves its kind.")?;
     let restore =
@@ -91,20 +94,22 @@ async fn plan(client: &Client, id: &ObjectId) -> Result<Change> {
     }
     after = written(&after);
     let effect = Effect::new(id.clone(), Some(&before), Some(&after));
-    if effect.fields.is_empty() {
-        return Err(anyhow!("What {editor} has set in {reference} is as {source} left it."));
-    }
+    ensure!(!effect.fields.is_empty(), "There is nothing to undo: these values of {reference} match {source}.");
+    ensure!(
+        before["spec"]["type"] == after["spec"]["type"],
+        "The undo would change the type of {reference}, which may release its address. Use kubectl."
+    );
     let restart = "A container sees this at its next start. One that crashes starts again within 5 minutes.";
     let conflict = "If the next helm upgrade changes these fields, it needs --force-conflicts.";
     let words = Words {
         noun: "undo",
         title: format!("Undo the edit of {reference}"),
         verb: "undo the edit".into(),
-        headline: format!("Put back what {editor} changed in {reference}, as {source} left it."),
+        headline: format!("Restore the values of {source}. This undoes every edit by {editor} since then."),
         details: (id.kind == "ConfigMap").then(|| restart.into()).into_iter().collect(),
         cautions: (is_of_helm && !managers.helm_wrote_client_side()).then(|| conflict.into()).into_iter().collect(),
         limits: Some("It restarts no pod, and keeps no copy of the edit.".into()),
-        done: format!("Undone: {reference} is as {source} left it."),
+        done: format!("Undone: the edit of {reference}."),
     };
     let change = Change {
         subject: Subject { namespace: id.namespace.to_string(), name: id.name.to_string(), reference },

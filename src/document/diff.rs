@@ -18,7 +18,7 @@ const PLACEHOLDER: &str = "rolltop-masked-value-";
 pub fn field(change: &FieldChange) -> Line {
     let (masked, revealed) = (secret::mask(&change.to_string()).into_owned(), change.revealed());
     let revealed = if change.line_count > 0 { &masked } else { &revealed };
-    Line::default().hang().and_hiding(Ink::Plain, &masked, revealed)
+    Line::default().hang().and_hiding(Ink::Plain, &masked, revealed).with_new_values()
 }
 
 /// The changed lines of a file.

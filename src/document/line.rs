@@ -125,6 +125,20 @@ impl Line {
         })
     }
 
+    /// Colours what follows each arrow, so that the new values of a change stand out.
+    pub fn with_new_values(self) -> Self {
+        self.spans.into_iter().fold(Self::default().hanging(self.hang), |mut line, span| {
+            if span.revealed.is_some() {
+                line.spans.push(span);
+                return line;
+            }
+            span.text.split_inclusive(", ").fold(line, |line, part| {
+                let new = part.rfind(" → ").map_or(part.len(), |at| at + " → ".len());
+                line.with_clean(span.ink, span.marked, &part[..new]).with_clean(Ink::Accent, span.marked, &part[new..])
+            })
+        })
+    }
+
     pub fn has_masks(&self) -> bool {
         self.spans.iter().any(|span| span.revealed.is_some())
     }

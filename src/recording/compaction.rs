@@ -6,7 +6,8 @@ use std::io;
 use serde::Deserialize;
 
 use super::buffer::{Chunk, ChunkWriter};
-use super::format::{Entry, Op, Track, carries_events, feed_named};
+use super::feed_names::{carries_events, feed_named};
+use super::format::{Entry, Op, Track};
 use crate::rollout::{Name, Uid};
 use crate::source::objects::meta::Meta;
 

@@ -3,6 +3,7 @@
 mod answers;
 mod buffer;
 mod compaction;
+mod feed_names;
 mod format;
 mod logs;
 pub mod moments;

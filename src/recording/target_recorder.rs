@@ -5,7 +5,8 @@ use std::time::Duration;
 use chrono::TimeDelta;
 use tokio::time::{Instant, sleep};
 
-use super::format::{Entry, Op, Track, carries_events};
+use super::feed_names::carries_events;
+use super::format::{Entry, Op, Track};
 use super::{KeptLogs, Recorder};
 use crate::rollout::model::RevisionStore;
 use crate::rollout::model::change::{Change, Feed, Update};

@@ -15,6 +15,11 @@ pub struct PrintedObjects {
 
 impl PrintedObjects {
     pub fn mask<'a>(&mut self, line: &'a str) -> Cow<'a, str> {
+        self.masked(&crate::text::without_colours(line)).map_or(line.into(), Cow::Owned)
+    }
+
+    /// None for a line that stays as it is.
+    fn masked(&mut self, line: &str) -> Option<String> {
         // The marks of a list or of a diff count as indent.
         let text = line.trim_start_matches([' ', '\t', '-', '+']);
         let indent = line.len() - text.len();
@@ -24,9 +29,11 @@ impl PrintedObjects {
             *self = Self::default();
         }
         if text.is_empty() || super::shown() {
-            return line.into();
+            return None;
         }
         match &mut self.data {
+            // A comment may have any indent.
+            Some((field, _)) if text.starts_with('#') && indent <= *field => return None,
             Some((field, keys)) if indent > *field => {
                 let is_key = !key.is_empty() && indent <= *keys.get_or_insert(indent);
                 return if is_key { after_key() } else { format!("{}{MASK}", &line[..indent]).into() };
@@ -37,15 +44,18 @@ impl PrintedObjects {
         match key.trim_matches('"') {
             "apiVersion" => self.other_kind = None,
             "kind" => self.other_kind = (value != "Secret").then_some(indent),
-            "data" | "stringData" if self.other_kind != Some(indent) => {
+            // Anything else after `data:` is a sentence of the program's own.
+            "data" | "stringData"
+                if self.other_kind != Some(indent) && (value.is_empty() || value.starts_with(['{', '#', '&'])) =>
+            {
                 self.data = Some((indent, None));
-                if !["", "{", "{}", "null"].contains(&value) {
+                if value.starts_with('{') && !["{", "{}"].contains(&value) {
                     return after_key();
                 }
             }
             _ => {}
         }
-        line.into()
+        None
     }
 }
 
@@ -65,6 +75,8 @@ mod tests {
             "kind: ConfigMap\n---\ndata:\n  zone: S1\nkind: Secret\ntype: Opaque",
             "items:\n- apiVersion: v1\n  kind: ConfigMap\n- apiVersion: v1\n  data:\n    zone: S1\n  type: Opaque",
             "{\n  \"data\": {\n    \"zone\": \"S1\"\n  },\n  \"type\": \"Opaque\"\n}",
+            "kind: Secret\ndata:\n  a: S1\n# Optional\n  zone: S1\ntype: Opaque",
+            "\x1b[32m+ data:\x1b[0m\n\x1b[32m+   zone: S1\x1b[0m\n\x1b[32m+ type: Opaque\x1b[0m",
             "+ kind: Secret\n+ data:\n-   zone: S1\n+   zone: S1\n+ type: Opaque",
             "kind: Secret\nmetadata: {name: zone}\nstringData: {a: S1,\n  S1}\ntype: Opaque",
         ] {
@@ -75,7 +87,7 @@ mod tests {
 
     #[test]
     fn other_objects_stay_readable() {
-        let text = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  MODE: fast\nSTATUS: deployed\n";
+        let text = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: a\ndata:\n  MODE: fast\n---\ndata: 3 rows moved\n  to: b\n";
         assert_eq!(masked(text), text);
     }
 }

@@ -16,7 +16,7 @@ const PLAIN_PREFIX: usize = 100;
 
 /// What to quote of a line, if it is an error.
 pub fn error_text(line: &str) -> Option<String> {
-    let line = without_colours(line);
+    let line = crate::text::without_colours(line);
     let line = line.trim_end();
     if let Ok(fields) = serde_json::from_str::<Map<String, Value>>(line) {
         let texts = ["msg", "message", "event", "error", "err"].iter().filter_map(|key| fields.get(*key)?.as_str());
@@ -79,13 +79,6 @@ fn plain_level(line: &str) -> Option<bool> {
         let is_marked = is_tabbed || word.starts_with('[') || (at == 0 && word.ends_with(':'));
         level(bare).filter(|_| is_marked || !bare.contains(char::is_lowercase))
     })
-}
-
-fn without_colours(line: &str) -> String {
-    let mut parts = line.split("\x1b[");
-    let first = parts.next().unwrap_or_default();
-    let rest = parts.map(|part| part.trim_start_matches(|c: char| c.is_ascii_digit() || c == ';'));
-    [first].into_iter().chain(rest.map(|part| part.strip_prefix('m').unwrap_or(part))).collect()
 }
 
 #[cfg(test)]

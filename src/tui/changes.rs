@@ -10,6 +10,7 @@ use super::effects::UNAVAILABLE;
 use crate::change::checks::Checks;
 use crate::change::offer::{self, Offer};
 use crate::change::{self, Change, Checked, Outcome};
+use crate::rollout::Name;
 use crate::rollout::model::ObjectId;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::revisions::undo::Write;
@@ -34,10 +35,12 @@ impl Dashboard {
         });
     }
 
-    pub(super) fn plan_restore(&mut self, ticket: Ticket, id: ObjectId) {
+    pub(super) fn plan_restore(&mut self, ticket: Ticket, id: ObjectId, by: Option<Name>) {
         let Some(link) = self.setup.link.clone() else { return };
         self.for_the_preview(|messages| async move {
-            let _ = messages.send(Message::Planned(ticket, Offer::of_edit(&link.client, &id).await.into())).await;
+            let _ = messages
+                .send(Message::Planned(ticket, Offer::of_edit(&link.client, &id, by.as_deref()).await.into()))
+                .await;
         });
     }
 

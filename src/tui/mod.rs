@@ -324,7 +324,7 @@ impl Dashboard {
                 (Effect::LoadEdit(ticket, id, what), ..) => self.load_edit(ticket, id, what),
                 (Effect::LoadRevisions(ticket, report), ..) => self.load_revisions(ticket, report),
                 (Effect::Plan(ticket, report, wanted), ..) => self.plan(ticket, report, wanted),
-                (Effect::PlanRestore(ticket, id), ..) => self.plan_restore(ticket, id),
+                (Effect::PlanRestore(ticket, id, by), ..) => self.plan_restore(ticket, id, by),
                 (Effect::Check(ticket, change), ..) => self.check(ticket, change),
                 (Effect::Make(ticket, change), ..) => self.make(ticket, change),
                 (Effect::Follow(Some(target)), Some(link), _) => self.follow(crate::watch::follow(link, &target)),

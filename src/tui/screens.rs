@@ -15,6 +15,7 @@ use crate::document::Document;
 use crate::document::line::{Ink, line};
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::ReleaseName;
+use crate::rollout::tracker::Freshness;
 use crate::watch::owner::Argo;
 use crate::watch::{Driver, Overview, Owner, Supervisor, overview};
 
@@ -43,10 +44,10 @@ impl Dashboard {
             (_, None) => {}
         }
         if let Some(overview) = &mut self.app.overview {
-            overview.details = overview.release().and_then(|name| source.release(name)).map(|release| {
-                let mut list = List::new(release.report());
+            overview.details = overview.release().and_then(|name| source.release(name)).and_then(|release| {
+                let mut list = List::new(Some(release.report()).filter(|it| it.freshness == Freshness::Live)?);
                 list.show_members(|id| release.driver(id).map(Driver::tracker), false);
-                list
+                Some(list)
             });
         }
         self.app.refresh_overview();

@@ -168,7 +168,7 @@ impl Rows {
             Update::Listing => self.services.clear(),
             Update::Listed => set_health(Health::Live),
             Update::Put(object) => self.put_service(object.metadata.namespace.to_string(), object.fact()),
-            Update::Gone(uid) => self.services.values_mut().for_each(|services| drop(services.remove(&uid))),
+            Update::Gone(uid) => self.remove_service(&uid),
             Update::Denied(why) => set_health(Health::Denied(why)),
             Update::Broken(outage) => set_health(Health::Broken(outage)),
             Update::Unreadable { .. } | Update::Closed => {}
@@ -229,10 +229,21 @@ impl Rows {
 
     /// A release may change only a Service, and so cut off a workload that gets no update of its own.
     fn put_service(&mut self, namespace: String, service: Service) {
+        let before = self.services.entry(namespace.clone()).or_default().insert(service.uid.clone(), service.clone());
+        self.judge_around(&namespace, &Vec::from_iter(before.into_iter().chain([service])));
+    }
+
+    fn remove_service(&mut self, uid: &Uid) {
+        let gone = self.services.iter_mut().find_map(|(namespace, all)| Some((namespace.clone(), all.remove(uid)?)));
+        gone.into_iter().for_each(|(namespace, service)| self.judge_around(&namespace, &[service]));
+    }
+
+    /// Judges the workloads that one of these states of a Service may have cut off.
+    fn judge_around(&mut self, namespace: &str, states: &[Service]) {
         let workloads = self.workloads.values().map(|listed| &listed.workload);
-        let affected = workloads.filter(|it| it.target.namespace == namespace && may_have_left(&service, it));
+        let affected = workloads
+            .filter(|it| it.target.namespace == namespace && states.iter().any(|service| may_have_left(service, it)));
         let affected: Vec<_> = affected.map(|workload| workload.uid.clone()).collect();
-        self.services.entry(namespace).or_default().insert(service.uid.clone(), service);
         affected.iter().for_each(|uid| self.judge(uid));
     }
 

@@ -155,6 +155,24 @@ fn edits_and_scaling_are_found_afterwards_with_their_writers_and_readers() {
 
 #[test]
 #[ignore = "needs a cluster: run tests/run"]
+fn the_warning_of_a_moved_port_goes_once_the_service_is_mended() {
+    let ns = Namespace::new("port");
+    let mut api = deployment("api", 1);
+    api["spec"]["template"]["spec"]["containers"][0]["ports"] = json!([{"containerPort": 8080}]);
+    let spec = |port| json!({"selector": {"app": "api"}, "ports": [{"port": 80, "targetPort": port}]});
+    ns.apply(json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "api"}, "spec": spec(8080)}));
+    ns.apply(api);
+    ns.settle();
+    await_seconds(2);
+    ns.patch("svc/api", json!({"spec": spec(9090)}));
+    let terminal = ns.rolltop(&[]).terminal(120, 30);
+    terminal.wait_for("sends to port 9090");
+    ns.patch("svc/api", json!({"spec": spec(8080)}));
+    terminal.wait_gone("sends to port 9090");
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
 fn a_failed_job_is_listed_until_a_later_run_succeeds() {
     let ns = Namespace::new("jobs");
     let job = |command: &str| {
@@ -200,7 +218,11 @@ fn config_that_was_edited_by_hand_is_not_put_down_to_the_release() {
     let look = printed(&ns, &["status", "helm/shop", "--watch=false"], &["Restore ConfigMap shop-config: "]);
     assert!(!look.stdout.contains("which this release changed"), "{look}");
     let terminal = ns.rolltop(&[]).terminal(100, 30);
-    terminal.wait_for_all(&["Changed by hand after #3", "u undo deploy/api", "edited DB_HOST"]);
+    terminal.wait_for_all(&[
+        "Changed by hand after #3",
+        "An undo of the edit of ConfigMap shop-config",
+        "edited DB_HOST",
+    ]);
     undo(&terminal, "undo the edit");
     assert_eq!(ns.get("cm/shop-config")["data"]["DB_HOST"], "db");
     terminal.wait_for("COMPLETE");

@@ -324,7 +324,7 @@ fn rerun_job(app: &Application, report: &ReleaseReport, target: &Synced) -> Opti
     let created = results.filter(|it| it.message.ends_with(" created")).map(|it| it.name.as_str());
     let created: BTreeSet<_> = created.chain(newer.map(|it| it.target.name.as_str())).filter(|_| !is_kept).collect();
     let created = some_of(created);
-    let summary = format!("Job {created} is no hook. If {to} has such a Job too, and it is gone, it runs again.");
+    let summary = format!("Job {created} is not a hook. Going back to {to} may run an older Job again.");
     (!created.is_empty()).then(|| Finding::new(FindingCode::RerunsJob, summary).stopping(Reader::Nobody))
 }
 

@@ -16,6 +16,8 @@ pub struct LastApplied {
     /// Where the copy is from, such as `helm/shop #3`.
     pub source: String,
     pub is_of_helm: bool,
+    /// A later deploy may have written the object without leaving a copy.
+    pub is_outdated: bool,
     pub api_version: String,
     pub applied: Value,
     pub live: Value,
@@ -30,21 +32,35 @@ pub async fn last_applied(client: &Client, id: &ObjectId) -> Result<LastApplied>
     let live = stored::object(client, &api_version, id).await?.context("It has been deleted.")?;
     let Item { metadata } = serde::Deserialize::deserialize(&live)?;
     let release = ReleaseId::of(&metadata.labels, &metadata.annotations);
-    let (source, applied) = match &release {
+    let (source, applied, is_outdated) = match &release {
         Some(release) => {
             let stored = helm::revisions(client, release).await?;
             let deployed = stored.iter().find(|stored| stored.status.succeeded()).context(UNKNOWN)?;
             let read = helm::read(client, deployed).await?;
             let mut objects = manifest::objects(manifest::documents(&read.manifest));
             let object = objects.find(|object| ObjectId::of(object, &read.namespace) == *id);
-            (format!("helm/{} #{}", release.name, deployed.revision), object)
+            (
+                format!("helm/{} #{}", release.name, deployed.revision),
+                object,
+                stored.iter().any(|it| it.revision > deployed.revision),
+            )
         }
         None => {
+            // Of the server-side appliers, only kubectl's default manager keeps the copy up to date.
+            let mut managers = live["metadata"]["managedFields"].as_array().into_iter().flatten();
+            let is_taken_over = managers.any(|it| it["operation"] == "Apply" && it["manager"] != "kubectl");
             let copy = metadata.annotations.get("kubectl.kubernetes.io/last-applied-configuration");
-            ("the last kubectl apply".into(), copy.and_then(|copy| serde_json::from_str(copy).ok()))
+            ("the last kubectl apply".into(), copy.and_then(|copy| serde_json::from_str(copy).ok()), is_taken_over)
         }
     };
-    Ok(LastApplied { source, is_of_helm: release.is_some(), api_version, applied: applied.context(UNKNOWN)?, live })
+    Ok(LastApplied {
+        source,
+        is_of_helm: release.is_some(),
+        is_outdated,
+        api_version,
+        applied: applied.context(UNKNOWN)?,
+        live,
+    })
 }
 
 /// What the live object was compared with, and how it differs.

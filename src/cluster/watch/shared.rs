@@ -9,7 +9,7 @@ use tokio::task::AbortHandle;
 
 use super::Watch;
 use super::object::{Head, Involved, RawObject};
-use super::query::{Query, Selection, Updates};
+use super::query::{Field, Query, Selection, Updates};
 use crate::cluster::{Link, lock};
 use crate::rollout::model::change::Update;
 use crate::rollout::tracker::generated_from;
@@ -147,6 +147,7 @@ impl<T> Subscriber<T> {
     fn may_want(&self, head: &Head, subscribers: usize) -> bool {
         let Involved { name, kind } = &head.involved_object;
         subscribers <= CROWD
+            || matches!(self.query.selection, Selection::Field(Field::InvolvedObject, _))
             || name.is_empty()
             || kind == "PersistentVolumeClaim"
             || generated_from(name, &self.workload)

@@ -273,8 +273,14 @@ pub fn summary<'a>(changes: impl IntoIterator<Item = &'a ObjectChange>) -> Strin
     if parts.is_empty() { "no change to its objects".into() } else { parts.join(", ") }
 }
 
-/// The same, without the names of the config whose keys changed.
+/// The same, without the names of the config whose keys changed, and with only the end of a long path.
 pub fn brief<'a>(changes: impl IntoIterator<Item = &'a ObjectChange> + Clone) -> String {
     let edited = changes.clone().into_iter().filter(|change| change.is_config() && change.fate().is_none());
-    edited.fold(summary(changes), |text, config| text.replace(&format!("{} ", config.subject()), ""))
+    let text =
+        edited.fold(summary(changes.clone()), |text, config| text.replace(&format!("{} ", config.subject()), ""));
+    let paths = changes.into_iter().filter(|change| !change.is_config()).flat_map(|change| &change.fields);
+    paths.fold(text, |text, field| match field.key.rmatch_indices('.').nth(1) {
+        Some((at, _)) if field.key[..at].contains('[') => text.replace(field.key.as_str(), &field.key[at + 1..]),
+        _ => text,
+    })
 }

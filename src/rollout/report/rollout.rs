@@ -22,7 +22,8 @@ use crate::rollout::model::change::Feed;
 use crate::rollout::model::difference::{self, Difference};
 use crate::rollout::model::pod::Pod;
 use crate::rollout::model::quantity::Resources;
-use crate::rollout::model::{Event, RevisionNumber};
+use crate::rollout::model::spec::{ConfigKind, ConfigRef};
+use crate::rollout::model::{Event, ObjectId, RevisionNumber};
 use crate::rollout::revisions::empty_services;
 use crate::rollout::revisions::history::{History, RevisionInfo};
 use crate::rollout::revisions::last_good::LastGood;
@@ -208,6 +209,14 @@ impl Rollout {
         // Deleting an outdated pod is the last step of an undo.
         let stays = |cause: &Cause| cause.undo_helps == UndoHelps::No && cause.code != CauseCode::OutdatedPod;
         failing().next().filter(|_| self.state.troubled() && self.history.bad_config.is_none() && failing().all(stays))
+    }
+
+    /// The ConfigMap whose edit by hand is all that the failing pods have new.
+    pub fn edit_to_undo(&self) -> Option<ObjectId> {
+        let bad = self.history.bad_config.as_ref().filter(|bad| bad.is_by_hand && bad.is_only_suspect)?;
+        let [ConfigRef { kind: ConfigKind::ConfigMap, name }] = bad.configs.as_slice() else { return None };
+        let namespace = self.workload.target.namespace.as_str().into();
+        Some(ObjectId { kind: "ConfigMap".into(), namespace, name: name.clone(), ..ObjectId::default() })
     }
 
     /// The revision to print an undo for: the last good one, where there is trouble that an undo may end.

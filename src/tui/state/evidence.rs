@@ -35,6 +35,10 @@ impl Evidence {
         }
     }
 
+    pub fn has_log(&self) -> bool {
+        !self.log.is_empty()
+    }
+
     /// The end of the log, then the first changes. A part is left out where too little of it would fit.
     pub fn lines(&self, width: usize, height: usize) -> Vec<Line> {
         let title = |text: &str, more: &str| line(Ink::Strong, text).spread(line(Ink::Faint, more), width);

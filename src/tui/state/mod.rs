@@ -38,7 +38,7 @@ use crate::rollout::model::change::Feed;
 use crate::rollout::model::release::{ReleaseName, Status};
 use crate::rollout::report::Doubt;
 use crate::rollout::report::release::ReleaseReport;
-use crate::rollout::{Report, Target, Time, Tracker};
+use crate::rollout::{Name, Report, Target, Time, Tracker};
 use crate::source::{LogLine, LogRequest, ObjectRef};
 use action::{Action, Scope};
 use board::{Board, Pane};
@@ -99,8 +99,8 @@ pub enum Effect {
     Unpin(Feed),
     /// The release's way back to this revision, or else to the last good one.
     Plan(Ticket, Box<ReleaseReport>, Option<u32>),
-    /// The undo of the latest edit of this object.
-    PlanRestore(Ticket, ObjectId),
+    /// The undo of the latest edit of this object, with the field manager that the timeline names for it.
+    PlanRestore(Ticket, ObjectId, Option<Name>),
     Check(Ticket, Arc<Change>),
     Make(Ticket, Arc<Change>),
     FollowLog(Ticket, LogRequest),

@@ -9,7 +9,6 @@ use crate::document::line::Ink;
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::change::Feed;
 use crate::rollout::model::release::{ReleaseName, Tool};
-use crate::rollout::model::spec::{ConfigKind, ConfigRef};
 use crate::rollout::report::Rollout;
 use crate::rollout::report::overview::Screen;
 use crate::rollout::report::release::needs_its_release;
@@ -30,7 +29,9 @@ impl App {
                 let viewed = self.viewed_revision().filter(|_| self.scope() == Scope::Page);
                 match self.release_to_undo().filter(|_| viewed.is_none()) {
                     Some(release) => self.undo_release(release),
-                    None if let Some(id) = self.edit_to_undo().filter(|_| viewed.is_none()) => self.preview_restore(id),
+                    None if let Some(id) = self.edit_to_undo().filter(|_| viewed.is_none()) => {
+                        self.preview_restore(id, None)
+                    }
                     None => self.preview_undo(viewed.or_else(|| Some(self.board.as_ref()?.undo_target()?.uid.clone()))),
                 }
             }
@@ -73,15 +74,11 @@ impl App {
         })
     }
 
-    /// The ConfigMap whose edit by hand is all that the failing pods have new.
+    /// The ConfigMap to restore in place of an undo of the workload on screen.
     pub fn edit_to_undo(&self) -> Option<ObjectId> {
         let board =
             self.board.as_ref().filter(|it| it.chosen_revision().is_none() && self.session.mode == Mode::Live)?;
-        let rollout = board.rollout()?;
-        let bad = rollout.history.bad_config.as_ref().filter(|bad| bad.is_by_hand && bad.is_only_suspect)?;
-        let [ConfigRef { kind: ConfigKind::ConfigMap, name }] = bad.configs.as_slice() else { return None };
-        let namespace = rollout.workload.target.namespace.as_str().into();
-        Some(ObjectId { kind: "ConfigMap".into(), namespace, name: name.clone(), ..ObjectId::default() })
+        board.rollout()?.edit_to_undo()
     }
 
     fn undo_release(&mut self, release: ReleaseName) {

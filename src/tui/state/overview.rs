@@ -55,7 +55,9 @@ impl Overview {
     }
 
     pub fn is_on_edit(&self) -> bool {
-        self.entry().is_some_and(|entry| matches!(entry.detail, Detail::Edit(_)))
+        self.entry().is_some_and(|entry| {
+            matches!(&entry.detail, Detail::Edit(id) if id.kind != "Secret") && entry.what.starts_with("edited")
+        })
     }
 
     /// The release that the cursor is on, or is in.
@@ -143,7 +145,9 @@ impl App {
         let Some(overview) = &self.overview else { return };
         let screen = match (action, overview.entry()) {
             (Action::Open | Action::Diff, Some(entry)) => return self.open_entry(entry.clone()),
-            (Action::Undo, Some(Entry { detail: Detail::Edit(id), .. })) => return self.preview_restore(id.clone()),
+            (Action::Undo, Some(Entry { detail: Detail::Edit(id), by, .. })) => {
+                return self.preview_restore(id.clone(), Some(by.clone()));
+            }
             (Action::Undo, Some(_)) => return self.say(Ink::Warn, "Move to a release first: press Tab."),
             (Action::Undo, _) => overview.undo_target(),
             (Action::Open | Action::Logs | Action::Diagnosis | Action::Diff, _) => {

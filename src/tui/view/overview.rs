@@ -12,15 +12,16 @@ use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::overview::{Entry, Row};
 use crate::rollout::tracker::Health;
 use crate::text::age;
+use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
-use crate::tui::state::{App, pages};
 
 const SMALLEST_DETAILS: usize = 7;
 /// With no more rows than this, a long cause is wrapped.
 const FEW_ROWS: usize = 8;
-/// From this width the pods get dots beside their count.
+/// From this width, or where they are so few, the pods get dots beside their count.
 const WIDE: usize = 110;
+const FEW_DOTS: usize = 4;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> Vec<DrawnList> {
     let (width, report) = (usize::from(area.width).saturating_sub(4), &overview.report);
@@ -53,7 +54,10 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
         _ if details.is_empty() => {}
         (Some(list), _) => release_panels::details(buffer, details, list),
         (None, why) => {
-            let lines = why.into_iter().flat_map(pages::diagnosis::cause).skip(1).flat_map(|line| line.wrap(width));
+            let lines = why
+                .into_iter()
+                .flat_map(|cause| release_panels::facts(cause, false, None))
+                .flat_map(|line| line.wrap(width));
             let inner = panel(buffer, details, line(Ink::Strong, "Why"), false);
             put(buffer, padded(inner), lines);
         }
@@ -102,7 +106,9 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
     };
     let widest = |cell: &dyn Fn(&Row, bool) -> usize| rows.iter().map(|(row, it)| cell(row, *it)).max().unwrap_or(0);
     let names = widest(&|row, is_member| start(row, is_member).len() + row.name.len()).clamp(4, (width * 2 / 5).max(4));
-    let pods = move |row: &Row| match row.pods.filter(|_| width >= WIDE) {
+    let dots = widest(&|row, _| row.pods.map_or(0, |pods| release::dot_count(pods, row.unready)));
+    let has_dots = width >= WIDE || dots <= FEW_DOTS;
+    let pods = move |row: &Row| match row.pods.filter(|_| has_dots) {
         Some(pods) => {
             line(Ink::Faint, format!("{:>5} ", row.counts())).then(release::dots(pods, row.unready, row.state))
         }
@@ -114,11 +120,7 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
         states.iter().map(|state| state.to_string().len()).fold("OUTAGE".len(), usize::max) + 2,
         5,
         widest(&|row, _| row.revision.len()).clamp(3, 10),
-        if width >= WIDE {
-            6 + widest(&|row, _| row.pods.map_or(0, |it| release::dot_count(it, row.unready)))
-        } else {
-            5
-        } + 1,
+        if has_dots { 7 + dots } else { 6 },
     ];
     let used = widths.iter().sum::<usize>() + widths.len();
 
@@ -129,6 +131,7 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
             _ if above.is_some_and(|(above, _)| above.headline == row.headline) => line(Ink::Faint, "the same"),
             _ if row.warns => line(Ink::Warn, "! ").and(Ink::Plain, &row.headline),
             State::Complete => line(Ink::Faint, &row.headline),
+            _ if row.cause.is_none() => line(Ink::Plain, &row.headline).with_new_values(),
             _ => line(Ink::Plain, &row.headline),
         };
         let name = line(Ink::Faint, start(row, *is_member)).and_verbatim(Ink::Plain, &row.name);
@@ -173,7 +176,7 @@ fn changes(overview: &Overview, width: usize) -> Rows<'_> {
         let cells = |entry: &Entry| {
             let what = match entry.is_trouble {
                 true => line(Ink::Bad, format!("✗ {}", entry.what)),
-                false => Line::from(&entry.what),
+                false => Line::from(&entry.what).with_new_values(),
             };
             let time = line(Ink::Faint, entry.at.format("%T").to_string());
             Drawn::Cells(vec![time, name(entry), line(Ink::Faint, &entry.by), what])

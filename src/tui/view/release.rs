@@ -73,7 +73,11 @@ pub fn headline(release: &ReleaseReport, width: usize) -> Line {
     let revisions = release.owner.as_ref().map(|owner| format!("  {}", owner.revisions)).unwrap_or_default();
     let harm = release.members.iter().filter(|it| it.counts).map(|it| it.row.harm).min().unwrap_or(Harm::None);
     let left = verdict::badge(release.state, &word, harm).and(Ink::of(release.state), held).and(Ink::Strong, revisions);
-    left.and(Ink::Plain, format!("  {}", release.changes())).clip(width)
+    let changes = match (release.changes(), &release.record) {
+        (whole, Some(record)) if left.width() + whole.chars().count() + 2 > width => record.brief(),
+        (whole, _) => whole,
+    };
+    left.then(line(Ink::Plain, format!("  {changes}")).with_new_values()).clip(width)
 }
 
 /// The sentences under the headline, most pressing first.

@@ -11,8 +11,10 @@ use crate::change::offer::Choice;
 use crate::change::preview;
 use crate::document::Document;
 use crate::document::line::{Ink, Line, line};
-use crate::rollout::diagnosis::causes::Severity;
+use crate::rollout::diagnosis::causes::{Cause, Severity, UndoHelps};
+use crate::rollout::model::ObjectId;
 use crate::rollout::model::pod::Pod;
+use crate::rollout::report::Rollout;
 use crate::rollout::report::release::{ReleaseReport, SharedCause};
 use crate::rollout::tracker::RevisionPods;
 use crate::text::age;
@@ -60,7 +62,7 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
     while let Some(one) = panels.next().filter(|_| usize::from(area.height) > FRAME) {
         let height = usize::from(area.height);
         let (title, mut lines) = match &one {
-            Panel::Why => ("Why", why(&list.release)),
+            Panel::Why => ("Why", why(&list.release, list.evidence.has_log())),
             Panel::Changes => ("What changed", pages::release::changes(&list.release)),
             Panel::Chart(_) => ("Pods over time", Vec::new()),
             Panel::Pods => ("Pods", pods(&list.release, height, width)),
@@ -113,20 +115,37 @@ fn pods(release: &ReleaseReport, most: usize, width: usize) -> Vec<Line> {
     Document::default().table(&["POD", "REV", "STATUS", "RST", "AGE"], rows).page()
 }
 
-/// The causes in full. The summary of the first stands under the headline already.
-fn why(release: &ReleaseReport) -> Vec<Line> {
-    let failing = release.causes.iter().filter(|shared| shared.cause.severity > Severity::Waiting);
-    let bare = |(at, shared): (usize, &SharedCause)| {
-        let shared = SharedCause { context: shared.context.clone().filter(|_| at > 0), ..shared.clone() };
-        pages::release::cause(&shared)
+/// The causes in full. The summary of the first stands under the headline already, and its log follows.
+fn why(release: &ReleaseReport, has_log: bool) -> Vec<Line> {
+    let mut failing = release.causes.iter().filter(|shared| shared.cause.severity > Severity::Waiting);
+    let edited = release.failing().next().and_then(Rollout::edit_to_undo).filter(|_| release.is_undone_by_members());
+    let mut lines = failing.next().map(|first| facts(&first.cause, has_log, edited)).unwrap_or_default();
+    for SharedCause { cause, context, .. } in failing {
+        lines.extend([Line::default(), line(Ink::Strong, &cause.summary)]);
+        lines.extend(facts(&cause.clone().noting(context.clone()), false, None));
+    }
+    lines
+}
+
+/// What to do about a cause, and its evidence, each under a label. `u` stands for the command of an undo.
+pub fn facts(cause: &Cause, has_log: bool, edited: Option<ObjectId>) -> Vec<Line> {
+    let labelled = |label: &str| line(Ink::Faint, format!("{label:<6}")).hang();
+    let seen = cause.evidence.iter().filter(|text| !(has_log && text.starts_with("log: ")));
+    let seen = seen.enumerate().map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }).and(Ink::Plain, text));
+    let command = cause.command.iter().map(ToString::to_string).filter(|it| !it.starts_with("rolltop undo "));
+    let command = command.map(|command| labelled("").and_verbatim(Ink::Accent, command));
+    let (ink, undo) = match edited {
+        Some(id) => (Ink::Good, format!("An undo of the edit of {id} would help.")),
+        None => (if cause.undo_helps == UndoHelps::Yes { Ink::Good } else { Ink::Warn }, cause.outlook()),
     };
-    failing.enumerate().flat_map(bare).skip(2).collect()
+    let (fix, undo) = (labelled("Fix").and(Ink::Plain, &cause.fix), labelled("Undo").and(ink, undo));
+    seen.chain([fix]).chain(command).chain([undo]).collect()
 }
 
 pub fn revisions(buffer: &mut Buffer, area: Rect, list: &List) {
     let row = |choice: &Choice| {
         let [when, outcome] = preview::fate(choice, list.release.now);
-        [line(Ink::Strong, &choice.label), when, outcome, line(Ink::Plain, &choice.summary)]
+        [line(Ink::Strong, &choice.label), when, outcome, line(Ink::Plain, &choice.summary).with_new_values()]
     };
     let shown = list.revisions.iter().take(usize::from(area.height).saturating_sub(FRAME));
     let inner = panel(buffer, area, line(Ink::Strong, format!("Revisions ({})", list.revisions.len())), false);

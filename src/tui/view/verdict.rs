@@ -43,7 +43,7 @@ pub fn headline(board: &Board, width: usize) -> Line {
         None => rollout.workload.template.short_images(),
     };
     let room = width.saturating_sub(left.width() + revisions.width() + right.width() + 2);
-    left.then(line(Ink::Strong, format!("  {changes}")).clip(room.max(LEAST_CHANGES)))
+    left.then(line(Ink::Strong, format!("  {changes}")).with_new_values().clip(room.max(LEAST_CHANGES)))
         .then(revisions)
         .spread(right, width)
 }

@@ -55,8 +55,7 @@ impl ReleaseReport {
                     || self.application.as_ref().is_some_and(|it| it.application.is_out_of_sync(&member.id)))
         };
         let names = some_of(self.rollouts().filter(has_gone_back).map(|(member, _)| member.id.reference()));
-        (!names.is_empty())
-            .then(|| format!("{names} has gone back to an earlier revision than {} has", self.subject.name))
+        (!names.is_empty()).then(|| format!("{names} has gone back, and no longer runs what {} has", self.subject.name))
     }
 
     /// The workloads that are in trouble.

@@ -1,6 +1,6 @@
 //! What each full-screen page says.
 
-pub mod diagnosis;
+mod diagnosis;
 mod events;
 pub mod help;
 mod lives;

@@ -4,10 +4,10 @@ use super::{Preview, Response, Stage};
 use crate::change::offer::{NoChange, Offer, Pick};
 use crate::change::{Change, Checked, Outcome};
 use crate::document::line::{Ink, line};
-use crate::rollout::Uid;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::ObjectId;
 use crate::rollout::revisions::undo::Write;
+use crate::rollout::{Name, Uid};
 use crate::tui::state::action::Action;
 use crate::tui::state::{App, Effect, Page, Remark, Ticket};
 
@@ -58,9 +58,9 @@ impl App {
     }
 
     /// Of putting back what the latest edit by hand has changed in this object.
-    pub(in crate::tui::state) fn preview_restore(&mut self, id: ObjectId) {
+    pub(in crate::tui::state) fn preview_restore(&mut self, id: ObjectId, by: Option<Name>) {
         let ticket = self.ticket();
-        self.effects.push(Effect::PlanRestore(ticket, id.clone()));
+        self.effects.push(Effect::PlanRestore(ticket, id.clone(), by));
         self.show_preview(Preview { edited: Some(id), ..Preview::at(Action::Undo, Stage::Planning, ticket) });
     }
 
@@ -103,12 +103,16 @@ impl App {
     pub(in crate::tui::state) fn planned(&mut self, ticket: Ticket, offer: Offer) {
         let Some(preview) = self.waiting_preview(ticket) else { return };
         let (edited, is_of_release) = (preview.edited.take(), preview.is_of_release);
-        let cannot_restore = edited.is_some() && matches!(offer.change, Err(NoChange::Cannot(_)));
+        let why_not = match (&edited, &offer.change) {
+            (Some(id), Err(NoChange::Cannot(why))) => Some(format!("rolltop cannot restore {id}. {why}")),
+            _ => None,
+        };
         *preview = Preview { is_of_release, edited, ..Preview::of_offer(offer, ticket) };
         let check = preview.check();
         // The workload's own undo is what is left, and its preview says that the config stays as it is.
-        if let Some(board) = self.board.as_ref().filter(|_| cannot_restore) {
-            return self.preview_undo(board.undo_target().map(|target| target.uid.clone()));
+        if let Some((board, why_not)) = self.board.as_ref().zip(why_not) {
+            self.preview_undo(board.undo_target().map(|target| target.uid.clone()));
+            return self.say(Ink::Warn, why_not);
         }
         self.effects.extend(check);
     }

@@ -8,7 +8,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::rollout::model::diff::{self, Change, Path, Step};
-use crate::rollout::model::is_a_person;
+use crate::rollout::model::{ObjectId, is_a_person};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const NUMBER: &str = "deployment.kubernetes.io/revision";
@@ -111,7 +111,7 @@ impl<'a> Comparison<'a> {
         let has_run = revisions.iter().chain([self.live]).any(|revision| distance(&self.file, revision).0 == 0);
         // Other objects have no revisions to tell the two apart. Either way, a person's value stands in place of the file's.
         let is_overruled =
-            self.live["spec"].get("template").is_none() && edits.iter().any(|it| self.a_person_owns(&it.path));
+            ObjectId::of(&self.file, "").target().is_none() && edits.iter().any(|it| self.a_person_owns(&it.path));
         match self.since_last_apply.is_none() && (is_overruled || (!revisions.is_empty() && !has_run)) {
             true => Standing::NotApplied(edits),
             false => Standing::Applied(edits),
