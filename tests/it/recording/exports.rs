@@ -152,7 +152,8 @@ fn a_cast_keeps_the_screens_the_pages_and_the_preview_that_were_opened() {
     let demo = rolltop(["demo", "release", "--speed", "10", "--record", "r.jsonl"]);
     let mut terminal = demo.terminal(80, 24);
     terminal.wait_for_all(&["Members (3)", "STUCK", "Press u"]);
-    let story = [(key::ENTER, "2 Why"), ("t", "Each pod's life"), (key::ESC, "2 Why"), (key::ESC, "Members (3)")];
+    let story =
+        [(key::ENTER, "1 Budgets"), ("t", "Each pod's life"), (key::ESC, "1 Budgets"), (key::ESC, "Members (3)")];
     let story = story.into_iter().chain([("u", "Enter: undo deploy/api"), (key::ENTER, "Recovered")]);
     for (keys, shown) in story.clone() {
         terminal.press(keys);
