@@ -306,7 +306,7 @@ fn requests(lab: &Lab, tool: &Tool) -> Result<()> {
     })?;
     count("opening a Deployment among 5000 other pods", &opening, &|_| true);
     count("  of which for other pods", &opening, &|uri| {
-        uri.contains("/pods") && !uri.contains("app%3Dlone") && !uri.contains("/pods/lone-")
+        uri.contains("/pods") && !uri.contains("%3Dlone") && !uri.contains("/pods/lone-")
     });
     let resting = lab.audited(|| {
         running.take().iter_mut().for_each(|running| running.idle(Duration::from_secs(60)));
