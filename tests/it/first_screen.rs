@@ -59,6 +59,8 @@ fn bad_config_is_named_on_the_first_screen_and_a_member_is_undone_with_its_relea
     }
     terminal.wait_for("cannot resolve db-new");
     terminal.press("j");
+    // Until the release has been read again, a member's row offers only its own undo.
+    terminal.wait_for_all(&["▸  deploy/api", "u undo helm/shop"]);
     undo(&terminal, "undo to #1");
     terminal.wait_for("COMPLETE");
     assert_eq!(ns.get("cm/shop-config")["data"]["DB_HOST"], "db");
