@@ -2,7 +2,7 @@
 
 use std::io::IsTerminal;
 
-use crate::tui::view::Theme;
+use crate::tui::view::{Colours, Theme};
 
 /// How the dashboard looks, whatever feeds it.
 #[derive(clap::Args, Clone, Copy)]
@@ -14,7 +14,13 @@ pub struct Looks {
 
 impl Looks {
     pub fn theme(self) -> Theme {
-        Theme { colour: std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()), ascii: self.ascii }
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        let colours = match variable("COLORTERM").as_str() {
+            _ if !variable("NO_COLOR").is_empty() => Colours::None,
+            "truecolor" | "24bit" => Colours::All,
+            _ => Colours::Indexed,
+        };
+        Theme { colours, ascii: self.ascii }
     }
 }
 

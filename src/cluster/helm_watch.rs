@@ -74,7 +74,10 @@ pub async fn latest(link: &Link, id: &ReleaseId, sender: Sender<Option<(u32, Sta
     let namespace = loop {
         match helm::revisions(&link.client, id).await.map(|stored| stored.into_iter().next()) {
             Ok(Some(latest)) => break latest.namespace,
-            Err(HelmError::Api(error)) => sleep(backoff.next(error.retry_after)).await,
+            Err(HelmError::Api(error)) => {
+                sender.send_replace(None);
+                sleep(backoff.next(error.retry_after)).await;
+            }
             _ => return,
         }
     };

@@ -35,6 +35,11 @@ impl Ink {
             State::Complete => Self::Good,
         }
     }
+
+    /// For pods that are not Ready: they fail, or they are still starting.
+    pub fn of_unready(state: State) -> Self {
+        if state.troubled() { Self::Bad } else { Self::Warn }
+    }
 }
 
 /// What a whole line means. It gets a mark, since text output has no colours.

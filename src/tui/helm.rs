@@ -34,6 +34,7 @@ impl HelmTasks {
                         let now = *latest.borrow_and_update();
                         send(Reply::Latest(ticket, now)).await;
                     }
+                    send(Reply::Latest(ticket, None)).await;
                 });
             }
             Request::Read(ticket, target, choice) => {
@@ -45,9 +46,8 @@ impl HelmTasks {
             Request::Record(ticket, id) => {
                 self.reads.spawn(async move {
                     let stored = helm::revisions(&link.client, &id).await.unwrap_or_default();
-                    if let Ok(record) = helm::record(&link.client, &id, &stored).await {
-                        send(Reply::Record(ticket, record.into())).await;
-                    }
+                    let record = helm::record(&link.client, &id, &stored).await;
+                    send(Reply::Record(ticket, record.ok().map(Box::new))).await;
                 });
             }
             Request::Deprecations(ticket, workload) => {

@@ -58,9 +58,13 @@ fn bad_config_is_named_on_the_first_screen_and_a_member_is_undone_with_its_relea
         terminal.wait_for(screen);
     }
     terminal.wait_for("cannot resolve db-new");
+    // The key comes before Helm's record has been read.
+    let early = ns.rolltop(&["deploy/api"]).terminal(80, 24);
+    early.wait_for("STUCK");
+    early.press("u");
+    early.wait_for("Enter: undo to #1");
     terminal.press("j");
-    // Until the release has been read again, a member's row offers only its own undo.
-    terminal.wait_for_all(&["▸  deploy/api", "u undo helm/shop"]);
+    terminal.wait_for("▸├ deploy/api");
     undo(&terminal, "undo to #1");
     terminal.wait_for("COMPLETE");
     assert_eq!(ns.get("cm/shop-config")["data"]["DB_HOST"], "db");

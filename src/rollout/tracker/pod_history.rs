@@ -184,7 +184,7 @@ impl Tracker {
         self.pod_history.add(sample);
     }
 
-    /// Fills in the time from the start of what is under way to the first sample.
+    /// Fills in the time from just before what is under way to the first sample.
     fn reconstruct(&mut self, first: &Sample) {
         let lives: Vec<_> = self.lives(first.at).collect();
         let turn = self.current_revision().and_then(|revision| self.journal.turn_of(revision));
@@ -195,6 +195,8 @@ impl Tracker {
         if released.is_some() && self.pod_history.marks.is_empty() {
             self.pod_history.mark(start, MarkKind::Release);
         }
+        // A little of the time before it shows what the release did.
+        let start = start - (first.at - start) / 6;
 
         let mut changes = BTreeMap::<Time, Vec<_>>::new();
         for life in &lives {

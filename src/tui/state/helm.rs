@@ -26,7 +26,8 @@ pub enum Request {
 pub enum Reply {
     Latest(Ticket, Latest),
     Read(Ticket, Result<Box<Views>, String>),
-    Record(Ticket, Box<Record>),
+    /// None if it could not be read.
+    Record(Ticket, Option<Box<Record>>),
     Deprecations(Ticket, Vec<Line>),
 }
 
@@ -54,8 +55,11 @@ const TABS: [(Tab, &str); 4] =
 pub struct Helm {
     watched: Option<(Ticket, ReleaseId)>,
     latest: Latest,
+    /// The watch has said what the latest revision is, or that it cannot tell.
+    has_answered: bool,
     /// The generation and the revision at which the record was asked for. It is read only to explain a new checksum, or trouble.
     asked: Option<(Ticket, (i64, Latest))>,
+    is_reading: bool,
     record: Option<Box<Record>>,
     /// There from the first `v` on.
     page: Option<HelmPage>,
@@ -99,6 +103,17 @@ impl Helm {
 
     pub fn is_readable(&self) -> bool {
         self.latest.is_some()
+    }
+
+    /// Whether an answer is still to come that may show that the workload has to be undone with its release.
+    pub fn is_awaited(&self, rollout: &Rollout) -> bool {
+        self.watched.is_some() && (!self.has_answered || self.is_reading || self.lacks_record(rollout))
+    }
+
+    fn lacks_record(&self, rollout: &Rollout) -> bool {
+        self.latest.is_some()
+            && self.asked.is_none_or(|asked| asked.1 != (rollout.workload.generation, self.latest))
+            && (has_new_checksum(rollout) || rollout.state.troubled())
     }
 
     /// The latest revision, if it has been read.
@@ -213,10 +228,10 @@ impl App {
         let helm = &mut board.helm;
         match reply {
             Reply::Latest(ticket, latest) if helm.watched.as_ref().is_some_and(|w| w.0 == ticket) => {
-                helm.latest = latest
+                (helm.latest, helm.has_answered) = (latest, true)
             }
             Reply::Record(ticket, record) if helm.asked.is_some_and(|asked| asked.0 == ticket) => {
-                helm.record = Some(record)
+                (helm.record, helm.is_reading) = (record.or(helm.record.take()), false)
             }
             Reply::Latest(..) | Reply::Record(..) => {}
             Reply::Read(ticket, views) => {
@@ -244,15 +259,14 @@ impl App {
         let id = ReleaseId::of(&labels, &annotations);
         if helm.watched.as_ref().map(|watched| &watched.1) != id.as_ref() {
             helm.watched = id.clone().map(|id| (ticket, id));
-            helm.latest = None;
+            (helm.latest, helm.has_answered) = (None, false);
             self.effects.extend(id.map(|id| Effect::Helm(Request::Watch(ticket, id))));
         }
         let now = (workload.generation, helm.latest);
-        if let Some((_, id)) =
-            helm.watched.as_ref().filter(|_| helm.latest.is_some() && helm.asked.is_none_or(|asked| asked.1 != now))
-            && board.report.rollout.as_ref().is_some_and(|it| has_new_checksum(it) || it.state.troubled())
+        if let Some((_, id)) = &helm.watched
+            && board.report.rollout.as_ref().is_some_and(|rollout| helm.lacks_record(rollout))
         {
-            helm.asked = Some((ticket, now));
+            (helm.asked, helm.is_reading) = (Some((ticket, now)), true);
             self.effects.push(Effect::Helm(Request::Record(ticket, id.clone())));
         }
         if let Some(page) = helm.page.as_mut().filter(|page| !page.reading && page.read_at != now) {

@@ -4,7 +4,7 @@ pub mod action;
 pub mod board;
 pub mod chart;
 pub mod drawn;
-mod evidence;
+pub mod evidence;
 pub mod helm;
 mod input;
 mod items;
@@ -251,6 +251,7 @@ impl App {
         board.relist(tracker, extras);
         let is_read = board.report.answered;
         if let Some(action) = self.deferred.take_if(|_| is_read) {
+            self.remark = None;
             self.open(action);
         }
         if let (Some(Page::Preview(preview)), Some(rollout)) = (self.pages.last(), self.rollout())

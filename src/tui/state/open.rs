@@ -25,6 +25,10 @@ impl App {
             _ if self.board.is_none() && self.list.is_none() => self.open_from_overview(action),
             _ if self.board.is_none() => self.open_from_list(action),
             _ if self.rollout().is_none() => {}
+            Action::Undo if self.awaits_helm() => {
+                self.say(Ink::Plain, "Reading the Helm release, which may have to be undone too…");
+                self.defer(Some(action));
+            }
             Action::Undo => {
                 let viewed = self.viewed_revision().filter(|_| self.scope() == Scope::Page);
                 match self.release_to_undo().filter(|_| viewed.is_none()) {
@@ -62,6 +66,13 @@ impl App {
 
     pub fn rollout(&self) -> Option<&Rollout> {
         self.board.as_ref()?.rollout()
+    }
+
+    /// Until Helm's record has been read, an undo of the workload alone could leave its new config in place.
+    fn awaits_helm(&self) -> bool {
+        let board = self.board.as_ref().filter(|board| board.chosen_revision().is_none());
+        self.release().is_none_or(|release| release.record.is_none())
+            && board.is_some_and(|board| board.rollout().is_some_and(|rollout| board.helm.is_awaited(rollout)))
     }
 
     /// The Helm release to undo in place of the workload on screen, where it changed the workload's config too.

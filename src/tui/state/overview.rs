@@ -60,9 +60,21 @@ impl Overview {
         })
     }
 
-    /// The release that the cursor is on, or is in.
+    /// The place of the row that is explained: the one under the cursor, or the worst while that is in the timeline.
+    fn explained_at(&self) -> usize {
+        if self.cursor < self.rows.len() { self.cursor } else { 0 }
+    }
+
+    /// That row, and its members.
+    pub fn explained(&self) -> Option<(&Row, &[Arc<Row>])> {
+        let (row, _) = self.rows.get(self.explained_at())?;
+        let group = self.report.groups.iter().find(|group| Arc::ptr_eq(&group.row, row));
+        Some((row, group.map_or(&[], |group| &group.members)))
+    }
+
+    /// The release that the explained row is, or is in.
     pub fn release(&self) -> Option<&ReleaseName> {
-        let (row, _) = self.rows.get(..=self.cursor)?.iter().rfind(|(_, is_member)| !is_member)?;
+        let (row, _) = self.rows.get(..=self.explained_at())?.iter().rfind(|(_, is_member)| !is_member)?;
         if let Screen::Release(name) = &row.opens { Some(name) } else { None }
     }
 

@@ -23,8 +23,12 @@ impl Rig {
 
     pub fn of(stepper: Stepper) -> Self {
         let session = Session { context: "prod-eu".into(), mode: Mode::Simulated, readonly: false };
-        let mut rig =
-            Self { app: App::new(session), stepper, size: (80, 24), theme: Theme { colour: true, ascii: false } };
+        let mut rig = Self {
+            app: App::new(session),
+            stepper,
+            size: (80, 24),
+            theme: Theme { colours: view::Colours::All, ascii: false },
+        };
         rig.frame();
         rig
     }

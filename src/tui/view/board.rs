@@ -22,7 +22,7 @@ use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
-use super::{budgets, pending, pods, revisions, steps, terminating, theme, verdict};
+use super::{budgets, pending, pods, revisions, steps, terminating, theme, verdict, why};
 use crate::document::line::{Ink, line};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::tui::state::App;
@@ -84,9 +84,13 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
     let drawn = places.into_iter().map(|(pane, area)| {
         let (state, focused) = (board.pane(pane), pane == board.focus);
         let filter = if state.filter.is_empty() { String::new() } else { format!(" /{}", state.filter) };
-        let title = line(Ink::Faint, format!("{} ", pane as usize + 1))
-            .and(Ink::Strong, title(pane, board, rollout))
-            .and(Ink::Warn, filter);
+        let ink = match pane {
+            Pane::Pending if board.shows_trouble() => Ink::Bad,
+            Pane::Budgets | Pane::Pending | Pane::Terminating => Ink::Accent,
+            Pane::Revisions => theme::CHANGES,
+            Pane::Pods | Pane::Events => theme::PODS,
+        };
+        let title = line(ink, format!("{} {}", pane as usize + 1, title(pane, board, rollout))).and(Ink::Warn, filter);
         panel(buffer, area, title, focused);
         let first = app.drawn.list(Some(pane)).map_or(0, DrawnList::first);
         let marked = focused || (pane == Pane::Revisions && board.chosen_revision().is_some());
@@ -94,7 +98,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
         let mut rows = rows_of(pane, view);
         if pane == Pane::Pending {
             let spare = view.height - rows.height(view.height);
-            rows.foot.extend(board.evidence.lines(view.width, spare));
+            let evidence = board.evidence.lines(view.width, spare);
+            rows.foot.extend(why::impact_of(report).filter(|_| board.shows_trouble() && evidence.len() < spare));
+            rows.foot.extend(evidence);
         }
         DrawnList { pane: Some(pane), ..rows.draw(buffer, area, state.cursor, marked, first) }
     });

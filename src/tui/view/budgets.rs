@@ -5,6 +5,7 @@ use super::canvas::{Gauge, Row, Rows};
 use super::{check, places, traffic};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::Count;
+use crate::rollout::diagnosis::state::State;
 use crate::rollout::kinds::strategies::Strategies;
 use crate::rollout::model::budget::{Amount, Strategy};
 use crate::rollout::tracker::RevisionPods;
@@ -23,14 +24,18 @@ pub fn rows(view: View) -> Rows {
     let height = height.saturating_sub(rollout.check.iter().len());
     let wanted = chart.as_ref().map_or(0, |(chart, _)| chart.full_height().min(TALLEST_CHART));
     let wrapped = if height >= revisions.len() * 2 + 4 + wanted.min(SMALLEST_CHART) { 3 } else { 1 };
-    let most =
-        revisions.iter().map(|revision| slots(revision).iter().map(|(count, ..)| count).sum()).max().unwrap_or(0);
+    let most = revisions
+        .iter()
+        .map(|revision| slots(revision, rollout.state).iter().map(|(count, ..)| count).sum())
+        .max()
+        .unwrap_or(0);
     let label = revisions.iter().map(|revision| revision.number.to_string().len() + 7).max().unwrap_or(0);
     let row = move |revision: &RevisionPods, with_symbols: bool| {
         let (ink, symbol) = view.board.palette.layer(&revision.pod_key).symbol();
         let name = format!(" rev {}{}", revision.number, if with_symbols { "" } else { ": " });
         let name = line(ink, symbol).and(if revision.current { Ink::Strong } else { Ink::Plain }, name).pad(label);
-        let symbols = if with_symbols { pods(revision, most, (width / 4).max(6)) } else { Line::default() };
+        let symbols =
+            if with_symbols { pods(revision, rollout.state, most, (width / 4).max(6)) } else { Line::default() };
         name.then(symbols).hang().and(Ink::Plain, revision.describe(rollout.budget.limits.replicas, rollout.now))
     };
     // The words matter more than the symbols, which the chart repeats.
@@ -75,7 +80,9 @@ pub fn chart<'a>(view: View<'a>) -> Option<(Chart<'a>, Window)> {
     let up_to_date = |window: Window| Window { end: window.end.max(rollout.now), ..window };
     let window =
         Window::latest(history, rollout.now).map(|it| if rollout.check.is_some() { up_to_date(it) } else { it });
-    window.map(|window| (Chart::new(std::slice::from_ref(history), &view.board.palette, window), window))
+    window.map(|window| {
+        (Chart::new(std::slice::from_ref(history), &view.board.palette, window).in_state(rollout.state), window)
+    })
 }
 
 /// Adds the chart in the room that is left, and the check's row under it.
@@ -149,23 +156,23 @@ fn gauges(View { rollout, width, .. }: View) -> (Vec<Row>, Vec<Line>) {
 }
 
 /// How many pods are in each condition, with its symbol.
-fn slots(revision: &RevisionPods) -> [(Count, &'static str, Ink); 5] {
+fn slots(revision: &RevisionPods, state: State) -> [(Count, &'static str, Ink); 5] {
     let counts = revision.counts;
     [
         (counts.available, "●", Ink::Good),
         (counts.in_min_ready, "◐", Ink::Accent),
-        (counts.unready, "○", Ink::Warn),
+        (counts.unready, "○", Ink::of_unready(state)),
         ((revision.size - counts.active()).max(0), "·", Ink::Warn),
         (counts.terminating, "◌", Ink::Faint),
     ]
 }
 
 /// A symbol for each pod while they fit, and past that, for each share of the `most` in any revision.
-pub fn pods(revision: &RevisionPods, most: Count, room: usize) -> Line {
+pub fn pods(revision: &RevisionPods, state: State, most: Count, room: usize) -> Line {
     let gap = if most * 2 <= room as Count { " " } else { "" };
     let scale = (room as f64 / most.max(1) as f64).min(1.0);
     let cells = |count: Count| if count == 0 { 0 } else { ((count as f64 * scale).round() as usize).max(1) };
-    let drawn = slots(revision).into_iter().fold(Line::default(), |drawn, (count, symbol, ink)| {
+    let drawn = slots(revision, state).into_iter().fold(Line::default(), |drawn, (count, symbol, ink)| {
         drawn.and(ink, format!("{symbol}{gap}").repeat(cells(count)))
     });
     let column = if gap.is_empty() { cells(most) + 2 } else { cells(most) * 2 + 1 };

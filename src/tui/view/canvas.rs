@@ -38,19 +38,17 @@ pub fn padded(area: Rect) -> Rect {
     area.inner(Margin::new(1, 0))
 }
 
-/// A frame, whose weight tells focus without colour. Returns the room inside.
+/// A frame in the colour that its title begins with. Its weight tells focus without colour. Returns the room inside.
 pub fn panel(buffer: &mut Buffer, area: Rect, title: Line, focused: bool) -> Rect {
-    let (kind, ink) = if focused { (BorderType::Thick, Ink::Accent) } else { (BorderType::Rounded, Ink::Faint) };
-    let block = Block::bordered().border_type(kind).border_style(theme::style(ink));
+    let (ink, name) = title.spans().first().map_or((Ink::Plain, 0), |span| (span.ink, span.text().chars().count()));
+    let kind = if focused { BorderType::Thick } else { BorderType::Rounded };
+    let block = Block::bordered().border_type(kind).border_style(theme::frame(ink, focused));
     let inner = block.inner(area);
     block.render(area, buffer);
     let title = line(Ink::Plain, " ").then(title.clip(usize::from(area.width).saturating_sub(4))).and(Ink::Plain, " ");
-    if !focused {
-        buffer.set_style(
-            Rect { width: title.width() as u16, height: 1, ..padded(area) }.intersection(area),
-            Style::reset(),
-        );
-    }
+    let start = |cells: usize| Rect { width: cells as u16, height: 1, ..padded(area) }.intersection(padded(area));
+    buffer.set_style(start(title.width()), Style::reset());
+    buffer.set_style(start(title.width().min(name + 1)), theme::style(Ink::Strong));
     put(buffer, padded(area), [title]);
     inner
 }
@@ -121,8 +119,6 @@ impl<'a> Rows<'a> {
         let rows_of = |at| self.measured.borrow_mut().remove(&at).unwrap_or_else(|| (self.item)(at));
         let rows = (first..self.count).flat_map(|at| rows_of(at).into_iter().map(move |row| (at, row)));
         let (items, lines): (Vec<_>, Vec<_>) = rows.take(room).unzip();
-        let selected = items.iter().position(|at| marked && *at == cursor).and_then(|at| lines.get(at));
-        let name = if let Some(Row::Cells(cells)) = selected { cells.first().map_or(0, Line::width) } else { 0 };
         let [top, list, bottom] =
             Layout::vertical([length(head), length(lines.len()), Constraint::Fill(1)]).areas(inner);
         let head = padded(top).rows().zip(self.head);
@@ -132,13 +128,9 @@ impl<'a> Rows<'a> {
         put(buffer, padded(bottom), self.foot.iter().cloned());
         let items: Vec<_> = (list.top()..list.bottom()).zip(items).collect();
         if let Some((y, _)) = items.iter().find(|(_, at)| marked && *at == cursor) {
-            buffer.set_style(Rect { y: *y, height: 1, ..list }, theme::style(Ink::Strong));
-            let row = Rect { y: *y, height: 1, ..padded(list) };
-            if let Some(first) = Layout::horizontal(&self.columns).spacing(1).split(row).first() {
-                let name = Rect { width: first.width.min(name.try_into().unwrap_or(u16::MAX)), ..*first };
-                buffer.set_style(name, theme::style(Ink::Accent).add_modifier(Modifier::REVERSED));
-            }
-            put(buffer, Rect { y: *y, height: 1, width: 1, ..list }, [line(Ink::Accent, "▸")]);
+            let row = Rect { y: *y, height: 1, ..list };
+            put(buffer, Rect { width: 1, ..row }, [line(Ink::Plain, "▸")]);
+            theme::select(buffer, row);
         }
         let shown = items.last().map_or(0, |(_, last)| last + 1);
         if room > 0 && (first > 0 || shown < self.count) {

@@ -23,17 +23,19 @@ mod tests;
 mod theme;
 mod traffic;
 mod verdict;
+mod why;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
-use ratatui::layout::Layout;
+use ratatui::layout::{Layout, Margin, Rect};
+use ratatui::widgets::{Clear, Widget};
 
 pub use board::has_extras;
-pub use theme::Theme;
+pub use theme::{Colours, Theme};
 
 use crate::document::line::{Ink, line};
 use crate::tui::state::App;
-use crate::tui::state::drawn::Drawn;
+use crate::tui::state::drawn::{Drawn, DrawnList};
 use canvas::{length, padded, put};
 
 pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
@@ -70,20 +72,34 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
     }
     let caption = line(Ink::Accent, "┃ ").hang().and(Ink::Plain, &app.caption);
     put(buffer, padded(caption_area), caption.wrap_to(width, 2));
-    match (app.pages.last(), &app.board, &app.list) {
-        (Some(open), board, _) => {
-            let of_release = || app.release().map(|release| release::headline(release, width));
-            put(
-                buffer,
-                padded(headline_area),
-                board.as_ref().map(|board| verdict::headline(board, width)).or_else(of_release),
-            );
-            drawn.page = page::draw(buffer, area, app, open);
+    match app.pages.last() {
+        None => {
+            drawn.lists = screen(buffer, area, app);
+            theme.shade_charts(buffer);
         }
-        (_, Some(board), _) => drawn.lists = board::draw(buffer, area, app, board),
-        (.., Some(list)) => drawn.lists.push(release::draw(buffer, area, app, list)),
-        _ => drawn.lists = app.overview.iter().flat_map(|it| overview::draw(buffer, area, app, it)).collect(),
+        Some(open) => {
+            let dialog = page::dialog(area, open);
+            if let Some(dialog) = dialog {
+                screen(buffer, headline_area.union(area), app);
+                theme::dim(buffer, area);
+                Clear.render(dialog.outer(Margin::new(1, 0)), buffer);
+            } else {
+                let of_release = || app.release().map(|release| release::headline(release, width));
+                let headline = app.board.as_ref().map(|board| verdict::headline(board, width)).or_else(of_release);
+                put(buffer, padded(headline_area), headline);
+            }
+            drawn.page = page::draw(buffer, dialog.unwrap_or(area), app, open);
+        }
     }
     theme.apply(buffer);
     drawn
+}
+
+/// The workload, the release or the first screen: whichever is in front.
+fn screen(buffer: &mut Buffer, area: Rect, app: &App) -> Vec<DrawnList> {
+    match (&app.board, &app.list) {
+        (Some(board), _) => board::draw(buffer, area, app, board),
+        (_, Some(list)) => vec![release::draw(buffer, area, app, list)],
+        _ => app.overview.iter().flat_map(|overview| overview::draw(buffer, area, app, overview)).collect(),
+    }
 }

@@ -1,4 +1,4 @@
-//! The first screen: the releases by harm, and under them what has changed.
+//! The first screen: the releases by harm, the one under the cursor explained, and what has changed.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
@@ -6,22 +6,23 @@ use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{Row as Drawn, Rows, length, padded, panel, put};
 use super::release_panels::{self, FRAME};
+use super::why::Why;
 use super::{release, theme};
 use crate::document::line::{Ink, Line, line};
+use crate::rollout::Count;
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::report::overview::{Entry, Row};
+use crate::rollout::report::overview::{Entry, Row, Screen};
 use crate::rollout::tracker::Health;
-use crate::text::age;
+use crate::text::{age, first_sentence};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
 
-const SMALLEST_DETAILS: usize = 7;
-/// With no more rows than this, a long cause is wrapped.
-const FEW_ROWS: usize = 8;
-/// From this width, or where they are so few, the pods get dots beside their count.
-const WIDE: usize = 110;
-const FEW_DOTS: usize = 4;
+/// These count their frames. The taller is for a screen with no release, which has no chart or pods to show.
+const SMALLEST_DETAILS: usize = 6;
+const TALLEST_WHY: usize = 12;
+/// The columns that a cause's code needs. The dots give way to it.
+const LEAST_DETAIL: usize = 22;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> Vec<DrawnList> {
     let (width, report) = (usize::from(area.width).saturating_sub(4), &overview.report);
@@ -40,26 +41,25 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
 
     let (height, releases, changes) = (usize::from(area.height), releases(overview, width), changes(overview, width));
     let has_timeline = report.timeline.is_some() && height >= 12;
-    let kept = if has_timeline { (changes.height(height) + FRAME).min(height * 2 / 5) } else { 0 };
-    let wanted = if has_timeline { releases.height(height) + FRAME } else { height };
-    let [top, bottom] = Layout::vertical([length(wanted.min(height - kept)), Fill(1)]).areas(area);
-    // What the two lists leave is for the row under the cursor.
-    let why = overview.row().and_then(|row| row.why.as_deref());
-    let listed = if has_timeline { kept.max(FRAME + 2) } else { 0 };
-    let has_details = overview.details.is_some() || why.is_some();
-    let spare = usize::from(bottom.height).saturating_sub(listed);
-    let spare = if has_details && spare >= SMALLEST_DETAILS { spare } else { 0 };
-    let [bottom, details] = Layout::vertical([Fill(1), length(spare)]).areas(bottom);
-    match (&overview.details, why) {
-        _ if details.is_empty() => {}
-        (Some(list), _) => release_panels::details(buffer, details, list),
-        (None, why) => {
-            let lines = why
-                .into_iter()
-                .flat_map(|cause| release_panels::facts(cause, false, None))
-                .flat_map(|line| line.wrap(width));
-            let inner = panel(buffer, details, line(Ink::Strong, "Why"), false);
-            put(buffer, padded(inner), lines);
+    let timeline = if has_timeline { (changes.height(height) + FRAME).clamp(FRAME + 2, height / 3) } else { 0 };
+    // Trouble keeps room for its cause, however long the lists are. The room does not follow the cursor, so nothing jumps.
+    let has_trouble = overview.rows.iter().any(|(row, _)| row.needs_attention());
+    let kept = if has_trouble && height >= 16 { (height / 4).max(SMALLEST_DETAILS) } else { 0 };
+    let top = (releases.height(height) + FRAME).min(height - timeline - kept);
+    let has_release = overview.rows.iter().any(|(row, _)| matches!(row.opens, Screen::Release(_)));
+    let spare = (height - top - timeline).min(if has_release { height } else { TALLEST_WHY });
+    let explained = overview.explained().filter(|_| spare >= SMALLEST_DETAILS && (has_trouble || has_release));
+    let (top_rows, bottom_rows) = if has_timeline { (length(top), Fill(1)) } else { (Fill(1), length(0)) };
+    let [top, details, bottom] =
+        Layout::vertical([top_rows, length(if explained.is_some() { spare } else { 0 }), bottom_rows]).areas(area);
+    if let Some((row, members)) = explained {
+        let why = Why::of_row(row, members, overview.details.as_ref());
+        match &overview.details {
+            Some(list) => release_panels::details(buffer, details, list, Some(why)),
+            None => {
+                let inner = panel(buffer, details, why.title.clone(), false);
+                put(buffer, padded(inner), why.lines(width, inner.height.into()));
+            }
         }
     }
 
@@ -67,14 +67,14 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let first = |list: usize| app.drawn.lists.get(list).map_or(0, DrawnList::first);
     let troubled = report.groups.iter().filter(|group| group.row.state.troubled()).count();
     let noun = if report.timeline.is_some() { "Releases" } else { "Workloads" };
-    let title = line(Ink::Strong, format!("{noun} ({})", report.groups.len()))
+    let title = line(Ink::Accent, format!("{noun} ({})", report.groups.len()))
         .and(Ink::Bad, if troubled > 0 { format!("  {troubled} in trouble") } else { String::new() })
         .and(Ink::Warn, if overview.filter.is_empty() { String::new() } else { format!("  /{}", overview.filter) });
     panel(buffer, top, title, has_timeline && is_above);
     let cursor = overview.cursor.min(count.saturating_sub(1));
     let mut drawn = vec![releases.draw(buffer, top, cursor, is_above, first(0))];
     if has_timeline {
-        panel(buffer, bottom, line(Ink::Strong, "Changed in the last hour"), !is_above);
+        panel(buffer, bottom, line(theme::CHANGES, "Changed in the last hour"), !is_above);
         let cursor = overview.cursor.saturating_sub(count);
         let mut list = changes.draw(buffer, bottom, cursor, !is_above, first(1).saturating_sub(count));
         list.items.iter_mut().for_each(|(_, item)| *item += count);
@@ -99,59 +99,60 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
         return Rows::remark(&remark, width);
     }
 
-    let start = move |row: &Row, is_member| match namespace {
-        _ if is_member => "  ".into(),
-        Some(_) => String::new(),
-        None => format!("{} ", row.namespace),
+    let start = move |at: usize, row: &Row, is_member| match namespace {
+        _ if is_member && rows.get(at + 1).is_some_and(|(_, is_member)| *is_member) => line(Ink::Faint, "├ "),
+        _ if is_member => line(Ink::Faint, "└ "),
+        Some(_) => Line::default(),
+        None => line(Ink::Faint, format!("{} ", row.namespace)),
     };
     let widest = |cell: &dyn Fn(&Row, bool) -> usize| rows.iter().map(|(row, it)| cell(row, *it)).max().unwrap_or(0);
-    let names = widest(&|row, is_member| start(row, is_member).len() + row.name.len()).clamp(4, (width * 2 / 5).max(4));
-    let dots = widest(&|row, _| row.pods.map_or(0, |pods| release::dot_count(pods, row.unready)));
-    let has_dots = width >= WIDE || dots <= FEW_DOTS;
-    let pods = move |row: &Row| match row.pods.filter(|_| has_dots) {
-        Some(pods) => {
-            line(Ink::Faint, format!("{:>5} ", row.counts())).then(release::dots(pods, row.unready, row.state))
-        }
-        None => line(Ink::Faint, format!("{:>5}", row.counts())),
-    };
+    let places = |row: &Row| if namespace.is_some() { 0 } else { row.namespace.len() + 1 };
+    let names = widest(&|row, is_member| if is_member { 2 } else { places(row) } + row.name.len());
     let states = rows.iter().map(|(row, _)| row.state).collect::<std::collections::BTreeSet<_>>();
-    let widths = [
-        names + 1,
+    let mut widths = [
+        names.clamp(4, (width * 2 / 5).max(4)) + 1,
         states.iter().map(|state| state.to_string().len()).fold("OUTAGE".len(), usize::max) + 2,
         5,
         widest(&|row, _| row.revision.len()).clamp(3, 10),
-        if has_dots { 7 + dots } else { 6 },
+        6,
     ];
-    let used = widths.iter().sum::<usize>() + widths.len();
+    let free = width.saturating_sub(widths.iter().sum::<usize>() + widths.len() + 1 + LEAST_DETAIL);
+    let pods = |row: &Row| row.pods.map_or(0, |[available, wanted]| wanted.max(available + row.unready));
+    let wanted = rows.iter().map(|(row, _)| pods(row)).max().unwrap_or(0);
+    let dots = wanted.min(release::DOTS).min(if free >= 4 { free as Count } else { 0 });
+    widths[4] += if dots > 0 { dots as usize + 1 } else { 0 };
+    let room = width.saturating_sub(widths.iter().sum::<usize>() + widths.len());
 
     let mut list = Rows::new(rows.len(), move |at| {
         let Some((row, is_member)) = rows.get(at) else { return Vec::new() };
-        let above = at.checked_sub(1).and_then(|above| rows.get(above)).filter(|(_, it)| *it && *is_member);
-        let headline = match row.state {
-            _ if above.is_some_and(|(above, _)| above.headline == row.headline) => line(Ink::Faint, "the same"),
-            _ if row.warns => line(Ink::Warn, "! ").and(Ink::Plain, &row.headline),
-            State::Complete => line(Ink::Faint, &row.headline),
-            _ if row.cause.is_none() => line(Ink::Plain, &row.headline).with_new_values(),
-            _ => line(Ink::Plain, &row.headline),
+        let detail = match row.cause {
+            // The sentence is in the panel below, so here it stands only where enough of it fits.
+            Some(code) => match Ink::of(row.state).verbatim(code) {
+                code if code.width() + LEAST_DETAIL <= room => {
+                    code.and(Ink::Plain, format!("  {}", first_sentence(&row.headline).0))
+                }
+                code => code,
+            },
+            None if row.warns => line(Ink::Warn, "! ").and(Ink::Plain, &row.headline),
+            None if row.state == State::Complete => line(Ink::Faint, &row.headline),
+            None => line(Ink::Plain, &row.headline).with_new_values(),
         };
-        let name = line(Ink::Faint, start(row, *is_member)).and_verbatim(Ink::Plain, &row.name);
-        let held =
-            line(Ink::Faint, format!("{:>4}", row.since.map(|since| age(report.now - since)).unwrap_or_default()));
-        let state = release::state(row.state, row.harm, None);
-        let cells = |last| Drawn::Cells(vec![name, state, held, line(Ink::Faint, &row.revision), pods(row), last]);
-        // Where a cause does not fit beside its row, its code stands there and the sentence goes below.
-        match row.cause {
-            _ if used + headline.width() <= width || (row.cause.is_none() && !row.warns) => vec![cells(headline)],
-            code => {
-                let code = cells(code.map(|code| Ink::of(row.state).verbatim(code)).unwrap_or_default());
-                let most = if rows.len() <= FEW_ROWS { 3 } else { 1 };
-                let below = headline.indented(if *is_member { 4 } else { 2 }).wrap_to(width, most);
-                [code].into_iter().chain(below.into_iter().map(Drawn::Text)).collect()
-            }
-        }
+        let ink = if row.state.troubled() { Ink::Bad } else { Ink::Plain };
+        let held = row.since.map(|since| age(report.now - since)).unwrap_or_default();
+        let dots = row.pods.map(|pods| release::dots(pods, row.unready, row.state, dots));
+        vec![Drawn::Cells(vec![
+            start(at, row, *is_member).and_verbatim(ink, &row.name),
+            release::state(row.state, row.harm, None),
+            line(Ink::Faint, format!("{held:>4}")),
+            line(Ink::Faint, &row.revision),
+            line(Ink::Faint, format!("{:>5} ", row.counts())).then(dots.unwrap_or_default()),
+            detail,
+        ])]
     });
     list.columns = widths.into_iter().map(length).chain([Fill(1)]).collect();
-    list.head.push(Drawn::Cells(["NAME", "STATE", " FOR", "REV", " PODS"].map(|title| line(Ink::Faint, title)).into()));
+    list.head.push(Drawn::Cells(
+        ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Strong, title)).into(),
+    ));
     list
 }
 
@@ -171,18 +172,19 @@ fn changes(overview: &Overview, width: usize) -> Rows<'_> {
     };
     let widest = |cell: &dyn Fn(&Entry) -> usize| entries.iter().take(100).map(cell).max().unwrap_or(0);
     let names = widest(&|entry| name(entry).width()).min(width * 3 / 10) + 1;
-    let writers = widest(&|entry| entry.by.len()).min(width / 6);
+    // The writer stands last, and gives way first.
+    let whats = widest(&|entry| entry.what.chars().count() + 2).min(width.saturating_sub(names + 12) * 3 / 4) + 1;
     let mut list = Rows::new(entries.len(), move |at| {
         let cells = |entry: &Entry| {
             let what = match entry.is_trouble {
                 true => line(Ink::Bad, format!("✗ {}", entry.what)),
-                false => Line::from(&entry.what).with_new_values(),
+                false => line(theme::CHANGES, "◆ ").then(Line::from(&entry.what).with_new_values()),
             };
             let time = line(Ink::Faint, entry.at.format("%T").to_string());
-            Drawn::Cells(vec![time, name(entry), line(Ink::Faint, &entry.by), what])
+            Drawn::Cells(vec![time, name(entry), what, line(Ink::Faint, &entry.by)])
         };
         Vec::from_iter(entries.get(at).map(cells))
     });
-    list.columns = vec![length(9), length(names), length(writers + 1), Fill(1)];
+    list.columns = vec![length(9), length(names), length(whats), Fill(1)];
     Rows { legend, ..list }
 }

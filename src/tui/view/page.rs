@@ -1,4 +1,4 @@
-//! A page that covers the panes.
+//! A page that covers the panes, or on a large terminal a preview that stands in front of them.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
@@ -10,6 +10,26 @@ use crate::document::line::{Ink, Line, line};
 use crate::rollout::report::Doubt;
 use crate::tui::state::drawn::Size;
 use crate::tui::state::{App, Page, what_if};
+
+/// The least width of a preview, so that its frame seldom moves as its text changes.
+const DIALOG: usize = 104;
+/// The frame and the padding, across.
+const EDGES: usize = 4;
+
+/// The place of a preview that leaves much of the screen free.
+pub fn dialog(area: Rect, page: &Page) -> Option<Rect> {
+    let Page::Preview(preview) = page else { return None };
+    let lines = &preview.pager.lines;
+    // Its frame, a blank row and the button.
+    let height = lines.len() + 4;
+    if height + 8 > area.height.into() {
+        return None;
+    }
+    let width = lines.iter().chain([&preview.prompt()]).map(|line| line.width() + EDGES).fold(DIALOG, usize::max);
+    let below = Rect { y: area.y + 4, height: area.height - 4, ..area };
+    let [place, _] = Layout::vertical([length(height), Fill(1)]).areas(below.centered_horizontally(length(width)));
+    (width + 16 <= area.width.into()).then_some(place)
+}
 
 /// Returns the size of the text.
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
@@ -28,7 +48,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
         }
         _ => Line::default(),
     };
-    let inner = padded(panel(buffer, area, line(Ink::Strong, title).and(Ink::Warn, query).then(secrets), true));
+    let inner = padded(panel(buffer, area, line(Ink::Accent, title).and(Ink::Warn, query).then(secrets), true));
     let prompt = match page {
         Page::Preview(preview) => preview.prompt().wrap_to(inner.width.into(), 2),
         _ => Vec::new(),

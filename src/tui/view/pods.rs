@@ -5,9 +5,25 @@ use ratatui::layout::Constraint::{Fill, Length};
 use super::board::View;
 use super::canvas::{Row, Rows, length};
 use crate::document::line::{Ink, Line, line};
+use crate::rollout::diagnosis::state::State;
+use crate::rollout::model::pod::Pod;
 use crate::text::age;
 use crate::tui::state::board::{Item, Pane};
 use crate::tui::state::pages::event_line;
+
+/// For a pod's row.
+pub fn ink(pod: &Pod, state: State) -> Ink {
+    match pod.ready {
+        _ if !pod.active() => Ink::Faint,
+        true => Ink::Plain,
+        false => Ink::of_unready(state),
+    }
+}
+
+/// Of a Ready pod's row, only the status has a colour.
+pub fn status_ink(row: Ink) -> Ink {
+    if row == Ink::Plain { Ink::Good } else { row }
+}
 
 pub fn table(view: View) -> Rows {
     let View { rollout, width, .. } = view;
@@ -27,7 +43,7 @@ pub fn table(view: View) -> Rows {
             name.clip_start(names),
             line(Ink::Faint, format!("{revision:>3}")),
             line(ink, ready),
-            line(ink, status),
+            line(status_ink(ink), status),
             line(ink, format!("{restarts:>3}")),
             line(Ink::Faint, format!("{age:>4}")),
             line(Ink::Faint, node),
@@ -40,11 +56,7 @@ pub fn table(view: View) -> Rows {
     let mut rows = view.rows(Pane::Pods, move |_, item| {
         let Item::Pod(pod) = item else { return Vec::new() };
         let revision = rollout.revision_of_pod(pod).map(|set| set.number.to_string()).unwrap_or_default();
-        let ink = match pod.ready {
-            _ if !pod.active() => Ink::Faint,
-            true => Ink::Plain,
-            false => Ink::Warn,
-        };
+        let ink = ink(pod, rollout.state);
         let (ready, containers) = pod.ready_of();
         let next =
             if !is_narrow && rollout.next_to_stop.iter().any(|next| next.uid == pod.uid) { " (next)" } else { "" };

@@ -6,6 +6,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
 use super::release_panels::{self, FRAME, SMALLEST_PANEL};
+use super::why::Why;
 use super::{application, theme, verdict};
 use crate::document;
 use crate::document::line::{Ink, Line, line};
@@ -17,18 +18,21 @@ use crate::rollout::health::{Judged, Owned};
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::Freshness;
-use crate::text::{out_of, span};
+use crate::text::{first_sentence, out_of, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
 
 /// With more pods than this, a dot stands for a share of them.
-const DOTS: i64 = 10;
+pub const DOTS: Count = 10;
+const ROOM_FOR_WHY: usize = 18;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnList {
     let (width, height, release) = (usize::from(padded(area).width), usize::from(area.height), &list.release);
     let mut top = vec![headline(release, width)];
-    top.extend(reasons(release, width, (height / 5).max(1)));
+    // The causes have a panel of their own, unless the screen is too short for it.
+    let why = Why::of_release(list).filter(|_| release.freshness == Freshness::Live && height >= ROOM_FOR_WHY);
+    top.extend(reasons(release, why.is_none(), width, (height / 5).max(1)));
     top.extend(application::steps(release).iter().flat_map(|steps| verdict::indent(steps).wrap_to(width, 2)));
     let rows = rows(list, release, width.saturating_sub(2), (height / 4).max(2));
 
@@ -36,8 +40,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnLis
     let rest = height.saturating_sub(top.len());
     let has_revisions = rest >= 16 && !list.revisions.is_empty();
     let revisions = if has_revisions { list.revisions.len().min((rest / 6).max(2)) + FRAME } else { 0 };
-    let members =
-        (rows.height(height) + FRAME).min((rest - revisions).saturating_sub(SMALLEST_PANEL + 1).max(rest / 2));
+    let kept = if why.is_some() { (rest - revisions) / 2 } else { 0 }.clamp(SMALLEST_PANEL + 1, SMALLEST_PANEL * 2);
+    let least = if why.is_some() { 0 } else { rest / 2 };
+    let members = (rows.height(height) + FRAME).min((rest - revisions).saturating_sub(kept).max(least));
     let spare = (rest - revisions).saturating_sub(members);
     let middle = if spare >= SMALLEST_PANEL { spare } else { 0 };
     let [top_area, members, middle, bottom] =
@@ -47,11 +52,11 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnLis
     let filter = if list.filter.is_empty() { String::new() } else { format!("  /{}", list.filter) };
     let count = release.members.len() + list.children.len() + attention(release).count();
     let quiet = release.quiet_objects().map(|quiet| format!("  {quiet}")).unwrap_or_default();
-    let title = line(Ink::Strong, format!("Members ({count})")).and(Ink::Faint, quiet).and(Ink::Warn, filter);
+    let title = line(Ink::Accent, format!("Members ({count})")).and(Ink::Faint, quiet).and(Ink::Warn, filter);
     panel(buffer, members, title, true);
     let drawn = rows.draw(buffer, members, list.cursor, true, app.drawn.list(None).map_or(0, DrawnList::first));
     if !middle.is_empty() {
-        release_panels::details(buffer, middle, list);
+        release_panels::details(buffer, middle, list, why);
     }
     if has_revisions {
         release_panels::revisions(buffer, bottom, list);
@@ -81,7 +86,7 @@ pub fn headline(release: &ReleaseReport, width: usize) -> Line {
 }
 
 /// The sentences under the headline, most pressing first.
-fn reasons(release: &ReleaseReport, width: usize, most: usize) -> Vec<Line> {
+fn reasons(release: &ReleaseReport, with_causes: bool, width: usize, most: usize) -> Vec<Line> {
     let is_live = release.freshness == Freshness::Live;
     let mut causes = release.causes.iter().filter(|shared| is_live && shared.cause.severity > Severity::Waiting);
     let mut sentences = match causes.next() {
@@ -92,25 +97,21 @@ fn reasons(release: &ReleaseReport, width: usize, most: usize) -> Vec<Line> {
         None => vec![line(if is_live { Ink::Plain } else { Ink::Warn }, release.summary())],
     };
     sentences.extend(causes.map(|shared| line(Ink::Warn, "also: ").and(Ink::Plain, &shared.cause.summary)));
+    sentences.retain(|_| with_causes);
     for note in release.notes.iter().filter(|note| is_live && note.code != NoteCode::ResourceState) {
         sentences.push(document::release::note(note));
     }
     sentences.iter().flat_map(|sentence| verdict::indent(sentence).wrap_to(width, 2)).take(most).collect()
 }
 
-/// How many dots [`dots`] draws.
-pub fn dot_count([available, wanted]: [Count; 2], unready: Count) -> usize {
-    wanted.max(available + unready).min(DOTS).try_into().unwrap_or_default()
-}
-
 /// A pod that is not Ready has a dot even beyond those that are wanted, since a stuck surge is such a pod.
-pub fn dots([available, wanted]: [Count; 2], unready: Count, state: State) -> Line {
-    let (all, wanted) = (dot_count([available, wanted], unready) as Count, wanted.max(available + unready));
+pub fn dots([available, wanted]: [Count; 2], unready: Count, state: State, most: Count) -> Line {
+    let wanted = wanted.max(available + unready);
+    let all = wanted.min(most);
     // Rounded down, so that one missing pod shows.
     let filled = (available * all / wanted.max(1)).max((available > 0 && all > 0).into());
     let repeat = |dot: &str, times: i64| dot.repeat(times.try_into().unwrap_or_default());
-    line(Ink::Good, repeat("●", filled))
-        .and(if state.troubled() { Ink::Bad } else { Ink::Faint }, repeat("○", all - filled))
+    line(Ink::Good, repeat("●", filled)).and(Ink::of_unready(state), repeat("○", all - filled))
 }
 
 /// An outage stands out from a rollout that is stuck at full strength. `label` says more than the state.
@@ -151,7 +152,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             width,
         );
     }
-    let dots = |row: &WorkloadRow| dots([row.available, row.replicas], row.unready, row.state);
+    let dots = |row: &WorkloadRow| dots([row.available, row.replicas], row.unready, row.state, DOTS);
     let has_pods = |row: &WorkloadRow| row.target.kind.rolls_out() && !row.counts().is_empty();
     let available = move |row: &WorkloadRow| match has_pods(row) {
         true => out_of(row.available, row.replicas, "available"),
@@ -167,7 +168,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             .min(width * 2 / 5)
             + 1,
         13,
-        widest(&|row| dots(row).width()),
+        widest(&|row| dots(row).width()).max("PODS".len()),
         widest(&|row| available(row).len()) + 1,
     ];
     let mut rows = Rows::new(list.length(), move |at| {
@@ -175,16 +176,10 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             return list.child(at).map(application::child_row).into_iter().collect();
         };
         let last = match row.cause {
-            Some(code)
-                if row.state.troubled()
-                    && at > 0
-                    && list.rows.get(at - 1).is_some_and(|above| above.headline == row.headline) =>
-            {
-                Ink::Bad.verbatim(code).and(Ink::Faint, "  the same")
-            }
-            Some(code) if row.state.troubled() => Ink::Bad
-                .verbatim(code)
-                .and(Ink::Plain, if width > 110 { format!("  {}", row.headline) } else { String::new() }),
+            Some(code) if row.state.troubled() => Ink::Bad.verbatim(code).and(
+                Ink::Plain,
+                if width > 110 { format!("  {}", first_sentence(&row.headline).0) } else { String::new() },
+            ),
             _ => line(
                 if row.state == State::Complete || row.label.is_some() { Ink::Faint } else { Ink::Plain },
                 &row.headline,
@@ -198,13 +193,14 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         let counts = line(if row.harm == Harm::None { Ink::Faint } else { Ink::Bad }, available(row));
         let dots = if has_pods(row) { dots(row) } else { Line::default() };
         vec![Row::Cells(vec![
-            line(Ink::Plain, row.target.reference()),
+            line(if row.state.troubled() { Ink::Bad } else { Ink::Plain }, row.target.reference()),
             state(row.state, row.harm, row.label),
             dots,
             counts,
             last,
         ])]
     });
+    rows.head.push(Row::Cells(["NAME", "STATE", "PODS", "", "DETAIL"].map(|title| line(Ink::Strong, title)).into()));
     rows.head.extend(objects.iter().take(most_objects).map(|object| object_row(object, width)));
     if objects.len() > most_objects {
         rows.head.push(Row::Text(line(Ink::Faint, format!("and {} more; i lists them", objects.len() - most_objects))));

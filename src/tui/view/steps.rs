@@ -21,7 +21,9 @@ pub fn rows<'a>(view: View<'a>, steps: &'a Steps) -> Rows<'a> {
     let counts = steps.roles.iter().map(|role| role.pods().len()).max().unwrap_or(0);
     let row = move |role: &Role, is_wide: bool| {
         let revision = rollout.revisions.iter().find(|revision| revision.uid == role.revision);
-        let symbols = revision.filter(|_| is_wide).map(|it| budgets::pods(it, most.unwrap_or(0), (width / 5).max(6)));
+        let symbols = revision
+            .filter(|_| is_wide)
+            .map(|it| budgets::pods(it, rollout.state, most.unwrap_or(0), (width / 5).max(6)));
         let is_current = revision.is_some_and(|revision| revision.current);
         let ink = if role.available < role.wanted { Ink::Warn } else { Ink::Plain };
         let share = match (is_wide, steps.is_routed) {

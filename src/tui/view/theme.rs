@@ -1,4 +1,4 @@
-//! How meanings look. No background is ever set, and each colour reads on both dark and light terminals.
+//! How meanings look. The terminal's background is not known, so each colour reads on both dark and light.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -10,26 +10,66 @@ use crate::text;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Theme {
-    pub colour: bool,
+    pub colours: Colours,
     pub ascii: bool,
 }
 
-const GREY: Color = Color::Indexed(244);
-/// None of them is green, orange or red, which tell of health.
-const SERIES: [u8; 6] = [33, 134, 37, 99, 67, 169];
+/// What the terminal can show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Colours {
+    None,
+    /// The 256 of xterm.
+    Indexed,
+    All,
+}
+
+const GREY: Color = Color::from_u32(0x81_88_93);
+const BLUE: Color = Color::from_u32(0x4a_8f_e7);
+const GREEN: Color = Color::from_u32(0x36_a2_68);
+const AMBER: Color = Color::from_u32(0xc4_82_18);
+const RED: Color = Color::from_u32(0xe8_56_5c);
+const VIOLET: Color = Color::from_u32(0xa2_78_e0);
+const TEAL: Color = Color::from_u32(0x1f_9f_ab);
+/// None of them is green, amber or red, which tell of health.
+const SERIES: [Color; 6] =
+    [BLUE, VIOLET, TEAL, Color::from_u32(0x78_80_f0), Color::from_u32(0x6a_8c_af), Color::from_u32(0xd0_68_b0)];
+/// The background of the row under the cursor.
+const CURSOR: Color = Color::from_u32(0x20_3a_64);
+const WHITE: Color = Color::from_u32(0xff_ff_ff);
+/// What frames and the foot of a chart fade to.
+const SLATE: Color = Color::from_u32(0x4a_50_5c);
+const DEEP: Color = Color::from_u32(0x1c_3c_5c);
+
+/// For the titles and frames of panels: those about changes, and those about pods.
+pub const CHANGES: Ink = Ink::Series(1);
+pub const PODS: Ink = Ink::Series(2);
+
+fn colour(ink: Ink) -> Option<Color> {
+    Some(match ink {
+        Ink::Plain | Ink::Strong => return None,
+        Ink::Faint => GREY,
+        Ink::Accent => BLUE,
+        Ink::Warn => AMBER,
+        Ink::Good => GREEN,
+        Ink::Bad => RED,
+        Ink::Series(place) => SERIES[usize::from(place) % SERIES.len()],
+    })
+}
 
 pub fn style(ink: Ink) -> Style {
-    match ink {
-        Ink::Plain => Style::new(),
-        Ink::Strong => Style::new().bold(),
-        Ink::Faint => Style::new().fg(GREY),
-        // A palette's own blue or red is often lost on black, and its yellow on white.
-        Ink::Accent => Style::new().fg(Color::Indexed(33)),
-        Ink::Warn => Style::new().fg(Color::Indexed(172)),
-        Ink::Good => Style::new().fg(Color::Green),
-        Ink::Bad => Style::new().fg(Color::Indexed(196)),
-        Ink::Series(place) => Style::new().fg(Color::Indexed(SERIES[usize::from(place) % SERIES.len()])),
-    }
+    let style = Style { fg: colour(ink), ..Style::new() };
+    if ink == Ink::Strong { style.bold() } else { style }
+}
+
+/// A frame is quieter than what it holds, unless it has the focus.
+pub fn frame(ink: Ink, focused: bool) -> Style {
+    Style::new().fg(mix(colour(ink).unwrap_or(BLUE), SLATE, if focused { 0.0 } else { 0.6 }))
+}
+
+fn mix(from: Color, to: Color, share: f32) -> Color {
+    let (Color::Rgb(a, b, c), Color::Rgb(x, y, z)) = (from, to) else { return to };
+    let part = |from: u8, to: u8| (f32::from(from) * (1.0 - share) + f32::from(to) * share).round() as u8;
+    Color::Rgb(part(a, x), part(b, y), part(c, z))
 }
 
 pub fn symbol(state: State) -> &'static str {
@@ -43,18 +83,60 @@ pub fn symbol(state: State) -> &'static str {
     }
 }
 
+/// Makes a bar of the row under the cursor. Its colours are lightened, so that they keep their meanings.
+pub fn select(buffer: &mut Buffer, row: Rect) {
+    for place in row.positions() {
+        if let Some(cell) = buffer.cell_mut(place).filter(|cell| !cell.modifier.contains(Modifier::REVERSED)) {
+            (cell.fg, cell.bg) = (mix(cell.fg, WHITE, 0.35), CURSOR);
+        }
+    }
+}
+
 /// Makes old data look old.
 pub fn dim(buffer: &mut Buffer, area: Rect) {
-    buffer.set_style(area, Style::new().fg(GREY).remove_modifier(Modifier::BOLD).add_modifier(Modifier::DIM));
+    let grey = Style::new().fg(GREY).bg(Color::Reset);
+    buffer.set_style(area, grey.remove_modifier(Modifier::BOLD).add_modifier(Modifier::DIM));
 }
 
 impl Theme {
+    /// Darkens each stack of a chart from its top down, so that the eye follows its upper edge.
+    pub fn shade_charts(self, buffer: &mut Buffer) {
+        if self.colours != Colours::All {
+            return;
+        }
+        for column in buffer.area.columns() {
+            let (mut above, mut light) = (None, 1.0);
+            for place in column.positions() {
+                let cell = &mut buffer[place];
+                let block = matches!(cell.symbol(), "▉" | "▋" | "▓").then_some(cell.fg);
+                light = if block.is_some() && block == above { light * 0.82 } else { 1.0 };
+                above = block;
+                if light < 1.0 {
+                    cell.fg = mix(cell.fg, DEEP, 0.85 * (1.0 - light));
+                }
+            }
+        }
+    }
+
     /// Takes a finished frame down to what the terminal, or its user, can do with.
     pub fn apply(self, buffer: &mut Buffer) {
+        // A frame has few colours, and the search for the nearest is slow.
+        let mut nearest = std::collections::HashMap::new();
+        let mut indexed = |colour| match colour {
+            Color::Rgb(r, g, b) => *nearest
+                .entry(colour)
+                .or_insert_with(|| Color::Indexed(anstyle_lossy::rgb_to_xterm((r, g, b).into()).0)),
+            other => other,
+        };
         for cell in &mut buffer.content {
-            if !self.colour {
-                cell.modifier.set(Modifier::DIM, cell.fg == GREY);
-                cell.fg = Color::Reset;
+            match self.colours {
+                Colours::None => {
+                    cell.modifier.set(Modifier::DIM, cell.fg == GREY);
+                    cell.modifier |= if cell.bg == CURSOR { Modifier::REVERSED } else { Modifier::empty() };
+                    (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+                }
+                Colours::Indexed => (cell.fg, cell.bg) = (indexed(cell.fg), indexed(cell.bg)),
+                Colours::All => {}
             }
             if cell.symbol().len() > 1 && (self.ascii || cell.symbol().contains(text::is_unsafe)) {
                 cell.set_char(cell.symbol().chars().next().map_or(' ', ascii));
@@ -67,10 +149,10 @@ fn ascii(symbol: char) -> char {
     match symbol {
         '─' | '┄' | '–' | '—' => '-',
         '│' | '┃' | '‖' | '┤' => '|',
-        '━' | '▓' => '=',
-        '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '✓' | '◐' => '+',
-        '█' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
-        '▉' => '%',
+        '━' | '▋' => '=',
+        '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '├' | '✓' | '◐' => '+',
+        '█' | '▉' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
+        '▓' => '%',
         '·' => '.',
         '░' => ':',
         '▫' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
@@ -83,5 +165,29 @@ fn ascii(symbol: char) -> char {
         '✗' | '×' => 'x',
         '◆' => '*',
         _ => '?',
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// As WCAG defines it.
+    fn contrast(a: Color, b: Color) -> f32 {
+        let luminance = |colour| {
+            let Color::Rgb(r, g, b) = colour else { panic!("{colour}") };
+            let linear = |part: u8| ((f32::from(part) / 255.0 + 0.055) / 1.055).powf(2.4);
+            0.2126 * linear(r) + 0.7152 * linear(g) + 0.0722 * linear(b) + 0.05
+        };
+        (luminance(a) / luminance(b)).max(luminance(b) / luminance(a))
+    }
+
+    #[test]
+    fn every_colour_reads_on_dark_on_light_and_under_the_cursor() {
+        for colour in [GREY, GREEN, AMBER, RED].into_iter().chain(SERIES) {
+            assert!(contrast(colour, Color::from_u32(0x1e_1e_1e)) >= 4.5, "{colour} on dark");
+            assert!(contrast(colour, WHITE) >= 3.0, "{colour} on light");
+            assert!(contrast(mix(colour, WHITE, 0.35), CURSOR) >= 4.5, "{colour} under the cursor");
+        }
     }
 }

@@ -10,7 +10,7 @@ use crate::rollout::kinds::Deadline;
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::tracker::Freshness;
-use crate::text::{age, span};
+use crate::text::{age, first_sentence, span};
 use crate::tui::state::board::Board;
 
 /// The columns that the changes keep, even where the revisions then give way.
@@ -93,7 +93,10 @@ pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
     let ink = |severity| {
         if severity == Severity::Waiting || rollout.state == State::Paused { Ink::Plain } else { Ink::Strong }
     };
-    sentences.extend(rollout.causes.first().map(|cause| line(ink(cause.severity), &cause.summary)));
+    sentences.extend(rollout.causes.first().map(|cause| {
+        let (first, _) = first_sentence(&cause.summary);
+        line(ink(cause.severity), first).and(Ink::Plain, &cause.summary[first.len()..])
+    }));
     if matches!(rollout.deadline, Deadline::Passed(_)) {
         sentences.push(line(Ink::Bad, NO_ROLLBACK));
     }

@@ -3,8 +3,8 @@
 //! ```text
 //!          8 ┤     ░░░░
 //!  at most 6 ┤┄┄▒▒▒▒▒▒▒▄▄▄┄┄┄┄┄
-//! at least 4 ┤█████▓▓▓▓▓▓▓▓▓▓▓▓
-//!          2 ┤█████████▓▓▓▓▓▓▓▓
+//! at least 4 ┤▉▉▉▉▉▋▋▋▋▋▋▋▋▋▋▋▋
+//!          2 ┤▉▉▉▉▉▉▉▉▉▋▋▋▋▋▋▋▋
 //!   14:00:00 └◆ release 14:02:31
 //! ```
 //!
@@ -21,6 +21,7 @@ pub use palette::{Layer, Palette};
 pub use window::Window;
 
 use crate::document::line::{Ink, Line, line};
+use crate::rollout::diagnosis::state::State;
 use crate::rollout::tracker::{Certainty, MarkKind, PodHistory, Sample};
 use crate::rollout::{Count, Time};
 
@@ -35,6 +36,8 @@ pub struct Chart<'a> {
     ceiling: Count,
     /// The most pods in the window, or the upper limit.
     top: Count,
+    /// For the pods that are not available.
+    unready: Ink,
 }
 
 /// A chart as text, and what its symbols mean.
@@ -90,7 +93,16 @@ impl<'a> Chart<'a> {
             ceiling += last.limits.ceiling();
             top += samples.iter().map(|sample| sample.total()).fold(last.limits.ceiling(), Count::max);
         }
-        Self { histories, palette, window, floor, ceiling, top: top.max(1) }
+        Self { histories, palette, window, floor, ceiling, top: top.max(1), unready: Layer::Starting.symbol().0 }
+    }
+
+    /// The pods that are not available get the colour that they have in the lists.
+    pub fn in_state(self, state: State) -> Self {
+        Self { unready: Ink::of_unready(state), ..self }
+    }
+
+    fn ink(&self, layer: Layer) -> Ink {
+        if layer == Layer::Starting { self.unready } else { layer.symbol().0 }
     }
 
     /// A row for each pod, and the axis.
@@ -118,7 +130,7 @@ impl<'a> Chart<'a> {
                 let cell = self.cell(column, row, scale);
                 layers.extend(cell.map(|(layer, _)| layer));
                 let empty = (Ink::Faint, if column.is_unseen { " " } else { limit });
-                let (ink, symbol) = cell.map_or(empty, |(layer, symbol)| (layer.symbol().0, symbol));
+                let (ink, symbol) = cell.map_or(empty, |(layer, symbol)| (self.ink(layer), symbol));
                 text = text.and_verbatim(ink, symbol);
             }
             lines.push(text);
@@ -128,10 +140,8 @@ impl<'a> Chart<'a> {
             lines.push(line(Ink::Faint, start).then(self.axis(&columns)));
         }
 
-        let entry = |layer: Layer| {
-            let (ink, symbol) = layer.symbol();
-            line(ink, symbol).and(Ink::Faint, format!(" {}", self.palette.name(layer)))
-        };
+        let entry =
+            |layer| line(self.ink(layer), layer.symbol().1).and(Ink::Faint, format!(" {}", self.palette.name(layer)));
         let mut legend: Vec<_> = layers.into_iter().map(entry).collect();
         if columns.iter().any(|column| column.is_reconstructed) {
             legend.push(line(Ink::Faint, "· reconstructed"));

@@ -1,0 +1,164 @@
+//! The panel under a list that explains one release or workload: each fact once, under a label.
+
+use std::borrow::Borrow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::document::line::{Ink, Line, line};
+use crate::rollout::diagnosis::causes::{Cause, Severity, UndoHelps};
+use crate::rollout::model::ObjectId;
+use crate::rollout::report::Rollout;
+use crate::rollout::report::list::{Harm, WorkloadRow};
+use crate::rollout::report::overview::Row;
+use crate::rollout::report::release::SharedCause;
+use crate::rollout::{Count, Report};
+use crate::text::{first_sentence, out_of, some_of};
+use crate::tui::state::evidence::Evidence;
+use crate::tui::state::list::List;
+
+/// The rows for the log of the failing member.
+const LOG: usize = 12;
+
+pub struct Why<'a> {
+    pub title: Line,
+    /// In the order in which they are read.
+    facts: Vec<(Rank, Line)>,
+    log: Option<&'a Evidence>,
+}
+
+/// Where room is short, the first of these are kept.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rank {
+    Cause,
+    Impact,
+    Undo,
+    RestOfCause,
+    Fix,
+    Evidence,
+}
+
+impl<'a> Why<'a> {
+    /// None for a release that has no trouble.
+    pub fn of_release(list: &'a List) -> Option<Self> {
+        let mut failing = failing(list);
+        let (first, release) = (failing.next()?, &list.release);
+        let members = release.members.iter().filter(|it| it.counts).map(|it| Row::of_workload(&it.row));
+        let names = some_of(first.members.iter().map(ObjectId::reference));
+        let summary = first.cause.summary.strip_prefix(&format!("{names}: ")).unwrap_or(&first.cause.summary);
+        let mut facts = sentences("Cause", summary);
+        facts.extend(first.context.iter().map(|context| (Rank::RestOfCause, labelled("", Ink::Plain, context))));
+        facts.extend(failing.map(|shared| (Rank::RestOfCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
+        facts.extend(impact(&Vec::from_iter(members)));
+        facts.extend(advice(&first.cause, list.evidence.has_log(), edit_to_undo(list)));
+        Some(Self {
+            title: line(Ink::Bad, "Why").and_verbatim(Ink::Plain, format!("  {names}")),
+            facts,
+            log: Some(&list.evidence),
+        })
+    }
+
+    /// `members` are those of a release's row. `list` is the release that the row is or belongs to, if it has been read.
+    pub fn of_row(row: &Row, members: &[Arc<Row>], list: Option<&'a List>) -> Self {
+        let is_release = list.is_some_and(|list| list.release.subject.name == row.name.as_str());
+        if let Some(why) = list.filter(|_| is_release).and_then(Self::of_release) {
+            return why;
+        }
+        let worst = members.first().filter(|member| member.needs_attention()).map_or(row, |member| member);
+        let is_its = |shared: &SharedCause| shared.members.iter().any(|id| id.reference() == worst.name);
+        let shared = list.and_then(|list| failing(list).enumerate().find(|(_, shared)| is_its(shared)));
+        // The log is that of the release's first cause.
+        let log = list.filter(|_| shared.is_some_and(|(place, _)| place == 0)).map(|list| &list.evidence);
+        let title = |ink, word| line(ink, word).and_verbatim(Ink::Plain, format!("  {}", worst.name));
+        let (title, mut facts) = match worst.state.troubled() {
+            true => (title(Ink::Bad, "Why"), sentences("Cause", &worst.headline)),
+            false if worst.warns => (title(Ink::Warn, "Why"), sentences("Seen", &worst.headline)),
+            false => {
+                let state = labelled("State", Ink::of(row.state), row.state.to_string());
+                (title(Ink::Accent, "Now"), vec![(Rank::Cause, state.and(Ink::Plain, format!("  {}", row.headline)))])
+            }
+        };
+        facts.extend(if members.is_empty() { impact(&[row]) } else { impact(members) });
+        if let Some(cause) = shared.map(|(_, shared)| &shared.cause).or(worst.why.as_deref()) {
+            let edited = log.and(list).and_then(edit_to_undo);
+            facts.extend(advice(cause, log.is_some_and(Evidence::has_log), edited));
+        }
+        Self { title, facts, log }
+    }
+
+    /// The facts, and the log in the room that they leave.
+    pub fn lines(&self, width: usize, height: usize) -> Vec<Line> {
+        let mut ranked: Vec<_> = self.facts.iter().enumerate().collect();
+        ranked.sort_by_key(|(_, (rank, _))| *rank);
+        let (mut shown, mut left) = (BTreeMap::new(), height);
+        for (place, (_, fact)) in ranked {
+            left -= shown.entry(place).or_insert(fact.wrap_to(width, left)).len();
+        }
+        let mut lines: Vec<_> = shown.into_values().flatten().collect();
+        let room = height.saturating_sub(lines.len()).min(LOG);
+        lines.extend(self.log.iter().flat_map(|log| log.lines(width, room)));
+        lines
+    }
+}
+
+fn failing(list: &List) -> impl Iterator<Item = &SharedCause> {
+    list.release.causes.iter().filter(|shared| shared.cause.severity > Severity::Waiting)
+}
+
+fn edit_to_undo(List { release, .. }: &List) -> Option<ObjectId> {
+    release.failing().next().and_then(Rollout::edit_to_undo).filter(|_| release.is_undone_by_members())
+}
+
+fn labelled(label: &str, ink: Ink, text: impl AsRef<str>) -> Line {
+    line(Ink::Faint, format!("{label:<8}")).hang().and(ink, text)
+}
+
+/// The first sentence of a cause says what is wrong, so it stands out.
+fn sentences(label: &str, summary: &str) -> Vec<(Rank, Line)> {
+    let (first, rest) = first_sentence(summary);
+    let rest = (!rest.is_empty()).then(|| (Rank::RestOfCause, labelled("", Ink::Plain, rest)));
+    [(Rank::Cause, labelled(label, Ink::Strong, first))].into_iter().chain(rest).collect()
+}
+
+/// The impact, for a workload's own Why pane.
+pub fn impact_of(report: &Report) -> Option<Line> {
+    impact(&[Row::of_workload(&WorkloadRow::of(report))]).map(|(_, line)| line)
+}
+
+/// What is left of these workloads. The one that does most harm is named, if there are several.
+fn impact(rows: &[impl Borrow<Row>]) -> Option<(Rank, Line)> {
+    let with_pods = || rows.iter().map(Borrow::borrow).filter_map(|row: &Row| Some((row, row.pods?)));
+    let (worst, [available, wanted]) = with_pods().min_by_key(|(row, _)| row.urgency)?;
+    let name = if rows.len() > 1 { format!(" of {}", worst.name) } else { String::new() };
+    let (ink, sentence) = match worst.harm {
+        Harm::Outage => (Ink::Bad, format!("Outage: no request reaches a pod{name}.")),
+        Harm::Short => (Ink::Warn, format!("Only {available} of {wanted} pods{name} are available.")),
+        Harm::None => {
+            let sum = |of: &dyn Fn(&Row, [Count; 2]) -> Count| with_pods().map(|(row, pods)| of(row, pods)).sum();
+            let (available, wanted): (Count, Count) = (sum(&|_, pods| pods[0]), sum(&|_, pods| pods[1]));
+            // Available pods may still answer with errors, so this says nothing of requests.
+            let (still, more) =
+                if worst.state.troubled() && available >= wanted { ("still ", "more ") } else { ("", "") };
+            let unready = match sum(&|row, _| row.unready) {
+                0 => String::new(),
+                pods => format!(", {pods} {more}not Ready"),
+            };
+            (Ink::Plain, format!("{}{unready}.", out_of(available, wanted, &format!("pods {still}available"))))
+        }
+    };
+    Some((Rank::Impact, labelled(if worst.state.troubled() { "Impact" } else { "Pods" }, ink, sentence)))
+}
+
+/// What to do about a cause, and its evidence. `u` stands for the command of an undo.
+fn advice(cause: &Cause, has_log: bool, edited: Option<ObjectId>) -> Vec<(Rank, Line)> {
+    let undo = match edited {
+        Some(id) => labelled("Undo", Ink::Good, format!("An undo of the edit of {id} would help.")),
+        None if cause.undo_helps == UndoHelps::Yes => labelled("Undo", Ink::Good, cause.outlook()),
+        None => labelled("Undo", Ink::Warn, cause.outlook()),
+    };
+    let command = cause.command.iter().map(ToString::to_string).filter(|it| !it.starts_with("rolltop undo "));
+    let command = command.map(|command| labelled("", Ink::Plain, "").and_verbatim(Ink::Accent, command));
+    let seen = cause.evidence.iter().filter(|text| !(has_log && text.starts_with("log: ")));
+    let seen = seen.enumerate().map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Plain, text));
+    let fix = [labelled("Fix", Ink::Plain, &cause.fix)].into_iter().chain(command).map(|line| (Rank::Fix, line));
+    [(Rank::Undo, undo)].into_iter().chain(fix).chain(seen.map(|line| (Rank::Evidence, line))).collect()
+}
