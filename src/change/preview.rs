@@ -50,21 +50,20 @@ pub fn fate(choice: &Choice, now: Time) -> [Line; 2] {
 
 /// A finding on a page.
 pub fn finding(finding: &Finding) -> Document {
-    let head = match finding.blocks(Reader::Person) {
-        true => line(Ink::Bad, "✗ ").hang().and(Ink::Bad, "Blocked: "),
-        false => line(Ink::Warn, "! ").hang(),
-    };
-    with_commands(head, finding)
+    match finding.blocks(Reader::Person) {
+        true => with_commands(line(Ink::Bad, "✗ ").hang().and(Ink::Bad, "Blocked: "), Ink::Plain, finding),
+        false => with_commands(line(Ink::Warn, "! ").hang(), Ink::Warn, finding),
+    }
 }
 
 /// A finding with its code, for a log in which somebody may search for that.
 pub fn coded_finding(finding: &Finding, reader: Reader) -> Document {
     let weight = if finding.blocks(reader) { "Blocker" } else { "Warning" };
-    with_commands(line(Ink::Plain, format!("{weight} ({}): ", finding.code)), finding)
+    with_commands(line(Ink::Plain, format!("{weight} ({}): ", finding.code)), Ink::Plain, finding)
 }
 
-fn with_commands(head: Line, finding: &Finding) -> Document {
-    let mut document = Document::from_iter([head.and(Ink::Plain, &finding.summary)]);
+fn with_commands(head: Line, ink: Ink, finding: &Finding) -> Document {
+    let mut document = Document::from_iter([head.and(ink, &finding.summary)]);
     for command in &finding.commands {
         document.command(command);
     }

@@ -50,7 +50,7 @@ fn bad_config_is_named_on_the_first_screen_and_a_member_is_undone_with_its_relea
     terminal.press(key::ENTER);
     terminal.wait_for_all(&["Members", "Why", "Revisions (2)"]);
     terminal.press(key::ENTER);
-    terminal.wait_for_all(&["2 Why", "DB_HOST: db → db-new", "u undo helm/shop"]);
+    terminal.wait_for_all(&["[2] Why", "DB_HOST: db → db-new", "u undo helm/shop"]);
     terminal.press(key::ENTER);
     terminal.wait_for("Pod ");
     for screen in ["Budgets", "Members", "Releases (1)"] {

@@ -140,7 +140,7 @@ impl Scene {
             terminal.wait_until(&format!("{mark} again"), |screen| screen.contains(mark) && is_framed(&terminal));
             terminal.press(key::ESC);
             // Or the next mark could be found on this page.
-            terminal.wait_for("4 Revisions");
+            terminal.wait_for("[4] Revisions");
         }
         assert!(terminal.title().contains("api") && terminal.clipboard().is_empty(), "{:?}", terminal.title());
         terminal.press("ic");

@@ -4,7 +4,7 @@ use crate::support::{Rolltop, Terminal, key, rolltop, until};
 
 fn demo() -> Terminal {
     let terminal = rolltop(["demo"]).terminal(80, 24);
-    terminal.wait_for("4 Revisions");
+    terminal.wait_for("[4] Revisions");
     assert!(!terminal.is_restored());
     terminal
 }
@@ -25,12 +25,12 @@ fn the_terminal_is_restored_after_quit_and_after_signals() {
 fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
     let script = r#"set -m; "$0" demo; echo "in the shell"; read -r _; fg; echo "ended with $?""#;
     let mut terminal = Rolltop::program("bash").args(["-c", script, env!("CARGO_BIN_EXE_rolltop")]).terminal(80, 24);
-    terminal.wait_for("4 Revisions");
+    terminal.wait_for("[4] Revisions");
     terminal.press(key::CTRL_Z);
     terminal.wait_for("in the shell");
     assert!(terminal.is_restored());
     terminal.press(key::ENTER);
-    terminal.wait_for("4 Revisions");
+    terminal.wait_for("[4] Revisions");
     terminal.press("q");
     terminal.wait_for("ended with 0");
     terminal.exits(0);
@@ -40,12 +40,12 @@ fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
 fn the_mouse_focuses_opens_and_scrolls() {
     let terminal = demo();
     terminal.press("1");
-    terminal.wait_for("┏ 1 Budgets");
+    terminal.wait_for("┏ [1] Budgets");
     // Nothing moves once the story waits for an undo.
     terminal.wait_for("Press u");
     let (column, row) = terminal.find("release 2.4.0").unwrap();
     terminal.click(column, row);
-    terminal.wait_for_all(&["┏ 4 Revisions", "▸▉ rev 3"]);
+    terminal.wait_for_all(&["┏ [4] Revisions", "▸▌ rev 3"]);
     terminal.click(column, row);
     terminal.wait_for_all(&["Revision 3", "ReplicaSet"]);
     terminal.wheel(10, 10, 1);
@@ -58,16 +58,16 @@ fn the_mouse_focuses_opens_and_scrolls() {
 fn resizing_shows_more_or_less() {
     let terminal = demo();
     terminal.resize(160, 50);
-    terminal.wait_for_all(&["5 Pods", "6 Events"]);
+    terminal.wait_for_all(&["[5] Pods", "[6] Events"]);
     terminal.resize(50, 12);
     terminal.press("4");
-    terminal.wait_until("one pane", |screen| screen.contains("4 Revisions") && !screen.contains("Budgets"));
+    terminal.wait_until("one pane", |screen| screen.contains("[4] Revisions") && !screen.contains("Budgets"));
 }
 
 #[test]
 fn no_color_and_ascii_reach_the_terminal() {
     let terminal = rolltop(["demo", "--ascii"]).env("NO_COLOR", "1").terminal(80, 24);
-    terminal.wait_for("4 Revisions");
+    terminal.wait_for("[4] Revisions");
     let raw = String::from_utf8(terminal.raw()).unwrap();
     assert!(raw.is_ascii() && !raw.contains("38;5;"));
 }

@@ -189,8 +189,12 @@ impl Tracker {
         let lives: Vec<_> = self.lives(first.at).collect();
         let turn = self.current_revision().and_then(|revision| self.journal.turn_of(revision));
         let released = turn.filter(|turn| !turn.completed || first.terminating > 0).and_then(|turn| turn.began);
-        let unsettled = lives.iter().map(Life::latest).filter(|(stage, _)| *stage != LifeStage::Available);
-        let unsettled = unsettled.filter(|(stage, _)| *stage < LifeStage::Gone).map(|(_, since)| since);
+        let released = released.filter(|began| *began < first.at);
+        let unsettled = lives.iter().filter_map(|life| match life.latest() {
+            (LifeStage::Available | LifeStage::Gone | LifeStage::Killed, _) => None,
+            (stage, _) if stage < LifeStage::Available => Some(life.created()),
+            (_, since) => Some(since),
+        });
         let Some(start) = released.or(unsettled.min()).filter(|start| *start < first.at) else { return };
         if released.is_some() && self.pod_history.marks.is_empty() {
             self.pod_history.mark(start, MarkKind::Release);

@@ -4,13 +4,13 @@
 //!  prod-eu › shop › deploy/api               ● live     header
 //!  ✗ STUCK 10s  api:2.4.0 → 2.5.0                       verdict: the headline,
 //!  3 new pods fit on no node.                           and the reasons
-//! ╭ 1 Budgets ───────────╮╭ 2 Pending ─────────────╮
+//! ╭ [1] Budgets ─────────╮╭ [2] Pending ───────────╮
 //! │ gauges, revisions,   │╰────────────────────────╯
-//! │ pods over time       │╭ 3 Terminating ─────────╮
+//! │ pods over time       │╭ [3] Terminating ───────╮
 //! ╰──────────────────────╯╰────────────────────────╯
-//! ╭ 4 Revisions ───────────────────────────────────╮
+//! ╭ [4] Revisions ─────────────────────────────────╮
 //! ╰────────────────────────────────────────────────╯
-//! ╭ 5 Pods ──────────────╮╭ 6 Events ──────────────╮    on a large terminal
+//! ╭ [5] Pods ────────────╮╭ [6] Events ────────────╮    on a large terminal
 //! ╰──────────────────────╯╰────────────────────────╯
 //!  u undo  enter details  ? help                        footer
 //! ```
@@ -32,6 +32,7 @@ use crate::tui::state::drawn::DrawnList;
 /// Below this, only the focused pane is shown.
 const FOUR_PANES: Size = Size::new(70, 13);
 const FRAME: usize = 2;
+const IN_TROUBLE: [Pane; 5] = [Pane::Budgets, Pane::Pending, Pane::Revisions, Pane::Pods, Pane::Events];
 
 /// Whether a terminal has room for the pod table and the events beside the four panes.
 pub fn has_extras(terminal: Size) -> bool {
@@ -73,7 +74,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
     let calm = is_at_rest && rollout.pending.is_empty() && rollout.terminating.is_empty();
     let wants = |pane, area| {
         let (view, shows_evidence) = (view(area), pane == Pane::Pending && board.shows_trouble());
-        let evidence = if shows_evidence { board.evidence.lines(view.width, view.height).len() } else { 0 };
+        let evidence = if shows_evidence { board.evidence.lines(view.width, view.height).len().max(1) } else { 0 };
         (rows_of(pane, view).height(view.height) + evidence).max(1) + FRAME
     };
     let places = match app.lone_pane(extras).or(cramped.then_some(board.focus)) {
@@ -90,7 +91,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
             Pane::Revisions => theme::CHANGES,
             Pane::Pods | Pane::Events => theme::PODS,
         };
-        let title = line(ink, format!("{} {}", pane as usize + 1, title(pane, board, rollout))).and(Ink::Warn, filter);
+        let title =
+            line(ink, format!("[{}] {}", pane as usize + 1, title(pane, board, rollout))).and(Ink::Warn, filter);
         panel(buffer, area, title, focused);
         let first = app.drawn.list(Some(pane)).map_or(0, DrawnList::first);
         let marked = focused || (pane == Pane::Revisions && board.chosen_revision().is_some());
@@ -168,15 +170,21 @@ fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> u
     let side_by_side = |left: u16, area: Rect| Layout::horizontal([Length(left), Fill(1)]).areas::<2>(area);
     if extras && area.width >= 120 {
         let split = (area.width * 45 / 100).max(66);
-        let top = [Pane::Budgets, Pane::Pending].into_iter().zip(side_by_side(split, area));
-        let top = top.map(|(pane, area)| wants(pane, area)).max().unwrap_or(0).min(height / 2).max(12);
+        let [left, right] = side_by_side(split, area);
+        let (budgets, evidence, pods) =
+            (wants(Pane::Budgets, left), wants(Pane::Pending, right), wants(Pane::Pods, right));
+        // A few pods fit under the evidence, which leaves no pane half empty.
+        if evidence + pods <= height * 3 / 5 {
+            let top = budgets.max(evidence + pods).min(height * 3 / 5);
+            let [upper, revisions, events] = Layout::vertical([length(top), length(timeline), Fill(1)]).areas(area);
+            let [budgets, right] = side_by_side(split, upper);
+            let [pending, pods] = Layout::vertical([Fill(1), length(pods)]).areas(right);
+            return IN_TROUBLE.into_iter().zip([budgets, pending, revisions, pods, events]).collect();
+        }
+        let top = budgets.max(evidence).min(height / 2).max(12);
         let [upper, revisions, lower] = Layout::vertical([length(top), length(timeline), Fill(1)]).areas(area);
         let ([budgets, pending], [pods, events]) = (side_by_side(split, upper), side_by_side(split, lower));
-        let areas = [budgets, pending, revisions, pods, events];
-        return [Pane::Budgets, Pane::Pending, Pane::Revisions, Pane::Pods, Pane::Events]
-            .into_iter()
-            .zip(areas)
-            .collect();
+        return IN_TROUBLE.into_iter().zip([budgets, pending, revisions, pods, events]).collect();
     }
     let evidence = wants(Pane::Pending, area).min((height - timeline).saturating_sub(7).max((height - timeline) / 2));
     let middle = (height - timeline - evidence).min(if extras { 14 } else { usize::MAX });

@@ -1,5 +1,7 @@
 //! The first screen: the releases by harm, the one under the cursor explained, and what has changed.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
@@ -7,13 +9,13 @@ use ratatui::layout::{Layout, Rect};
 use super::canvas::{Row as Drawn, Rows, length, padded, panel, put};
 use super::release_panels::{self, FRAME};
 use super::why::Why;
-use super::{release, theme};
+use super::{release, theme, verdict};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::Count;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::overview::{Entry, Row, Screen};
 use crate::rollout::tracker::Health;
-use crate::text::{age, first_sentence};
+use crate::text::{age, first_sentence, out_of, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
@@ -21,8 +23,12 @@ use crate::tui::state::overview::Overview;
 /// These count their frames. The taller is for a screen with no release, which has no chart or pods to show.
 const SMALLEST_DETAILS: usize = 6;
 const TALLEST_WHY: usize = 12;
+/// It is taller only where nothing else wants the room.
+const TALLEST_TIMELINE: usize = 10;
 /// The columns that a cause's code needs. The dots give way to it.
 const LEAST_DETAIL: usize = 22;
+const ROOM_FOR_HEADLINE: u16 = 34;
+const METER: Count = 24;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> Vec<DrawnList> {
     let (width, report) = (usize::from(area.width).saturating_sub(4), &overview.report);
@@ -36,12 +42,17 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
         trouble.iter().flat_map(|why| line(Ink::Warn, "Trying again. ").and(Ink::Plain, why).wrap_to(width, 3)),
     );
     warnings.extend(report.not_checked.iter().flat_map(|it| line(Ink::Warn, it).wrap_to(width, 2)));
+    warnings.extend((area.height >= ROOM_FOR_HEADLINE && trouble.is_none()).then(|| headline(overview, width + 2)));
     let [above, area] = Layout::vertical([length(warnings.len()), Fill(1)]).areas(area);
     put(buffer, padded(above), warnings);
 
     let (height, releases, changes) = (usize::from(area.height), releases(overview, width), changes(overview, width));
     let has_timeline = report.timeline.is_some() && height >= 12;
-    let timeline = if has_timeline { (changes.height(height) + FRAME).clamp(FRAME + 2, height / 3) } else { 0 };
+    let timeline = if has_timeline {
+        (changes.height(height) + FRAME).clamp(FRAME + 2, (height / 3).min(TALLEST_TIMELINE))
+    } else {
+        0
+    };
     // Trouble keeps room for its cause, however long the lists are. The room does not follow the cursor, so nothing jumps.
     let has_trouble = overview.rows.iter().any(|(row, _)| row.needs_attention());
     let kept = if has_trouble && height >= 16 { (height / 4).max(SMALLEST_DETAILS) } else { 0 };
@@ -86,6 +97,30 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     drawn
 }
 
+/// The worst release if it is in trouble, and a gauge of all the pods.
+fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
+    let rows = || report.groups.iter().map(|group| &group.row);
+    let Some(worst) = rows().next() else { return Line::default() };
+    let left = match worst.state.troubled() {
+        true => verdict::badge(worst.state, &worst.state.to_string().to_uppercase(), worst.harm)
+            .and(Ink::Bad, worst.since.map(|since| format!(" {}", span(report.now - since))).unwrap_or_default())
+            .and_verbatim(Ink::Strong, format!("  {}  ", worst.name))
+            .then(line(Ink::Plain, first_sentence(&worst.headline).0).with_new_values()),
+        false => {
+            let states = rows().fold(BTreeMap::<State, usize>::new(), |mut states, row| {
+                *states.entry(row.state).or_default() += 1;
+                states
+            });
+            let told = |(state, count)| line(Ink::of(state), format!(" {} {count} {state} ", theme::symbol(state)));
+            states.into_iter().map(told).fold(Line::default(), Line::then)
+        }
+    };
+    let [available, wanted] = rows().filter_map(|row| row.pods).fold([0, 0], |[a, b], [c, d]| [a + c, b + d]);
+    let dots = release::dots([available, wanted], rows().map(|row| row.unready).sum(), worst.state, METER);
+    let right = dots.and(Ink::Faint, format!("  {}", out_of(available, wanted, "pods available")));
+    if width > 2 * right.width() { left.spread(right, width) } else { left }
+}
+
 fn releases(overview: &Overview, width: usize) -> Rows<'_> {
     let Overview { report, rows, namespace, .. } = overview;
     let remark = match &report.health {
@@ -108,7 +143,7 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
     let widest = |cell: &dyn Fn(&Row, bool) -> usize| rows.iter().map(|(row, it)| cell(row, *it)).max().unwrap_or(0);
     let places = |row: &Row| if namespace.is_some() { 0 } else { row.namespace.len() + 1 };
     let names = widest(&|row, is_member| if is_member { 2 } else { places(row) } + row.name.len());
-    let states = rows.iter().map(|(row, _)| row.state).collect::<std::collections::BTreeSet<_>>();
+    let states = rows.iter().map(|(row, _)| row.state).collect::<BTreeSet<_>>();
     let mut widths = [
         names.clamp(4, (width * 2 / 5).max(4)) + 1,
         states.iter().map(|state| state.to_string().len()).fold("OUTAGE".len(), usize::max) + 2,
@@ -129,7 +164,7 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
             // The sentence is in the panel below, so here it stands only where enough of it fits.
             Some(code) => match Ink::of(row.state).verbatim(code) {
                 code if code.width() + LEAST_DETAIL <= room => {
-                    code.and(Ink::Plain, format!("  {}", first_sentence(&row.headline).0))
+                    code.and(Ink::Faint, format!("  {}", first_sentence(&row.headline).0))
                 }
                 code => code,
             },

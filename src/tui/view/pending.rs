@@ -2,6 +2,7 @@
 
 use super::board::View;
 use super::canvas::Rows;
+use super::why::labelled;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity};
 use crate::rollout::diagnosis::pending::{Group, Stage};
@@ -27,9 +28,10 @@ pub fn is_past_pending(board: &Board, rollout: &Rollout) -> bool {
 pub fn rows(view: View) -> Rows {
     let View { rollout, width, .. } = view;
     if let Some(cause) = rollout.causes.first().filter(|_| is_about_the_cause(view.board, rollout)) {
-        let quoted = cause.evidence.iter().map(|text| line(Ink::Faint, "│ ").hang().and(Ink::Plain, text));
+        let quoted = cause.evidence.iter().enumerate();
+        let quoted = quoted.map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Plain, text));
         let mut rows = Rows::new(0, |_| Vec::<Line>::new());
-        let advice = fix(cause, width, 3);
+        let advice = fix(view.board, cause, width, 3);
         rows.foot =
             quoted.flat_map(|text| text.wrap_to(width, 2)).take(view.height.saturating_sub(advice.len())).collect();
         rows.foot.extend(advice);
@@ -38,8 +40,11 @@ pub fn rows(view: View) -> Rows {
     if rollout.pending.is_empty() {
         let none = if rollout.current().is_some() { "No pod is waiting." } else { "No new pod exists yet." };
         let mut rows = Rows::remark(none, width);
-        rows.foot =
-            rollout.causes.first().map(|cause| fix(cause, width, view.height.saturating_sub(1))).unwrap_or_default();
+        rows.foot = rollout
+            .causes
+            .first()
+            .map(|cause| fix(view.board, cause, width, view.height.saturating_sub(1)))
+            .unwrap_or_default();
         return rows;
     }
     view.rows(Pane::Pending, move |_, item| match item {
@@ -78,11 +83,15 @@ fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Lin
         told if group.details.is_empty() => usize::from(height >= told * 6 + bare * 2),
         told => (height.saturating_sub(bare) / told.clamp(1, 3)).max(2) - 1,
     };
-    let details = || group.details.iter().map(|detail| line(Ink::Plain, "  ").hang().and(Ink::Plain, detail));
+    let detail = |(at, detail)| match board.shows_trouble() {
+        true => labelled(if at == 0 { "Seen" } else { "" }, Ink::Plain, detail),
+        false => line(Ink::Plain, "  ").hang().and(Ink::Plain, detail),
+    };
+    let details = || group.details.iter().enumerate().map(detail);
     let essential = details().map(|detail| detail.wrap_to(width, 2).len()).sum::<usize>().min(share);
     let unused = share.saturating_sub(details().map(|detail| detail.wrap(width).len()).sum());
     let advice =
-        cause.map(|cause| fix(cause, width, (share / 2).max(unused).min(share - essential))).unwrap_or_default();
+        cause.map(|cause| fix(board, cause, width, (share / 2).max(unused).min(share - essential))).unwrap_or_default();
     let room = share - advice.len();
     let each = if essential < share { 2 } else { 1 }.max(room.div_ceil(group.details.len().max(1)));
     lines.extend(details().flat_map(|detail| detail.wrap_to(width, each)).take(room));
@@ -94,6 +103,7 @@ fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Lin
     lines
 }
 
-fn fix(cause: &Cause, width: usize, most: usize) -> Vec<Line> {
-    line(Ink::Accent, "→ ").hang().and(Ink::Plain, &cause.fix).wrap_to(width, most)
+fn fix(board: &Board, cause: &Cause, width: usize, most: usize) -> Vec<Line> {
+    let start = if board.shows_trouble() { labelled("Fix", Ink::Plain, "") } else { line(Ink::Accent, "→ ").hang() };
+    start.and(Ink::Plain, &cause.fix).wrap_to(width, most)
 }

@@ -38,15 +38,16 @@ pub fn table(view: View) -> Rows {
         .unwrap_or(0);
     let (names, is_narrow) = (longest.min(width.saturating_sub(48)).max(6), width < 48);
     let cells = move |name: Line, ink: Ink, [revision, ready, status, restarts, age, node]: [&str; 6]| {
+        let aside = if ink == Ink::Strong { ink } else { Ink::Faint };
         let mut cells = vec![
             // The end of a name tells pods apart.
             name.clip_start(names),
-            line(Ink::Faint, format!("{revision:>3}")),
+            line(aside, format!("{revision:>3}")),
             line(ink, ready),
             line(status_ink(ink), status),
             line(ink, format!("{restarts:>3}")),
-            line(Ink::Faint, format!("{age:>4}")),
-            line(Ink::Faint, node),
+            line(aside, format!("{age:>4}")),
+            line(aside, node),
         ];
         if is_narrow {
             cells.remove(2);
@@ -73,7 +74,7 @@ pub fn table(view: View) -> Rows {
     if is_narrow {
         rows.columns = vec![length(names), Length(3), Fill(1), Length(3)];
     }
-    rows.head.push(cells(line(Ink::Faint, "POD"), Ink::Faint, ["REV", "READY", "STATUS", "RST", "AGE", "NODE"]));
+    rows.head.push(cells(line(Ink::Strong, "POD"), Ink::Strong, ["REV", "READY", "STATUS", "RST", "AGE", "NODE"]));
     rows
 }
 
@@ -82,9 +83,8 @@ pub fn events(view: View) -> Rows {
         return Rows::remark("No recent events. Press e for all that the cluster has.", view.width);
     }
     view.rows(Pane::Events, move |_, item| match item {
-        Item::Event(event) => {
-            event_line(event, view.rollout.now).wrap_to(view.width, if event.warning { 2 } else { 1 })
-        }
+        Item::Event(event) => event_line(event, view.rollout.now, if view.width > 100 { 34 } else { 0 })
+            .wrap_to(view.width, if event.warning { 2 } else { 1 }),
         _ => Vec::new(),
     })
 }

@@ -2,7 +2,7 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Rect, Size};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
 use super::release_panels::{self, FRAME, SMALLEST_PANEL};
@@ -23,7 +23,7 @@ use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
 
-/// With more pods than this, a dot stands for a share of them.
+/// The most dots in a row.
 pub const DOTS: Count = 10;
 const ROOM_FOR_WHY: usize = 18;
 
@@ -38,7 +38,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnLis
 
     // The members give up their last rows, which are the healthy ones, before the other panels go.
     let rest = height.saturating_sub(top.len());
-    let has_revisions = rest >= 16 && !list.revisions.is_empty();
+    let under_members = Size::new(area.width, rest.saturating_sub(rows.height(height) + FRAME) as u16);
+    let has_revisions = rest >= 16 && !list.revisions.is_empty() && !release_panels::holds_all(under_members);
     let revisions = if has_revisions { list.revisions.len().min((rest / 6).max(2)) + FRAME } else { 0 };
     let kept = if why.is_some() { (rest - revisions) / 2 } else { 0 }.clamp(SMALLEST_PANEL + 1, SMALLEST_PANEL * 2);
     let least = if why.is_some() { 0 } else { rest / 2 };
@@ -111,7 +112,9 @@ pub fn dots([available, wanted]: [Count; 2], unready: Count, state: State, most:
     // Rounded down, so that one missing pod shows.
     let filled = (available * all / wanted.max(1)).max((available > 0 && all > 0).into());
     let repeat = |dot: &str, times: i64| dot.repeat(times.try_into().unwrap_or_default());
-    line(Ink::Good, repeat("●", filled)).and(Ink::of_unready(state), repeat("○", all - filled))
+    // A dot is one pod. Where they do not fit, a bar shows the share.
+    let [up, down] = if wanted > most { ["━", "┄"] } else { ["●", "○"] };
+    line(Ink::Good, repeat(up, filled)).and(Ink::of_unready(state), repeat(down, all - filled))
 }
 
 /// An outage stands out from a rollout that is stuck at full strength. `label` says more than the state.
@@ -177,7 +180,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         };
         let last = match row.cause {
             Some(code) if row.state.troubled() => Ink::Bad.verbatim(code).and(
-                Ink::Plain,
+                Ink::Faint,
                 if width > 110 { format!("  {}", first_sentence(&row.headline).0) } else { String::new() },
             ),
             _ => line(

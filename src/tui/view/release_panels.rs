@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Rect, Size};
 
 use super::canvas::{corner, length, padded, panel, put};
 use super::why::Why;
@@ -27,13 +27,19 @@ const WIDE: usize = 110;
 pub const FRAME: usize = 2;
 /// This counts its frame.
 pub const SMALLEST_PANEL: usize = 5;
-const TALLEST_CHART: usize = 20;
+const TALLEST_CHART: usize = 11;
 
 enum Panel<'a> {
     Why(Why<'a>),
     Changes,
     Chart(Chart<'a>),
     Pods,
+    Revisions,
+}
+
+/// Whether so much room holds every panel, the revisions too.
+pub fn holds_all(room: Size) -> bool {
+    usize::from(room.width) >= WIDE && room.height >= 30
 }
 
 /// Why it is in trouble, the chart, what changed and the pods, as far as they have room and something to say.
@@ -45,7 +51,20 @@ pub fn details(buffer: &mut Buffer, area: Rect, list: &List, why: Option<Why>) {
     let has_changes = release.record.as_ref().map_or(!release.changes().is_empty(), |record| record.from.is_some());
     let changes = has_changes.then_some(Panel::Changes);
     let pods = release.rollouts().any(|(_, rollout)| rollout.pods().next().is_some()).then_some(Panel::Pods);
-    if usize::from(area.width) >= WIDE && chart.is_some() && (why.is_some() || changes.is_some()) {
+    if holds_all(area.as_size()) {
+        // The chart gets the whole width, between what is so now and what came before.
+        let revisions = (!list.revisions.is_empty()).then_some(Panel::Revisions);
+        let drawn =
+            if let Some(Panel::Chart(chart)) = &chart { chart.draw(0, TALLEST_CHART).lines.len() + FRAME } else { 0 };
+        let bands =
+            [[why, pods], [chart, None], [changes, revisions]].map(|band| Vec::from_iter(band.into_iter().flatten()));
+        let share = |band: &Vec<_>, share| if band.is_empty() { length(0) } else { Fill(share) };
+        let places = Layout::vertical([share(&bands[0], 4), length(drawn), share(&bands[2], 3)]).split(area);
+        for (band, area) in bands.into_iter().zip(places.iter()) {
+            let places = Layout::horizontal(band.iter().map(|_| Fill(1))).split(*area);
+            band.into_iter().zip(places.iter()).for_each(|(one, area)| column(buffer, *area, list, [Some(one)]));
+        }
+    } else if usize::from(area.width) >= WIDE && chart.is_some() && (why.is_some() || changes.is_some()) {
         let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
         column(buffer, left, list, [why, changes]);
         column(buffer, right, list, [chart, pods]);
@@ -64,21 +83,22 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
             Panel::Why(why) => (why.title.clone(), why.lines(width, room)),
             Panel::Changes => {
                 let changes = pages::release::changes(&list.release);
-                (
-                    line(theme::CHANGES, "What changed"),
-                    changes.iter().take(room).flat_map(|it| it.wrap(width)).collect(),
-                )
+                let lines: Vec<_> = changes.iter().take(room + 1).flat_map(|it| it.wrap(width)).collect();
+                legend = (lines.len() > room).then(|| line(Ink::Faint, "d shows all"));
+                (line(theme::CHANGES, "What changed"), lines)
             }
             Panel::Chart(chart) => {
-                let rest = if panels.peek().is_some() { height / 2 } else { 0 };
+                let rest = if panels.peek().is_some() { SMALLEST_PANEL + 1 } else { 0 };
                 let drawing =
-                    chart.draw(width, (room - rest.min(room)).max(SMALLEST_PANEL).min(room).min(TALLEST_CHART));
+                    chart.draw(width, room.saturating_sub(rest).clamp(SMALLEST_PANEL, TALLEST_CHART).min(room));
                 legend = drawing.legend_within(width);
                 (line(theme::PODS, "Pods over time"), drawing.lines)
             }
+            Panel::Revisions => return revisions(buffer, area, list),
             Panel::Pods => {
                 let revisions = list.release.rollouts().flat_map(|(_, rollout)| &rollout.revisions);
                 let count: usize = revisions.map(|revision| revision.pods.len()).sum();
+                legend = (count >= room).then(|| line(Ink::Faint, format!("{} more", count + 1 - room)));
                 (line(theme::PODS, format!("Pods ({count})")), pods(&list.release, room, width))
             }
         };
@@ -111,7 +131,8 @@ fn pods(release: &ReleaseReport, most: usize, width: usize) -> Vec<Line> {
         ]
     };
     let rows = those(false).chain(those(true)).take(most).map(row);
-    Document::default().table(&["  POD", "REV", "STATUS", "RST", "AGE", "NODE"], rows).page()
+    let head = ["  POD", "REV", "STATUS", "RST", "AGE", "NODE"].map(|title| line(Ink::Strong, title));
+    Document::default().table(&[], [head].into_iter().chain(rows)).page()
 }
 
 pub fn revisions(buffer: &mut Buffer, area: Rect, list: &List) {

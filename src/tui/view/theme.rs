@@ -61,9 +61,9 @@ pub fn style(ink: Ink) -> Style {
     if ink == Ink::Strong { style.bold() } else { style }
 }
 
-/// A frame is quieter than what it holds, unless it has the focus.
+/// A frame is quieter than what it holds, except the one that has the focus.
 pub fn frame(ink: Ink, focused: bool) -> Style {
-    Style::new().fg(mix(colour(ink).unwrap_or(BLUE), SLATE, if focused { 0.0 } else { 0.6 }))
+    Style::new().fg(if focused { BLUE } else { mix(colour(ink).unwrap_or(BLUE), SLATE, 0.6) })
 }
 
 fn mix(from: Color, to: Color, share: f32) -> Color {
@@ -108,7 +108,7 @@ impl Theme {
             let (mut above, mut light) = (None, 1.0);
             for place in column.positions() {
                 let cell = &mut buffer[place];
-                let block = matches!(cell.symbol(), "▉" | "▋" | "▓").then_some(cell.fg);
+                let block = matches!(cell.symbol(), "▌" | "▊" | "▓").then_some(cell.fg);
                 light = if block.is_some() && block == above { light * 0.82 } else { 1.0 };
                 above = block;
                 if light < 1.0 {
@@ -149,14 +149,14 @@ fn ascii(symbol: char) -> char {
     match symbol {
         '─' | '┄' | '–' | '—' => '-',
         '│' | '┃' | '‖' | '┤' => '|',
-        '━' | '▋' => '=',
+        '━' | '▊' => '=',
         '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '├' | '✓' | '◐' => '+',
-        '█' | '▉' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
+        '█' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
         '▓' => '%',
         '·' => '.',
-        '░' => ':',
-        '▫' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
-        '○' | '▒' => 'o',
+        '┊' => ':',
+        '▫' | '▖' | '╻' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
+        '○' | '╏' => 'o',
         '◌' | '…' => '~',
         '→' | '›' | '▸' | '►' => '>',
         '←' => '<',

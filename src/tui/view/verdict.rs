@@ -100,7 +100,7 @@ pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
     if matches!(rollout.deadline, Deadline::Passed(_)) {
         sentences.push(line(Ink::Bad, NO_ROLLBACK));
     }
-    sentences.push(line(Ink::Plain, &rollout.waiting_for));
+    sentences.push(line(if rollout.state.troubled() { Ink::Faint } else { Ink::Plain }, &rollout.waiting_for));
     sentences
         .extend(rollout.causes.iter().skip(1).map(|cause| line(Ink::Warn, "also: ").and(Ink::Plain, &cause.summary)));
     sentences.extend(notes(false).map(crate::document::release::note));

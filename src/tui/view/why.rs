@@ -108,7 +108,7 @@ fn edit_to_undo(List { release, .. }: &List) -> Option<ObjectId> {
     release.failing().next().and_then(Rollout::edit_to_undo).filter(|_| release.is_undone_by_members())
 }
 
-fn labelled(label: &str, ink: Ink, text: impl AsRef<str>) -> Line {
+pub fn labelled(label: &str, ink: Ink, text: impl AsRef<str>) -> Line {
     line(Ink::Faint, format!("{label:<8}")).hang().and(ink, text)
 }
 

@@ -64,7 +64,7 @@ fn planted_secrets_are_in_no_recording_or_export() {
     let mut dashboard = program.terminal(200, 120);
     dashboard.wait_for("recording");
     ns.kubectl(&["scale", "deploy/api-neighbour", "--replicas=1"]);
-    dashboard.wait_for("1 Budgets");
+    dashboard.wait_for("[1] Budgets");
     dashboard.press("e");
     // What follows would prove nothing if the secrets had never reached rolltop.
     dashboard.wait_for_all(&["PLANTED-in-a-configmap", "/ok?<masked>", "PLANTED-in-a-program", "PostStart"]);

@@ -153,7 +153,7 @@ fn a_cast_keeps_the_screens_the_pages_and_the_preview_that_were_opened() {
     let mut terminal = demo.terminal(80, 24);
     terminal.wait_for_all(&["Members (3)", "STUCK", "Press u"]);
     let story =
-        [(key::ENTER, "1 Budgets"), ("t", "Each pod's life"), (key::ESC, "1 Budgets"), (key::ESC, "Members (3)")];
+        [(key::ENTER, "[1] Budgets"), ("t", "Each pod's life"), (key::ESC, "[1] Budgets"), (key::ESC, "Members (3)")];
     let story = story.into_iter().chain([("u", "Enter: undo deploy/api"), (key::ENTER, "Recovered")]);
     for (keys, shown) in story.clone() {
         terminal.press(keys);
@@ -203,7 +203,7 @@ fn a_cast_shows_the_dashboard_and_shortens_idle_stretches() {
     let cast = export(demo.home().join("run.jsonl"), "cast").exits(0).json_lines();
     assert_eq!((&cast[0]["version"], &cast[0]["width"]), (&json!(2), &json!(80)));
     let (screens, gaps) = play(&cast);
-    assert!(screens.iter().any(|screen| screen.contains("FAILED") && screen.contains("4 Revisions")));
+    assert!(screens.iter().any(|screen| screen.contains("FAILED") && screen.contains("[4] Revisions")));
     assert!(screens.iter().skip(1).all(|screen| screen.contains("(simulated)")));
     assert!(gaps.iter().all(|gap| (0.0..=3.001).contains(gap)), "{gaps:?}");
 

@@ -107,7 +107,7 @@ fn a_killed_recording_opens_and_says_so_and_a_terminated_one_is_whole() {
 
 #[test]
 fn a_hang_up_ends_a_recording_cleanly() {
-    for (format, shown) in [(&[][..], "1 Budgets"), (&["-o", "json"], "schema")] {
+    for (format, shown) in [(&[][..], "[1] Budgets"), (&["-o", "json"], "schema")] {
         let program = rolltop(["demo", "deadline", "--speed", "0.1", "--record", "run.jsonl.gz"]).args(format);
         let mut terminal = program.terminal(200, 50);
         terminal.wait_for(shown);

@@ -5,7 +5,7 @@ use crate::support::{Terminal, key, rolltop};
 
 fn stopped() -> Terminal {
     let terminal = rolltop(["replay", SAMPLE, "--stopped"]).terminal(80, 24);
-    terminal.wait_for_all(&["replay", "COMPLETE", "stopped 1×", " 0s / ", "4 Revisions"]);
+    terminal.wait_for_all(&["replay", "COMPLETE", "stopped 1×", " 0s / ", "[4] Revisions"]);
     terminal
 }
 
@@ -60,7 +60,7 @@ fn a_replay_cannot_write_and_needs_a_terminal() {
 fn a_cut_recording_says_so_on_screen() {
     let (program, whole) = (rolltop(["replay", "cut.jsonl"]), text(SAMPLE));
     std::fs::write(program.home().join("cut.jsonl"), &whole.as_bytes()[..whole.len() / 2]).unwrap();
-    program.terminal(80, 24).wait_for_all(&["4 Revisions", "ends at its last whole entry"]);
+    program.terminal(80, 24).wait_for_all(&["[4] Revisions", "ends at its last whole entry"]);
 }
 
 #[test]

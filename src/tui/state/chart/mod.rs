@@ -1,10 +1,10 @@
 //! Pods over time, stacked by revision, between the strategy's two limits.
 //!
 //! ```text
-//!          8 ┤     ░░░░
-//!  at most 6 ┤┄┄▒▒▒▒▒▒▒▄▄▄┄┄┄┄┄
-//! at least 4 ┤▉▉▉▉▉▋▋▋▋▋▋▋▋▋▋▋▋
-//!          2 ┤▉▉▉▉▉▉▉▉▉▋▋▋▋▋▋▋▋
+//!          8 ┤     ┊┊┊┊
+//!  at most 6 ┤┄┄╏╏╏╏╏╏╏▄▄▄┄┄┄┄┄
+//! at least 4 ┤▌▌▌▌▌▊▊▊▊▊▊▊▊▊▊▊▊
+//!          2 ┤▌▌▌▌▌▌▌▌▌▊▊▊▊▊▊▊▊
 //!   14:00:00 └◆ release 14:02:31
 //! ```
 //!
@@ -170,7 +170,8 @@ impl<'a> Chart<'a> {
             let Some(sample) = samples.max_by_key(|sample| (sample.shortfall(), sample.total())) else { continue };
             let available = sample.available.iter().map(|(key, count)| (self.palette.layer(key), *count));
             let others = [(Layer::Starting, sample.starting), (Layer::Terminating, sample.terminating)];
-            for (layer, count) in available.chain(others) {
+            // Before a member's first sample, only its available pods are taken to have been there.
+            for (layer, count) in available.chain(others.into_iter().filter(|_| sample.at <= to)) {
                 *column.stack.entry(layer).or_default() += count;
             }
             column.is_short |= sample.shortfall() > 0;
@@ -195,7 +196,13 @@ impl<'a> Chart<'a> {
         let rank = |&(share, layer): &(Count, Layer)| (is_floor && layer <= Layer::Available, share, layer);
         let (_, layer) = shares.filter(|(share, _)| *share > 0).max_by_key(rank)?;
         let eighths = ((height - bottom) * 8 / scale.pods_in_a_row).max(1) as usize;
-        Some((layer, PART_BLOCKS.get(eighths - 1).copied().unwrap_or(layer.symbol().1)))
+        let part = match layer {
+            _ if scale.pods_in_a_row > 2 || eighths >= 8 => PART_BLOCKS.get(eighths - 1).copied(),
+            // Half a row keeps the width of the bar below it.
+            Layer::Starting | Layer::Terminating => Some("╻"),
+            _ => Some("▖"),
+        };
+        Some((layer, part.unwrap_or(layer.symbol().1)))
     }
 
     fn axis(&self, columns: &[Column]) -> Line {

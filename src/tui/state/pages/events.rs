@@ -20,7 +20,7 @@ pub fn page(subject: &Subject, rollout: &Rollout, tracker: &Tracker) -> (String,
         }
         _ => ("Events".into(), rollout.events(tracker).collect::<Vec<_>>()),
     };
-    let mut lines: Vec<_> = events.into_iter().map(|event| event_line(event, rollout.now)).collect();
+    let mut lines: Vec<_> = events.into_iter().map(|event| event_line(event, rollout.now, 0)).collect();
     lines.extend(match tracker.feeds.health(&Feed::Events) {
         Health::Denied(why) => Some(line(Ink::Warn, format!("You may not read events here. The server said: {why}"))),
         Health::Broken(outage) => Some(line(Ink::Warn, format!("New events are not arriving: {}", outage.why))),
@@ -32,7 +32,7 @@ pub fn page(subject: &Subject, rollout: &Rollout, tracker: &Tracker) -> (String,
     (title, lines)
 }
 
-pub fn event_line(event: &Event, now: Time) -> Line {
+pub fn event_line(event: &Event, now: Time, message_column: usize) -> Line {
     let object = match event.kind.as_str() {
         "Pod" => format!("…{}", suffix(&event.name)),
         "ReplicaSet" => "rs".into(),
@@ -45,5 +45,6 @@ pub fn event_line(event: &Event, now: Time) -> Line {
         .hang()
         .and(ink, &event.reason)
         .and(Ink::Faint, times)
+        .pad(message_column)
         .and(Ink::Plain, format!(" {}", event.message))
 }

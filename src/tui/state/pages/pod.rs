@@ -48,7 +48,7 @@ pub fn page(pods: &[&Arc<Pod>], rollout: &Rollout, tracker: &Tracker) -> Option<
     lines.extend(pod.admitted.containers.iter().flat_map(|built| container(pod, built, now)));
     let events = tracker.events.of(&pod.uid);
     if !events.is_empty() {
-        lines.extend(heading("Events").into_iter().chain(events.iter().map(|event| event_line(event, now))));
+        lines.extend(heading("Events").into_iter().chain(events.iter().map(|event| event_line(event, now, 0))));
     }
     Some((format!("Pod {}", pod.name), lines))
 }
