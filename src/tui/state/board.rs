@@ -140,7 +140,7 @@ impl Board {
     pub fn relist(&mut self, tracker: &Tracker, extras: bool) {
         self.pod_history = tracker.pod_history.clone();
         if let Some(rollout) = &self.report.rollout {
-            self.evidence = Evidence::new(rollout, tracker);
+            self.evidence = Evidence::new(rollout, tracker, self.helm.config_changes(rollout));
             self.palette = Palette::new(&self.pod_history, rollout);
         }
         if let Some(rollout) = self.report.sure().filter(|_| !self.focus_chosen) {

@@ -1,5 +1,6 @@
 //! What fills spare room beside the verdict: the failing container's log, and what the release changed.
 
+use super::helm::is_checksum;
 use super::logs::styled;
 use super::pages::suffix;
 use crate::document::line::{Ink, Line, line};
@@ -18,9 +19,12 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(rollout: &Rollout, tracker: &Tracker) -> Self {
-        let changes = rollout.changes.iter().filter(|_| !rollout.finished && rollout.from.is_some());
-        Self { changes: changes.take(MOST_LINES).map(Difference::describe).collect(), ..Self::of_log(rollout, tracker) }
+    /// `config` says what is behind a new checksum, which says nothing by itself.
+    pub fn new(rollout: &Rollout, tracker: &Tracker, config: Option<String>) -> Self {
+        let changes = rollout.changes.iter().filter(|change| config.is_none() || !is_checksum(change));
+        let changes = config.iter().cloned().chain(changes.map(Difference::describe));
+        let changes = changes.filter(|_| !rollout.finished && rollout.from.is_some()).take(MOST_LINES).collect();
+        Self { changes, ..Self::of_log(rollout, tracker) }
     }
 
     pub fn of_log(rollout: &Rollout, tracker: &Tracker) -> Self {
@@ -53,7 +57,9 @@ impl Evidence {
         let room = room.saturating_sub(lines.len());
         if room >= 2 && !self.changes.is_empty() {
             lines.push(title("What changed", "d diff"));
-            lines.extend(self.changes.iter().take(room).map(|change| line(Ink::Plain, format!("  {change}"))));
+            lines.extend(
+                self.changes.iter().take(room).map(|change| line(Ink::Plain, format!("  {change}")).with_new_values()),
+            );
         }
         lines
     }

@@ -78,6 +78,16 @@ struct HelmPage {
 impl Helm {
     /// What the rollout changes. Where the release has changed its config, that stands in place of the checksums.
     pub fn changes(&self, rollout: &Rollout) -> String {
+        let others: Vec<_> = rollout.changes.iter().filter(|change| !is_checksum(change)).cloned().collect();
+        match self.config_changes(rollout) {
+            None => difference::summary(&rollout.changes),
+            Some(config) if others.is_empty() => config,
+            Some(config) => format!("{config}, {}", difference::summary(&others)),
+        }
+    }
+
+    /// What the release changed in the config that a new checksum stands for.
+    pub fn config_changes(&self, rollout: &Rollout) -> Option<String> {
         let target = &rollout.workload.target;
         let came_by_undo = rollout.history.revisions().any(|revision| revision.came_by_undo);
         let explains = |record: &&Record| {
@@ -93,12 +103,7 @@ impl Helm {
             .flat_map(|record| &record.changes)
             .filter(|it| used.iter().any(|used| it.is_of(used)))
             .collect();
-        let others: Vec<_> = rollout.changes.iter().filter(|change| !is_checksum(change)).cloned().collect();
-        match (configs.is_empty(), others.is_empty()) {
-            (true, _) => difference::summary(&rollout.changes),
-            (false, true) => release::brief(configs),
-            (false, false) => format!("{}, {}", release::brief(configs), difference::summary(&others)),
-        }
+        (!configs.is_empty()).then(|| release::brief(configs))
     }
 
     pub fn is_readable(&self) -> bool {
@@ -128,7 +133,7 @@ impl Helm {
     }
 }
 
-fn is_checksum(change: &Difference) -> bool {
+pub fn is_checksum(change: &Difference) -> bool {
     matches!(change, Difference::Annotation(name) if release::is_checksum(name))
 }
 

@@ -166,7 +166,7 @@ fn arrange(area: Rect, extras: bool, calm: bool, wants: impl Fn(Pane, Rect) -> u
 /// No pod is terminating, so that pane gives way to the evidence and to the pods.
 fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) -> Vec<(Pane, Rect)> {
     let height = usize::from(area.height);
-    let timeline = wants(Pane::Revisions, area).clamp(4, (height / 4).max(4));
+    let timeline = wants(Pane::Revisions, area).clamp(4, (height / 4).max(if height >= 18 { 5 } else { 4 }));
     let side_by_side = |left: u16, area: Rect| Layout::horizontal([Length(left), Fill(1)]).areas::<2>(area);
     if extras && area.width >= 120 {
         let split = (area.width * 45 / 100).max(66);

@@ -17,6 +17,7 @@ mod release_panels;
 mod revisions;
 mod scrubber;
 mod steps;
+mod strip;
 mod terminating;
 #[cfg(test)]
 mod tests;
@@ -76,6 +77,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
         None => {
             drawn.lists = screen(buffer, area, app);
             theme.shade_charts(buffer);
+            theme.shade_strips(buffer);
         }
         Some(open) => {
             let dialog = page::dialog(area, open);

@@ -8,14 +8,15 @@ use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{Row as Drawn, Rows, length, padded, panel, put};
 use super::release_panels::{self, FRAME};
-use super::why::Why;
+use super::strip::Strips;
+use super::why::{self, Why};
 use super::{release, theme, verdict};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::Count;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::overview::{Entry, Row, Screen};
 use crate::rollout::tracker::Health;
-use crate::text::{age, first_sentence, out_of, span};
+use crate::text::{age, first_sentence, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
@@ -27,7 +28,9 @@ const TALLEST_WHY: usize = 12;
 const TALLEST_TIMELINE: usize = 10;
 /// The columns that a cause's code needs. The dots give way to it.
 const LEAST_DETAIL: usize = 22;
-const ROOM_FOR_HEADLINE: u16 = 34;
+const ROOM_FOR_HEADLINE: u16 = 20;
+/// The columns that the details keep beside the strips.
+const ROOM_FOR_STRIPS: usize = 84;
 const METER: Count = 24;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> Vec<DrawnList> {
@@ -49,7 +52,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let (height, releases, changes) = (usize::from(area.height), releases(overview, width), changes(overview, width));
     let has_timeline = report.timeline.is_some() && height >= 12;
     let timeline = if has_timeline {
-        (changes.height(height) + FRAME).clamp(FRAME + 2, (height / 3).min(TALLEST_TIMELINE))
+        (changes.height(height) + FRAME).clamp(FRAME + 2, (height * 3 / 10).clamp(FRAME + 2, TALLEST_TIMELINE))
     } else {
         0
     };
@@ -97,7 +100,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     drawn
 }
 
-/// The worst release if it is in trouble, and a gauge of all the pods.
+/// The worst release and its pods if it is in trouble, or else all of them.
 fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
     let rows = || report.groups.iter().map(|group| &group.row);
     let Some(worst) = rows().next() else { return Line::default() };
@@ -115,10 +118,14 @@ fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
             states.into_iter().map(told).fold(Line::default(), Line::then)
         }
     };
+    let rows = || rows().take(if worst.state.troubled() { 1 } else { usize::MAX });
     let [available, wanted] = rows().filter_map(|row| row.pods).fold([0, 0], |[a, b], [c, d]| [a + c, b + d]);
-    let dots = release::dots([available, wanted], rows().map(|row| row.unready).sum(), worst.state, METER);
-    let right = dots.and(Ink::Faint, format!("  {}", out_of(available, wanted, "pods available")));
-    if width > 2 * right.width() { left.spread(right, width) } else { left }
+    let unready = rows().map(|row| row.unready).sum();
+    let counts = why::counts(available, unready, worst.state);
+    match release::dots([available, wanted], unready, worst.state, METER).and(Ink::Plain, "  ") {
+        dots if width > 3 * dots.width() + 2 * counts.width() => left.spread(dots.then(counts), width),
+        _ => left.spread(counts, width),
+    }
 }
 
 fn releases(overview: &Overview, width: usize) -> Rows<'_> {
@@ -157,13 +164,16 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
     let dots = wanted.min(release::DOTS).min(if free >= 4 { free as Count } else { 0 });
     widths[4] += if dots > 0 { dots as usize + 1 } else { 0 };
     let room = width.saturating_sub(widths.iter().sum::<usize>() + widths.len());
+    let timeline = report.timeline.as_deref().filter(|_| room >= ROOM_FOR_STRIPS);
+    let strips = timeline.and_then(|entries| Strips::new(entries, report.now, room * 2 / 5));
 
     let mut list = Rows::new(rows.len(), move |at| {
         let Some((row, is_member)) = rows.get(at) else { return Vec::new() };
+        let is_repeated = at.checked_sub(1).and_then(|at| rows.get(at)).is_some_and(|it| it.0.headline == row.headline);
         let detail = match row.cause {
             // The sentence is in the panel below, so here it stands only where enough of it fits.
             Some(code) => match Ink::of(row.state).verbatim(code) {
-                code if code.width() + LEAST_DETAIL <= room => {
+                code if code.width() + LEAST_DETAIL <= room && !is_repeated => {
                     code.and(Ink::Faint, format!("  {}", first_sentence(&row.headline).0))
                 }
                 code => code,
@@ -182,12 +192,13 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
             line(Ink::Faint, &row.revision),
             line(Ink::Faint, format!("{:>5} ", row.counts())).then(dots.unwrap_or_default()),
             detail,
+            strips.map(|strips| strips.of(row)).unwrap_or_default(),
         ])]
     });
-    list.columns = widths.into_iter().map(length).chain([Fill(1)]).collect();
-    list.head.push(Drawn::Cells(
-        ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Strong, title)).into(),
-    ));
+    list.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
+    let titles = ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Strong, title));
+    list.head.push(Drawn::Cells(titles.into_iter().chain(strips.map(Strips::head)).collect()));
+    list.legend = strips.map(|_| Strips::legend());
     list
 }
 

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect, Size};
 
 use super::canvas::{Row, Rows, length, padded, panel, put};
 use super::release_panels::{self, FRAME, SMALLEST_PANEL};
-use super::why::Why;
+use super::why::{self, Why};
 use super::{application, theme, verdict};
 use crate::document;
 use crate::document::line::{Ink, Line, line};
@@ -83,7 +83,15 @@ pub fn headline(release: &ReleaseReport, width: usize) -> Line {
         (whole, Some(record)) if left.width() + whole.chars().count() + 2 > width => record.brief(),
         (whole, _) => whole,
     };
-    left.then(line(Ink::Plain, format!("  {changes}")).with_new_values()).clip(width)
+    let left = left.then(line(Ink::Plain, format!("  {changes}")).with_new_values());
+    let rows = || release.members.iter().map(|it| &it.row).filter(|row| row.target.kind.rolls_out());
+    let counts = why::counts(rows().map(|it| it.available).sum(), rows().map(|it| it.unready).sum(), release.state);
+    let fits = left.width() + counts.width() + 2 <= width;
+    if fits && release.freshness == Freshness::Live && rows().next().is_some() {
+        left.spread(counts, width)
+    } else {
+        left.clip(width)
+    }
 }
 
 /// The sentences under the headline, most pressing first.

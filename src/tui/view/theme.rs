@@ -1,6 +1,6 @@
 //! How meanings look. The terminal's background is not known, so each colour reads on both dark and light.
 
-use ratatui::buffer::Buffer;
+use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier, Style};
 
@@ -108,12 +108,26 @@ impl Theme {
             let (mut above, mut light) = (None, 1.0);
             for place in column.positions() {
                 let cell = &mut buffer[place];
-                let block = matches!(cell.symbol(), "▌" | "▊" | "▓").then_some(cell.fg);
-                light = if block.is_some() && block == above { light * 0.82 } else { 1.0 };
+                let block = matches!(cell.symbol(), "▌" | "▎" | "▓" | "▊").then_some(cell.fg);
+                light = if block.is_some() && block == above { light * 0.72 } else { 1.0 };
                 above = block;
                 if light < 1.0 {
                     cell.fg = mix(cell.fg, DEEP, 0.85 * (1.0 - light));
                 }
+            }
+        }
+    }
+
+    /// Fades each strip and gauge toward its start, so that the eye finds its end, which is now.
+    pub fn shade_strips(self, buffer: &mut Buffer) {
+        if self.colours != Colours::All {
+            return;
+        }
+        let is_run = |a: &Cell, b: &Cell| a.symbol() == "■" && a == b;
+        for run in buffer.content.chunk_by_mut(is_run).filter(|run| run.len() > 4 && run[0].bg != CURSOR) {
+            let length = run.len() as f32;
+            for (place, cell) in run.iter_mut().rev().enumerate() {
+                cell.fg = mix(cell.fg, DEEP, 0.6 * place as f32 / length);
             }
         }
     }
@@ -134,6 +148,10 @@ impl Theme {
                     cell.modifier.set(Modifier::DIM, cell.fg == GREY);
                     cell.modifier |= if cell.bg == CURSOR { Modifier::REVERSED } else { Modifier::empty() };
                     (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
+                    // With no colour, a solid block would look like the healthiest part of a chart.
+                    if cell.symbol() == "▊" {
+                        cell.set_char('▒');
+                    }
                 }
                 Colours::Indexed => (cell.fg, cell.bg) = (indexed(cell.fg), indexed(cell.bg)),
                 Colours::All => {}
@@ -149,14 +167,14 @@ fn ascii(symbol: char) -> char {
     match symbol {
         '─' | '┄' | '–' | '—' => '-',
         '│' | '┃' | '‖' | '┤' => '|',
-        '━' | '▊' => '=',
+        '━' | '▎' => '=',
         '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '├' | '✓' | '◐' => '+',
         '█' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
         '▓' => '%',
         '·' => '.',
         '┊' => ':',
         '▫' | '▖' | '╻' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
-        '○' | '╏' => 'o',
+        '○' | '▊' | '▒' => 'o',
         '◌' | '…' => '~',
         '→' | '›' | '▸' | '►' => '>',
         '←' => '<',

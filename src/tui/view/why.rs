@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity, UndoHelps};
+use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::ObjectId;
 use crate::rollout::report::Rollout;
 use crate::rollout::report::list::{Harm, WorkloadRow};
@@ -46,7 +47,7 @@ impl<'a> Why<'a> {
         let names = some_of(first.members.iter().map(ObjectId::reference));
         let summary = first.cause.summary.strip_prefix(&format!("{names}: ")).unwrap_or(&first.cause.summary);
         let mut facts = sentences("Cause", summary);
-        facts.extend(first.context.iter().map(|context| (Rank::RestOfCause, labelled("", Ink::Plain, context))));
+        facts.extend(first.context.iter().map(|context| (Rank::Evidence, labelled("", Ink::Faint, context))));
         facts.extend(failing.map(|shared| (Rank::RestOfCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
         facts.extend(impact(&Vec::from_iter(members)));
         facts.extend(advice(&first.cause, list.evidence.has_log(), edit_to_undo(list)));
@@ -93,9 +94,20 @@ impl<'a> Why<'a> {
         for (place, (_, fact)) in ranked {
             left -= shown.entry(place).or_insert(fact.wrap_to(width, left)).len();
         }
-        let mut lines: Vec<_> = shown.into_values().flatten().collect();
-        let room = height.saturating_sub(lines.len()).min(LOG);
-        lines.extend(self.log.iter().flat_map(|log| log.lines(width, room)));
+        let log = self.log.map(|log| log.lines(width, left.min(LOG))).unwrap_or_default();
+        // Spare rows set the cause apart from its impact, and what to do from its evidence.
+        let (mut lines, mut gaps) = (Vec::new(), left - log.len());
+        let mut last = Rank::Cause;
+        for (place, rows) in shown.into_iter().filter(|(_, rows)| !rows.is_empty()) {
+            let rank = self.facts[place].0;
+            if gaps > 0 && (rank == Rank::Impact || (last, rank) == (Rank::Fix, Rank::Evidence)) {
+                lines.push(Line::default());
+                gaps -= 1;
+            }
+            last = rank;
+            lines.extend(rows);
+        }
+        lines.extend(log);
         lines
     }
 }
@@ -115,8 +127,15 @@ pub fn labelled(label: &str, ink: Ink, text: impl AsRef<str>) -> Line {
 /// The first sentence of a cause says what is wrong, so it stands out.
 fn sentences(label: &str, summary: &str) -> Vec<(Rank, Line)> {
     let (first, rest) = first_sentence(summary);
-    let rest = (!rest.is_empty()).then(|| (Rank::RestOfCause, labelled("", Ink::Plain, rest)));
+    let rest = (!rest.is_empty()).then(|| (Rank::RestOfCause, labelled("", Ink::Faint, rest)));
     [(Rank::Cause, labelled(label, Ink::Strong, first))].into_iter().chain(rest).collect()
+}
+
+/// For a headline: `7 available  2 not Ready`.
+pub fn counts(available: Count, unready: Count, state: State) -> Line {
+    let unready = if unready > 0 { format!("  {unready} not Ready") } else { String::new() };
+    line(if available > 0 { Ink::Good } else { Ink::Faint }, format!("{available} available"))
+        .and(Ink::of_unready(state), unready)
 }
 
 /// The impact, for a workload's own Why pane.

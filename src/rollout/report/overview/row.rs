@@ -121,6 +121,7 @@ impl Row {
         row.harm = row.urgency.0;
         row.pods = members.iter().filter_map(|member| member.pods).reduce(|[a, b], [c, d]| [a + c, b + d]);
         row.unready = members.iter().filter(|member| member.pods.is_some()).map(|member| member.unready).sum();
+        row.cause_since = members.iter().filter(|it| it.state.troubled()).filter_map(|it| it.began()).min();
         row.why = worst.and_then(|worst| worst.why.clone());
         let Some(report) = report else {
             row.since = worst.and_then(|worst| worst.since).or(latest.and_then(|latest| latest.created));
@@ -152,6 +153,11 @@ impl Row {
 
     pub fn needs_attention(&self) -> bool {
         self.state.troubled() || self.warns
+    }
+
+    /// When its state began. A missed deadline only confirms trouble that began before.
+    pub fn began(&self) -> Option<Time> {
+        self.cause_since.filter(|_| self.state == State::Failed).into_iter().chain(self.since).min()
     }
 
     /// Its state in a word.

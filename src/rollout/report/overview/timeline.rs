@@ -7,7 +7,6 @@ use chrono::TimeDelta;
 
 use super::{Group, Listed, Screen, Sources, Workloads};
 use crate::rollout::diagnosis::config;
-use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::edited::{Edited, HelmRevision, Scaling, Written};
 use crate::rollout::model::release::{Record, ReleaseName, Tool};
 use crate::rollout::model::spec::ConfigKind;
@@ -246,10 +245,7 @@ fn troubles(groups: &[Group], from: Time) -> impl Iterator<Item = Entry> {
         let is_told = members.iter().any(|member| member.state.troubled());
         members.iter().chain((!is_told).then_some(row))
     });
-    // A rollout is called failed only at its deadline, long after its trouble began.
-    let start =
-        |row: &super::Row| row.cause_since.filter(|_| row.state == State::Failed).into_iter().chain(row.since).min();
-    let began = rows.filter(|row| row.state.troubled()).filter_map(move |row| start(row).map(|at| (at, (at, row))));
+    let began = rows.filter(|row| row.state.troubled()).filter_map(move |row| row.began().map(|at| (at, (at, row))));
     newest(began.filter(move |(at, _)| *at >= from)).map(|(at, row)| Entry {
         at,
         namespace: row.namespace.clone(),

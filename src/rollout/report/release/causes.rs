@@ -56,7 +56,9 @@ pub fn find(
     causes.extend(of_objects);
     let of_owner = owner.into_iter().flat_map(|owner| owner.causes.iter().cloned());
     causes.extend(of_owner.map(|cause| SharedCause { cause, members: Vec::new(), context: None }));
-    causes.iter_mut().for_each(|shared| shared.cause.is_of_helm = record.is_some());
+    // A first revision has nothing before it, so an undo that helps there is a workload's own.
+    let is_of_helm = |cause: &Cause| record.is_some_and(|it| it.from.is_some() || cause.undo_helps == UndoHelps::No);
+    causes.iter_mut().for_each(|shared| shared.cause.is_of_helm = is_of_helm(&shared.cause));
     causes.sort_by_key(|shared| (Reverse(shared.cause.severity), shared.cause.code));
     causes
 }

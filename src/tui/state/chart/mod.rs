@@ -2,9 +2,9 @@
 //!
 //! ```text
 //!          8 ┤     ┊┊┊┊
-//!  at most 6 ┤┄┄╏╏╏╏╏╏╏▄▄▄┄┄┄┄┄
-//! at least 4 ┤▌▌▌▌▌▊▊▊▊▊▊▊▊▊▊▊▊
-//!          2 ┤▌▌▌▌▌▌▌▌▌▊▊▊▊▊▊▊▊
+//!  at most 6 ┤┄┄▊▊▊▊▊▊▊▄▄▄┄┄┄┄┄
+//! at least 4 ┤▌▌▌▌▌▎▎▎▎▎▎▎▎▎▎▎▎
+//!          2 ┤▌▌▌▌▌▌▌▌▌▎▎▎▎▎▎▎▎
 //!   14:00:00 └◆ release 14:02:31
 //! ```
 //!
@@ -199,7 +199,8 @@ impl<'a> Chart<'a> {
         let part = match layer {
             _ if scale.pods_in_a_row > 2 || eighths >= 8 => PART_BLOCKS.get(eighths - 1).copied(),
             // Half a row keeps the width of the bar below it.
-            Layer::Starting | Layer::Terminating => Some("╻"),
+            Layer::Starting => Some("▄"),
+            Layer::Terminating => Some("╻"),
             _ => Some("▖"),
         };
         Some((layer, part.unwrap_or(layer.symbol().1)))
