@@ -151,7 +151,7 @@ fn an_outage_comes_first_in_the_table_and_on_screen_and_u_works_from_there() {
         terminal.wait_for_all(&["OUTAGE", "stuck"]);
         assert!(terminal.find("OUTAGE").unwrap().1 < terminal.find("✗ stuck").unwrap().1);
     }
-    release.wait_for("deploy/beta, deploy/zulu: ");
+    release.wait_for("Why  deploy/beta, deploy/zulu");
 
     let everywhere = ns.cluster.rolltop(&["status", "-A", "-l", &team]);
     for (table, namespaces) in [(everywhere.run(), 1), (ns.rolltop(&[]).run(), 0)] {
