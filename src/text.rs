@@ -129,12 +129,6 @@ pub fn some_of<T: std::fmt::Display>(names: impl IntoIterator<Item = T>) -> Stri
     }
 }
 
-/// The first sentence, and the rest.
-pub fn first_sentence(text: &str) -> (&str, &str) {
-    let starts_another = |(at, _): &(usize, &str)| text[at + 2..].starts_with(char::is_uppercase);
-    text.match_indices(". ").find(starts_another).map_or((text, ""), |(at, _)| (&text[..=at], &text[at + 2..]))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;

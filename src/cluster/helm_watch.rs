@@ -74,10 +74,7 @@ pub async fn latest(link: &Link, id: &ReleaseId, sender: Sender<Option<(u32, Sta
     let namespace = loop {
         match helm::revisions(&link.client, id).await.map(|stored| stored.into_iter().next()) {
             Ok(Some(latest)) => break latest.namespace,
-            Err(HelmError::Api(error)) => {
-                sender.send_replace(None);
-                sleep(backoff.next(error.retry_after)).await;
-            }
+            Err(HelmError::Api(error)) => sleep(backoff.next(error.retry_after)).await,
             _ => return,
         }
     };
@@ -85,6 +82,17 @@ pub async fn latest(link: &Link, id: &ReleaseId, sender: Sender<Option<(u32, Sta
     loop {
         let stored = revisions.next().await.unwrap_or_default();
         sender.send_replace(stored.first().map(|latest| (latest.revision, latest.status)));
+    }
+}
+
+/// The latest record, however many tries that takes. None if it is refused, missing or damaged.
+pub async fn record(client: &Client, id: &ReleaseId) -> Option<Record> {
+    let mut backoff = Backoff::default();
+    loop {
+        match async { helm::record(client, id, &helm::revisions(client, id).await?).await }.await {
+            Err(HelmError::Api(error)) => sleep(backoff.next(error.retry_after)).await,
+            answer => return answer.ok(),
+        }
     }
 }
 

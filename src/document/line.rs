@@ -306,6 +306,21 @@ impl Line {
     }
 }
 
+/// The first sentence, and the rest. The text is masked as a whole, since a secret may hold a full stop.
+pub fn first_sentence([first, rest]: [Ink; 2], text: &str) -> [Line; 2] {
+    let text = secret::mask(text);
+    let starts_another = |(at, _): &(usize, &str)| text[at + 2..].starts_with(char::is_uppercase);
+    let (one, others) =
+        text.split_at(text.match_indices(". ").find(starts_another).map_or(text.len(), |(at, _)| at + 1));
+    [first.verbatim(one), rest.verbatim(others.trim_start())]
+}
+
+/// The first sentence alone, for a cell of a table.
+pub fn brief(ink: Ink, text: &str) -> Line {
+    let [first, _] = first_sentence([ink; 2], text);
+    first
+}
+
 /// How filters and searches match.
 pub fn matches(text: &str, query: &str) -> bool {
     query.is_empty() || text.to_ascii_lowercase().contains(&query.to_ascii_lowercase())
@@ -324,6 +339,14 @@ mod tests {
             rows.iter().map(Line::text).collect::<Vec<_>>(),
             ["fix lower the", "    request or add", "    nodes"]
         );
+    }
+
+    #[test]
+    fn a_secret_is_masked_before_its_sentences_are_parted() {
+        let parted = |text| first_sentence([Ink::Plain; 2], text).map(|line| line.text());
+        assert_eq!(parted("It exits at 2.5 s. e.g. now. See why."), ["It exits at 2.5 s. e.g. now.", "See why."]);
+        let [first, rest] = parted(r#"It logs password="Open. Sesame42" and exits. See why."#);
+        assert!(!first.contains("Open") && rest == "See why.", "{first} / {rest}");
     }
 
     #[test]

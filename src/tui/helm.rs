@@ -45,9 +45,7 @@ impl HelmTasks {
             }
             Request::Record(ticket, id) => {
                 self.reads.spawn(async move {
-                    let stored = helm::revisions(&link.client, &id).await.unwrap_or_default();
-                    let record = helm::record(&link.client, &id, &stored).await;
-                    send(Reply::Record(ticket, record.ok().map(Box::new))).await;
+                    send(Reply::Record(ticket, helm_watch::record(&link.client, &id).await.map(Box::new))).await;
                 });
             }
             Request::Deprecations(ticket, workload) => {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::helm::helm_in;
-use crate::support::{Namespace, Output, Terminal, await_seconds, deployment, key, until};
+use crate::support::{Answer, Gateway, Namespace, Output, Terminal, await_seconds, deployment, key, until};
 
 const CHART: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/charts/shop");
 
@@ -58,11 +58,16 @@ fn bad_config_is_named_on_the_first_screen_and_a_member_is_undone_with_its_relea
         terminal.wait_for(screen);
     }
     terminal.wait_for("cannot resolve db-new");
-    // The key comes before Helm's record has been read.
-    let early = ns.rolltop(&["deploy/api"]).terminal(80, 24);
+    // A key that comes before Helm's record waits for it, also through errors.
+    let gateway = Gateway::start(&ns.cluster);
+    gateway.rule(|asked| if asked.target.contains("/secrets/sh.helm") { Answer::status(503) } else { Answer::Pass });
+    let early = ns.rolltop(&["deploy/api"]).kubeconfig(gateway.kubeconfig(&ns)).terminal(80, 24);
     early.wait_for("STUCK");
     early.press("u");
+    early.wait_for("Reading the Helm release");
+    gateway.rule(|_| Answer::Pass);
     early.wait_for("Enter: undo to #1");
+    drop(early);
     terminal.press("j");
     terminal.wait_for("▸├ deploy/api");
     undo(&terminal, "undo to #1");

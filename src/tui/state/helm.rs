@@ -11,7 +11,7 @@ use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::model::difference::{self, Difference};
 use crate::rollout::model::release::{self, FieldChange, Record};
 use crate::rollout::report::Rollout;
-use crate::rollout::{Target, Uid};
+use crate::rollout::{Report, Target, Uid};
 
 #[derive(Debug)]
 pub enum Request {
@@ -111,8 +111,9 @@ impl Helm {
     }
 
     /// Whether an answer is still to come that may show that the workload has to be undone with its release.
-    pub fn is_awaited(&self, rollout: &Rollout) -> bool {
-        self.watched.is_some() && (!self.has_answered || self.is_reading || self.lacks_record(rollout))
+    pub fn is_awaited(&self, report: &Report) -> bool {
+        let lacks_record = report.rollout.as_ref().is_some_and(|rollout| self.lacks_record(rollout));
+        self.watched.is_some() && (!report.answered || !self.has_answered || self.is_reading || lacks_record)
     }
 
     fn lacks_record(&self, rollout: &Rollout) -> bool {

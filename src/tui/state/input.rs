@@ -131,6 +131,9 @@ impl App {
     }
 
     fn mouse(&mut self, mouse: MouseEvent) {
+        if !matches!(mouse.kind, MouseEventKind::Up(_)) && self.deferred.take().is_some() {
+            self.remark = None;
+        }
         let wheel = match mouse.kind {
             MouseEventKind::ScrollUp => Some(Action::Up),
             MouseEventKind::ScrollDown => Some(Action::Down),

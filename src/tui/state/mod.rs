@@ -169,7 +169,7 @@ pub struct App {
     pub announced: Option<State>,
     /// The last revert of an undo that it has rung for.
     reverted: Option<Time>,
-    /// A key that was pressed in the list, and that acts once its workload has been read.
+    /// A key that acts once its workload or release has been read. Any other key or click drops it.
     deferred: Option<Action>,
     /// The release's revision, status and state at which its revisions were last asked for.
     revisions_asked: Option<(Ticket, (u32, Status, State))>,

@@ -26,7 +26,10 @@ impl App {
             _ if self.board.is_none() => self.open_from_list(action),
             _ if self.rollout().is_none() => {}
             Action::Undo if self.awaits_helm() => {
-                self.say(Ink::Plain, "Reading the Helm release, which may have to be undone too…");
+                self.say(
+                    Ink::Plain,
+                    "Reading the Helm release, which may need the undo. Or press 4, and choose a revision.",
+                );
                 self.defer(Some(action));
             }
             Action::Undo => {
@@ -72,7 +75,7 @@ impl App {
     fn awaits_helm(&self) -> bool {
         let board = self.board.as_ref().filter(|board| board.chosen_revision().is_none());
         self.release().is_none_or(|release| release.record.is_none())
-            && board.is_some_and(|board| board.rollout().is_some_and(|rollout| board.helm.is_awaited(rollout)))
+            && board.is_some_and(|board| board.helm.is_awaited(&board.report))
     }
 
     /// The Helm release to undo in place of the workload on screen, where it changed the workload's config too.

@@ -27,7 +27,7 @@ pub struct Overview {
     pub rows: Vec<(Arc<Row>, bool)>,
     /// For the cursor they come after the rows.
     pub entries: Vec<Entry>,
-    /// The release under the cursor, if it has been read in full.
+    /// The release of the explained row, if it has been read in full.
     pub details: Option<List>,
     pub cursor: usize,
     pub filter: String,

@@ -51,7 +51,7 @@ impl App {
         }
     }
 
-    /// Does this once the release has been read.
+    /// Does this once what it needs has been read.
     pub fn defer(&mut self, action: Option<Action>) {
         self.deferred = action;
     }

@@ -21,7 +21,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
 
-use super::canvas::{Row, Rows, length, padded, panel, put};
+use super::canvas::{FRAME, Row, Rows, length, padded, panel, put};
 use super::{budgets, pending, pods, revisions, steps, terminating, theme, verdict, why};
 use crate::document::line::{Ink, line};
 use crate::rollout::report::{Doubt, Rollout};
@@ -31,7 +31,6 @@ use crate::tui::state::drawn::DrawnList;
 
 /// Below this, only the focused pane is shown.
 const FOUR_PANES: Size = Size::new(70, 13);
-const FRAME: usize = 2;
 const IN_TROUBLE: [Pane; 5] = [Pane::Budgets, Pane::Pending, Pane::Revisions, Pane::Pods, Pane::Events];
 
 /// Whether a terminal has room for the pod table and the events beside the four panes.
@@ -166,7 +165,9 @@ fn arrange(area: Rect, extras: bool, calm: bool, wants: impl Fn(Pane, Rect) -> u
 /// No pod is terminating, so that pane gives way to the evidence and to the pods.
 fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> usize) -> Vec<(Pane, Rect)> {
     let height = usize::from(area.height);
-    let timeline = wants(Pane::Revisions, area).clamp(4, (height / 4).max(if height >= 18 { 5 } else { 4 }));
+    // The revisions get a third row if that takes none from the advice or the budgets.
+    let least = if wants(Pane::Pending, area) + 7 + 5 <= height { 5 } else { 4 };
+    let timeline = wants(Pane::Revisions, area).clamp(4, (height / 4).max(least));
     let side_by_side = |left: u16, area: Rect| Layout::horizontal([Length(left), Fill(1)]).areas::<2>(area);
     if extras && area.width >= 120 {
         let split = (area.width * 45 / 100).max(66);

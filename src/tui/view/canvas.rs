@@ -13,6 +13,9 @@ use super::theme;
 use crate::document::line::{Ink, Line, Span, line};
 use crate::tui::state::drawn::DrawnList;
 
+/// The rows or columns that a panel's frame takes.
+pub const FRAME: usize = 2;
+
 fn styled(line: &Line) -> text::Line<'static> {
     let span = |span: &Span| {
         let style = theme::style(span.ink);

@@ -76,8 +76,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
     match app.pages.last() {
         None => {
             drawn.lists = screen(buffer, area, app);
-            theme.shade_charts(buffer);
-            theme.shade_strips(buffer);
+            theme.shade(buffer);
         }
         Some(open) => {
             let dialog = page::dialog(area, open);

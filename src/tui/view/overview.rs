@@ -6,17 +6,16 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 
-use super::canvas::{Row as Drawn, Rows, length, padded, panel, put};
-use super::release_panels::{self, FRAME};
+use super::canvas::{FRAME, Row as Drawn, Rows, corner, length, padded, panel, put};
 use super::strip::Strips;
 use super::why::{self, Why};
-use super::{release, theme, verdict};
-use crate::document::line::{Ink, Line, line};
+use super::{release, release_panels, theme, verdict};
+use crate::document::line::{Ink, Line, brief, line};
 use crate::rollout::Count;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::overview::{Entry, Row, Screen};
 use crate::rollout::tracker::Health;
-use crate::text::{age, first_sentence, span};
+use crate::text::{age, count, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
@@ -28,6 +27,7 @@ const TALLEST_WHY: usize = 12;
 const TALLEST_TIMELINE: usize = 10;
 /// The columns that a cause's code needs. The dots give way to it.
 const LEAST_DETAIL: usize = 22;
+const ROOM_FOR_WHY: usize = 16;
 const ROOM_FOR_HEADLINE: u16 = 20;
 /// The columns that the details keep beside the strips.
 const ROOM_FOR_STRIPS: usize = 84;
@@ -49,7 +49,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let [above, area] = Layout::vertical([length(warnings.len()), Fill(1)]).areas(area);
     put(buffer, padded(above), warnings);
 
-    let (height, releases, changes) = (usize::from(area.height), releases(overview, width), changes(overview, width));
+    let height = usize::from(area.height);
+    let (releases, changes) = (releases(overview, width, height >= ROOM_FOR_WHY), changes(overview, width));
     let has_timeline = report.timeline.is_some() && height >= 12;
     let timeline = if has_timeline {
         (changes.height(height) + FRAME).clamp(FRAME + 2, (height * 3 / 10).clamp(FRAME + 2, TALLEST_TIMELINE))
@@ -58,7 +59,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     };
     // Trouble keeps room for its cause, however long the lists are. The room does not follow the cursor, so nothing jumps.
     let has_trouble = overview.rows.iter().any(|(row, _)| row.needs_attention());
-    let kept = if has_trouble && height >= 16 { (height / 4).max(SMALLEST_DETAILS) } else { 0 };
+    let kept = if has_trouble && height >= ROOM_FOR_WHY { (height / 4).max(SMALLEST_DETAILS) } else { 0 };
     let top = (releases.height(height) + FRAME).min(height - timeline - kept);
     let has_release = overview.rows.iter().any(|(row, _)| matches!(row.opens, Screen::Release(_)));
     let spare = (height - top - timeline).min(if has_release { height } else { TALLEST_WHY });
@@ -73,6 +74,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
             None => {
                 let inner = panel(buffer, details, why.title.clone(), false);
                 put(buffer, padded(inner), why.lines(width, inner.height.into()));
+                why.legend(width, inner.height.into()).into_iter().for_each(|it| corner(buffer, details, it));
             }
         }
     }
@@ -108,18 +110,24 @@ fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
         true => verdict::badge(worst.state, &worst.state.to_string().to_uppercase(), worst.harm)
             .and(Ink::Bad, worst.since.map(|since| format!(" {}", span(report.now - since))).unwrap_or_default())
             .and_verbatim(Ink::Strong, format!("  {}  ", worst.name))
-            .then(line(Ink::Plain, first_sentence(&worst.headline).0).with_new_values()),
+            .then(brief(Ink::Plain, &worst.headline).with_new_values()),
         false => {
             let states = rows().fold(BTreeMap::<State, usize>::new(), |mut states, row| {
                 *states.entry(row.state).or_default() += 1;
                 states
             });
-            let told = |(state, count)| line(Ink::of(state), format!(" {} {count} {state} ", theme::symbol(state)));
-            states.into_iter().map(told).fold(Line::default(), Line::then)
+            let told = |(state, rows)| line(Ink::of(state), format!(" {} {rows} {state} ", theme::symbol(state)));
+            let all = report.groups.iter().flat_map(|group| group.members.iter().chain([&group.row]));
+            let warnings = match all.filter(|row| row.warns).count() {
+                0 => String::new(),
+                rows => format!(" ! {} ", count(rows, "warning")),
+            };
+            states.into_iter().map(told).fold(line(Ink::Warn, warnings), Line::then)
         }
     };
     let rows = || rows().take(if worst.state.troubled() { 1 } else { usize::MAX });
-    let [available, wanted] = rows().filter_map(|row| row.pods).fold([0, 0], |[a, b], [c, d]| [a + c, b + d]);
+    let pods = rows().filter_map(|row| row.pods).reduce(|[a, b], [c, d]| [a + c, b + d]);
+    let Some([available, wanted]) = pods else { return left };
     let unready = rows().map(|row| row.unready).sum();
     let counts = why::counts(available, unready, worst.state);
     match release::dots([available, wanted], unready, worst.state, METER).and(Ink::Plain, "  ") {
@@ -128,7 +136,7 @@ fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
     }
 }
 
-fn releases(overview: &Overview, width: usize) -> Rows<'_> {
+fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     let Overview { report, rows, namespace, .. } = overview;
     let remark = match &report.health {
         _ if !rows.is_empty() => None,
@@ -169,14 +177,11 @@ fn releases(overview: &Overview, width: usize) -> Rows<'_> {
 
     let mut list = Rows::new(rows.len(), move |at| {
         let Some((row, is_member)) = rows.get(at) else { return Vec::new() };
-        let is_repeated = at.checked_sub(1).and_then(|at| rows.get(at)).is_some_and(|it| it.0.headline == row.headline);
         let detail = match row.cause {
-            // The sentence is in the panel below, so here it stands only where enough of it fits.
+            // A panel has the whole sentence of the row under the cursor, unless the screen is too short for one.
             Some(code) => match Ink::of(row.state).verbatim(code) {
-                code if code.width() + LEAST_DETAIL <= room && !is_repeated => {
-                    code.and(Ink::Faint, format!("  {}", first_sentence(&row.headline).0))
-                }
-                code => code,
+                code if has_panel && code.width() + LEAST_DETAIL > room => code,
+                code => code.and(Ink::Plain, "  ").then(brief(Ink::Faint, &row.headline)),
             },
             None if row.warns => line(Ink::Warn, "! ").and(Ink::Plain, &row.headline),
             None if row.state == State::Complete => line(Ink::Faint, &row.headline),

@@ -4,12 +4,12 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect, Size};
 
-use super::canvas::{Row, Rows, length, padded, panel, put};
-use super::release_panels::{self, FRAME, SMALLEST_PANEL};
+use super::canvas::{FRAME, Row, Rows, length, padded, panel, put};
+use super::release_panels::{self, SMALLEST_PANEL};
 use super::why::{self, Why};
 use super::{application, theme, verdict};
 use crate::document;
-use crate::document::line::{Ink, Line, line};
+use crate::document::line::{Ink, Line, brief, line};
 use crate::rollout::Count;
 use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
@@ -18,7 +18,7 @@ use crate::rollout::health::{Judged, Owned};
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::Freshness;
-use crate::text::{first_sentence, out_of, span};
+use crate::text::{out_of, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
@@ -151,7 +151,7 @@ fn object_row(object: &Judged, width: usize) -> Row {
             .and(Ink::Plain, if width > 110 { format!("  {}", object.headline) } else { String::new() }),
         None => line(Ink::Plain, &object.headline),
     };
-    let state = line(Ink::of(state), format!("{} {state}", theme::symbol(state)));
+    let state = self::state(state, Harm::None, None);
     Row::Cells(vec![line(Ink::Plain, object.id.reference()), state, Line::default(), Line::default(), last])
 }
 
@@ -179,7 +179,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             .min(width * 2 / 5)
             + 1,
         13,
-        widest(&|row| dots(row).width()).max("PODS".len()),
+        widest(&|row| row.replicas.max(row.available + row.unready).clamp(0, DOTS) as usize).max("PODS".len()),
         widest(&|row| available(row).len()) + 1,
     ];
     let mut rows = Rows::new(list.length(), move |at| {
@@ -187,10 +187,10 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             return list.child(at).map(application::child_row).into_iter().collect();
         };
         let last = match row.cause {
-            Some(code) if row.state.troubled() => Ink::Bad.verbatim(code).and(
-                Ink::Faint,
-                if width > 110 { format!("  {}", first_sentence(&row.headline).0) } else { String::new() },
-            ),
+            Some(code) if row.state.troubled() && width > 110 => {
+                Ink::Bad.verbatim(code).and(Ink::Plain, "  ").then(brief(Ink::Faint, &row.headline))
+            }
+            Some(code) if row.state.troubled() => Ink::Bad.verbatim(code),
             _ => line(
                 if row.state == State::Complete || row.label.is_some() { Ink::Faint } else { Ink::Plain },
                 &row.headline,

@@ -6,7 +6,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect, Size};
 
-use super::canvas::{corner, length, padded, panel, put};
+use super::canvas::{FRAME, corner, length, padded, panel, put};
 use super::why::Why;
 use super::{pods, theme};
 use crate::change::offer::Choice;
@@ -24,7 +24,6 @@ use crate::tui::state::pages;
 
 /// From this width the chart stands beside the diagnosis.
 const WIDE: usize = 110;
-pub const FRAME: usize = 2;
 /// This counts its frame.
 pub const SMALLEST_PANEL: usize = 5;
 const TALLEST_CHART: usize = 11;
@@ -54,8 +53,7 @@ pub fn details(buffer: &mut Buffer, area: Rect, list: &List, why: Option<Why>) {
     if holds_all(area.as_size()) {
         // The chart gets the whole width, between what is so now and what came before.
         let revisions = (!list.revisions.is_empty()).then_some(Panel::Revisions);
-        let drawn =
-            if let Some(Panel::Chart(chart)) = &chart { chart.draw(0, TALLEST_CHART).lines.len() + FRAME } else { 0 };
+        let drawn = if let Some(Panel::Chart(chart)) = &chart { chart.height(TALLEST_CHART) + FRAME } else { 0 };
         let bands =
             [[why, pods], [chart, None], [changes, revisions]].map(|band| Vec::from_iter(band.into_iter().flatten()));
         let share = |band: &Vec<_>, share| if band.is_empty() { length(0) } else { Fill(share) };
@@ -78,9 +76,13 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
     let (width, mut panels) = (usize::from(area.width).saturating_sub(4), panels.into_iter().flatten().peekable());
     while let Some(one) = panels.next().filter(|_| usize::from(area.height) > FRAME) {
         let height = usize::from(area.height);
-        let (room, mut legend) = (height - FRAME, None);
+        let room = height - FRAME;
+        let legend;
         let (title, lines) = match &one {
-            Panel::Why(why) => (why.title.clone(), why.lines(width, room)),
+            Panel::Why(why) => {
+                legend = why.legend(width, room);
+                (why.title.clone(), why.lines(width, room))
+            }
             Panel::Changes => {
                 let changes = pages::release::changes(&list.release);
                 let lines: Vec<_> = changes.iter().take(room + 1).flat_map(|it| it.wrap(width)).collect();

@@ -23,7 +23,12 @@ pub fn rows(view: View) -> Rows {
     let (numbers, outcomes) = (widest(&number) + 1, widest(&|revision| outcome(revision, rollout)) + 2);
     let with_pods = rollout.history.revisions().any(|revision| revision.counts.active() > 0);
     let (pod_counts, causes) = (if with_pods { widest(&pods) + 2 } else { 0 }, widest(&cause));
-    let summaries = || widest(&|revision| line(Ink::Plain, revision.summary()));
+    let config = board.helm.config_changes(rollout).map(|_| board.helm.changes(rollout));
+    let summary = move |revision: &RevisionInfo| {
+        let config = config.clone().filter(|_| revision.current);
+        line(Ink::Plain, config.unwrap_or_else(|| revision.summary().to_string())).with_new_values()
+    };
+    let summaries = || widest(&summary);
     let when = move |at: Option<Time>| {
         line(Ink::Faint, at.map_or("earlier  ".into(), |at| format!("{:>3} ago  ", age(rollout.now - at))))
     };
@@ -42,9 +47,8 @@ pub fn rows(view: View) -> Rows {
                     .then(when(revision.began))
                     .then(outcome(revision, rollout).pad(outcomes));
                 let marked = line(Ink::Accent, if board.mark.as_ref() == Some(&revision.uid) { "◆ " } else { "" });
-                let summary = marked
-                    .and(Ink::Plain, revision.summary())
-                    .clip(summary_width.saturating_sub(usize::from(causes > 0)));
+                let summary =
+                    marked.then(summary(revision)).clip(summary_width.saturating_sub(usize::from(causes > 0)));
                 row.then(pods(revision).pad(pod_counts)).then(summary.pad(summary_width)).then(cause(revision))
             }
             (_, Some(Entry::Edit(edit))) => {

@@ -5,6 +5,7 @@ use chrono::TimeDelta;
 use super::theme;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::Time;
+use crate::rollout::diagnosis::state::State;
 use crate::rollout::report::overview::{Entry, Row};
 use crate::text::age;
 use crate::tui::state::chart::Window;
@@ -31,7 +32,7 @@ impl<'a> Strips<'a> {
     }
 
     pub fn legend() -> Line {
-        line(theme::CHANGES, "◆").and(Ink::Faint, " changed  ■ as it is now  · not known")
+        line(theme::CHANGES, "◆").and(Ink::Faint, " changed  ━ complete  ■ not complete  · not known")
     }
 
     /// What came before its state is not known, so that has only dots.
@@ -39,7 +40,8 @@ impl<'a> Strips<'a> {
         let column = |at| self.window.column_of(at, self.cells);
         let mut cells = vec![(Ink::Faint, "·"); self.cells];
         let since = row.began().map_or(self.cells, column);
-        cells.iter_mut().skip(since).for_each(|cell| *cell = (Ink::of(row.state), "■"));
+        let symbol = if row.state == State::Complete { "━" } else { "■" };
+        cells.iter_mut().skip(since).for_each(|cell| *cell = (Ink::of(row.state), symbol));
         let is_its = |entry: &&Entry| !entry.is_trouble && entry.object == row.name && entry.namespace == row.namespace;
         for entry in self.entries.iter().filter(is_its) {
             if let Some(cell) = cells.get_mut(column(entry.at)) {

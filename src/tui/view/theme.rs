@@ -7,6 +7,7 @@ use ratatui::style::{Color, Modifier, Style};
 use crate::document::line::Ink;
 use crate::rollout::diagnosis::state::State;
 use crate::text;
+use crate::tui::state::chart;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Theme {
@@ -63,7 +64,7 @@ pub fn style(ink: Ink) -> Style {
 
 /// A frame is quieter than what it holds, except the one that has the focus.
 pub fn frame(ink: Ink, focused: bool) -> Style {
-    Style::new().fg(if focused { BLUE } else { mix(colour(ink).unwrap_or(BLUE), SLATE, 0.6) })
+    Style::new().fg(if focused { BLUE } else { mix(colour(ink).unwrap_or(BLUE), SLATE, 0.75) })
 }
 
 fn mix(from: Color, to: Color, share: f32) -> Color {
@@ -99,35 +100,26 @@ pub fn dim(buffer: &mut Buffer, area: Rect) {
 }
 
 impl Theme {
-    /// Darkens each stack of a chart from its top down, so that the eye follows its upper edge.
-    pub fn shade_charts(self, buffer: &mut Buffer) {
+    /// Fades a chart's fill from its edge down, and a strip from its end back, so that the eye follows both.
+    pub fn shade(self, buffer: &mut Buffer) {
         if self.colours != Colours::All {
             return;
         }
         for column in buffer.area.columns() {
-            let (mut above, mut light) = (None, 1.0);
+            let mut light = 1.0;
             for place in column.positions() {
                 let cell = &mut buffer[place];
-                let block = matches!(cell.symbol(), "▌" | "▎" | "▓" | "▊").then_some(cell.fg);
-                light = if block.is_some() && block == above { light * 0.72 } else { 1.0 };
-                above = block;
+                light = if cell.symbol() == chart::FILL { light * 0.85 } else { 1.0 };
                 if light < 1.0 {
-                    cell.fg = mix(cell.fg, DEEP, 0.85 * (1.0 - light));
+                    cell.fg = mix(cell.fg, DEEP, 0.8 * (1.0 - light));
                 }
             }
-        }
-    }
-
-    /// Fades each strip and gauge toward its start, so that the eye finds its end, which is now.
-    pub fn shade_strips(self, buffer: &mut Buffer) {
-        if self.colours != Colours::All {
-            return;
         }
         let is_run = |a: &Cell, b: &Cell| a.symbol() == "■" && a == b;
         for run in buffer.content.chunk_by_mut(is_run).filter(|run| run.len() > 4 && run[0].bg != CURSOR) {
             let length = run.len() as f32;
             for (place, cell) in run.iter_mut().rev().enumerate() {
-                cell.fg = mix(cell.fg, DEEP, 0.6 * place as f32 / length);
+                cell.fg = mix(cell.fg, DEEP, 0.5 * place as f32 / length);
             }
         }
     }
@@ -148,10 +140,6 @@ impl Theme {
                     cell.modifier.set(Modifier::DIM, cell.fg == GREY);
                     cell.modifier |= if cell.bg == CURSOR { Modifier::REVERSED } else { Modifier::empty() };
                     (cell.fg, cell.bg) = (Color::Reset, Color::Reset);
-                    // With no colour, a solid block would look like the healthiest part of a chart.
-                    if cell.symbol() == "▊" {
-                        cell.set_char('▒');
-                    }
                 }
                 Colours::Indexed => (cell.fg, cell.bg) = (indexed(cell.fg), indexed(cell.bg)),
                 Colours::All => {}
@@ -167,14 +155,14 @@ fn ascii(symbol: char) -> char {
     match symbol {
         '─' | '┄' | '–' | '—' => '-',
         '│' | '┃' | '‖' | '┤' => '|',
-        '━' | '▎' => '=',
+        '━' => '=',
         '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '├' | '✓' | '◐' => '+',
-        '█' | '▌' | '●' | '■' | '▅' | '▆' | '▇' => '#',
-        '▓' => '%',
-        '·' => '.',
-        '┊' => ':',
-        '▫' | '▖' | '╻' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
-        '○' | '▊' | '▒' => 'o',
+        '█' | '●' | '■' | '▅' | '▆' | '▇' => '#',
+        '═' => '%',
+        '·' | '∷' => '.',
+        '░' => ':',
+        '▫' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
+        '○' | '▒' => 'o',
         '◌' | '…' => '~',
         '→' | '›' | '▸' | '►' => '>',
         '←' => '<',

@@ -1,7 +1,7 @@
 //! Is it fine, and if not, why?
 
 use super::theme;
-use crate::document::line::{Ink, Line, line};
+use crate::document::line::{Ink, Line, first_sentence, line};
 use crate::rollout::Report;
 use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
@@ -10,7 +10,7 @@ use crate::rollout::kinds::Deadline;
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::rollout::tracker::Freshness;
-use crate::text::{age, first_sentence, span};
+use crate::text::{age, span};
 use crate::tui::state::board::Board;
 
 /// The columns that the changes keep, even where the revisions then give way.
@@ -94,8 +94,8 @@ pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
         if severity == Severity::Waiting || rollout.state == State::Paused { Ink::Plain } else { Ink::Strong }
     };
     sentences.extend(rollout.causes.first().map(|cause| {
-        let (first, _) = first_sentence(&cause.summary);
-        line(ink(cause.severity), first).and(Ink::Plain, &cause.summary[first.len()..])
+        let [first, rest] = first_sentence([ink(cause.severity), Ink::Plain], &cause.summary);
+        if rest.width() > 0 { first.and(Ink::Plain, " ").then(rest) } else { first }
     }));
     if matches!(rollout.deadline, Deadline::Passed(_)) {
         sentences.push(line(Ink::Bad, NO_ROLLBACK));

@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::document::line::{Ink, Line, line};
+use crate::document::line::{Ink, Line, first_sentence, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity, UndoHelps};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::ObjectId;
@@ -13,7 +13,7 @@ use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::overview::Row;
 use crate::rollout::report::release::SharedCause;
 use crate::rollout::{Count, Report};
-use crate::text::{first_sentence, out_of, some_of};
+use crate::text::{out_of, some_of};
 use crate::tui::state::evidence::Evidence;
 use crate::tui::state::list::List;
 
@@ -33,6 +33,7 @@ enum Rank {
     Cause,
     Impact,
     Undo,
+    OtherCause,
     RestOfCause,
     Fix,
     Evidence,
@@ -47,8 +48,8 @@ impl<'a> Why<'a> {
         let names = some_of(first.members.iter().map(ObjectId::reference));
         let summary = first.cause.summary.strip_prefix(&format!("{names}: ")).unwrap_or(&first.cause.summary);
         let mut facts = sentences("Cause", summary);
-        facts.extend(first.context.iter().map(|context| (Rank::Evidence, labelled("", Ink::Faint, context))));
-        facts.extend(failing.map(|shared| (Rank::RestOfCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
+        facts.extend(first.context.iter().map(|context| (Rank::RestOfCause, labelled("", Ink::Faint, context))));
+        facts.extend(failing.map(|shared| (Rank::OtherCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
         facts.extend(impact(&Vec::from_iter(members)));
         facts.extend(advice(&first.cause, list.evidence.has_log(), edit_to_undo(list)));
         Some(Self {
@@ -84,6 +85,12 @@ impl<'a> Why<'a> {
             facts.extend(advice(cause, log.is_some_and(Evidence::has_log), edited));
         }
         Self { title, facts, log }
+    }
+
+    /// For the frame, where not every fact has room.
+    pub fn legend(&self, width: usize, height: usize) -> Option<Line> {
+        let rows = self.facts.iter().flat_map(|(_, fact)| fact.wrap(width));
+        (rows.take(height + 1).count() > height).then(|| line(Ink::Faint, "i shows all"))
     }
 
     /// The facts, and the log in the room that they leave.
@@ -126,9 +133,9 @@ pub fn labelled(label: &str, ink: Ink, text: impl AsRef<str>) -> Line {
 
 /// The first sentence of a cause says what is wrong, so it stands out.
 fn sentences(label: &str, summary: &str) -> Vec<(Rank, Line)> {
-    let (first, rest) = first_sentence(summary);
-    let rest = (!rest.is_empty()).then(|| (Rank::RestOfCause, labelled("", Ink::Faint, rest)));
-    [(Rank::Cause, labelled(label, Ink::Strong, first))].into_iter().chain(rest).collect()
+    let [first, rest] = first_sentence([Ink::Strong, Ink::Faint], summary);
+    let rest = (rest.width() > 0).then(|| (Rank::RestOfCause, labelled("", Ink::Plain, "").then(rest)));
+    [(Rank::Cause, labelled(label, Ink::Plain, "").then(first))].into_iter().chain(rest).collect()
 }
 
 /// For a headline: `7 available  2 not Ready`.

@@ -1,10 +1,10 @@
 //! Pods over time, stacked by revision, between the strategy's two limits.
 //!
 //! ```text
-//!          8 ┤     ┊┊┊┊
-//!  at most 6 ┤┄┄▊▊▊▊▊▊▊▄▄▄┄┄┄┄┄
-//! at least 4 ┤▌▌▌▌▌▎▎▎▎▎▎▎▎▎▎▎▎
-//!          2 ┤▌▌▌▌▌▌▌▌▌▎▎▎▎▎▎▎▎
+//!          8 ┤     ░░░░
+//!  at most 6 ┤┄┄▒▒▒▒▒▒▒▄▄▄┄┄┄┄┄
+//! at least 4 ┤■■■■■■■■■━━━━━━━━
+//!          2 ┤∷∷∷∷∷∷∷∷∷∷∷∷∷∷∷∷∷
 //!   14:00:00 └◆ release 14:02:31
 //! ```
 //!
@@ -25,6 +25,7 @@ use crate::rollout::diagnosis::state::State;
 use crate::rollout::tracker::{Certainty, MarkKind, PodHistory, Sample};
 use crate::rollout::{Count, Time};
 
+pub const FILL: &str = "∷";
 const PART_BLOCKS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 pub struct Chart<'a> {
@@ -110,15 +111,27 @@ impl<'a> Chart<'a> {
         self.top as usize + 1
     }
 
-    pub fn draw(&self, width: usize, height: usize) -> Drawing {
+    /// And whether the axis has room.
+    fn scale(&self, height: usize) -> (Scale, bool) {
         let has_axis = height > 3 || height >= self.full_height();
-        let scale = Scale::new(self.top, (height - usize::from(has_axis)).max(1) as Count);
+        (Scale::new(self.top, (height - usize::from(has_axis)).max(1) as Count), has_axis)
+    }
+
+    /// How many of so many rows it fills.
+    pub fn height(&self, most: usize) -> usize {
+        let (scale, has_axis) = self.scale(most);
+        scale.rows as usize + usize::from(has_axis)
+    }
+
+    pub fn draw(&self, width: usize, height: usize) -> Drawing {
+        let (scale, has_axis) = self.scale(height);
         let labels: Vec<_> = (1..=scale.rows).map(|row| (row, self.label(row, scale))).collect();
         let margin = labels.iter().map(|(_, label)| label.width()).fold("14:00:00".len(), usize::max);
         let count = width.saturating_sub(margin + 2);
         let columns: Vec<_> = (0..count).map(|column| self.column(column, count)).collect();
 
         let (mut lines, mut layers) = (Vec::new(), BTreeSet::new());
+        let mut above = vec![None; count];
         for (row, label) in labels.into_iter().rev() {
             let mut text = Line::default().pad(margin - label.width()).then(label).and(Ink::Faint, " ┤");
             let limit = match row {
@@ -126,8 +139,12 @@ impl<'a> Chart<'a> {
                 row if row == scale.row_of(self.ceiling) => "┄",
                 _ => " ",
             };
-            for column in &columns {
-                let cell = self.cell(column, row, scale);
+            for (column, above) in columns.iter().zip(&mut above) {
+                // Available pods are an edge over a light fill, so that the eye goes to the others.
+                let cell = self.cell(column, row, scale).map(|(layer, symbol)| {
+                    (layer, if layer <= Layer::Available && *above == Some(layer) { FILL } else { symbol })
+                });
+                *above = cell.map(|(layer, _)| layer);
                 layers.extend(cell.map(|(layer, _)| layer));
                 let empty = (Ink::Faint, if column.is_unseen { " " } else { limit });
                 let (ink, symbol) = cell.map_or(empty, |(layer, symbol)| (self.ink(layer), symbol));
@@ -196,14 +213,7 @@ impl<'a> Chart<'a> {
         let rank = |&(share, layer): &(Count, Layer)| (is_floor && layer <= Layer::Available, share, layer);
         let (_, layer) = shares.filter(|(share, _)| *share > 0).max_by_key(rank)?;
         let eighths = ((height - bottom) * 8 / scale.pods_in_a_row).max(1) as usize;
-        let part = match layer {
-            _ if scale.pods_in_a_row > 2 || eighths >= 8 => PART_BLOCKS.get(eighths - 1).copied(),
-            // Half a row keeps the width of the bar below it.
-            Layer::Starting => Some("▄"),
-            Layer::Terminating => Some("╻"),
-            _ => Some("▖"),
-        };
-        Some((layer, part.unwrap_or(layer.symbol().1)))
+        Some((layer, PART_BLOCKS.get(eighths - 1).copied().unwrap_or(layer.symbol().1)))
     }
 
     fn axis(&self, columns: &[Column]) -> Line {
