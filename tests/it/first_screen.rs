@@ -237,4 +237,8 @@ fn config_that_was_edited_by_hand_is_not_put_down_to_the_release() {
     undo(&terminal, "undo the edit");
     assert_eq!(ns.get("cm/shop-config")["data"]["DB_HOST"], "db");
     terminal.wait_for("COMPLETE");
+
+    ns.patch("svc/web", json!({"spec": {"selector": {"app": "wbe"}}}));
+    let look = printed(&ns, &["status", "helm/shop", "--watch=false"], &["Service web was edited after this release"]);
+    assert!(!look.stdout.contains("would not help"), "{look}");
 }

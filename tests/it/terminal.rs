@@ -45,7 +45,7 @@ fn the_mouse_focuses_opens_and_scrolls() {
     terminal.wait_for("Press u");
     let (column, row) = terminal.find("release 2.4.0").unwrap();
     terminal.click(column, row);
-    terminal.wait_for_all(&["┏ [4] Revisions", "▸■ rev 3"]);
+    terminal.wait_for_all(&["┏ [4] Revisions", "▸█ rev 3"]);
     terminal.click(column, row);
     terminal.wait_for_all(&["Revision 3", "ReplicaSet"]);
     terminal.wheel(10, 10, 1);

@@ -27,6 +27,8 @@ pub enum Objection {
     EmptiesService(ObjectId),
     TemplateFailed(ObjectId),
     TemplateUndone(ObjectId),
+    /// It has the config with which this member now fails, and none of the member's pods started well with that.
+    ConfigNeverRan(ObjectId),
 }
 
 impl Objection {
@@ -40,6 +42,9 @@ impl Objection {
             Self::EmptiesService(service) => format!("leaves {service} with no endpoints"),
             Self::TemplateFailed(member) => format!("has a pod template that failed in {}", member.reference()),
             Self::TemplateUndone(member) => format!("has a pod template that was undone in {}", member.reference()),
+            Self::ConfigNeverRan(member) => {
+                format!("has config with which no pod of {} has started well", member.reference())
+            }
         }
     }
 
@@ -49,6 +54,7 @@ impl Objection {
             Self::NeverFinished => "unfinished",
             Self::RolledBack | Self::TemplateUndone(_) => "undone",
             Self::Same => "the same",
+            Self::ConfigNeverRan(_) => "untested",
         }
     }
 }
@@ -176,8 +182,20 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// A member that fails in its app with this revision's config, and whose Ready pods all started before the revision.
+    /// A change of config starts no pod, so only the older revisions can tell whether that config has ever run.
+    pub fn unproven_member(&self, revision: &Rendered) -> Option<&'a Rollout> {
+        self.rollouts().find(|rollout| {
+            let fails = rollout.causes.iter().any(|it| it.severity > Severity::Waiting && it.code.is_in_the_app());
+            fails
+                && !config::used_by(&rollout.workload.template).is_empty()
+                && has_started_before(rollout, revision)
+                && self.has_the_same_config(revision, rollout)
+        })
+    }
+
     /// Whether the member would read the same ConfigMaps and Secrets as it does now.
-    fn has_the_same_config(&self, revision: &Rendered, rollout: &Rollout) -> bool {
+    pub fn has_the_same_config(&self, revision: &Rendered, rollout: &Rollout) -> bool {
         let (used, namespace) = (config::used_by(&rollout.workload.template), &rollout.workload.target.namespace);
         let is_used = |id: &&ObjectId| {
             id.namespace == namespace && used.iter().any(|config| config.to_string() == id.to_string())
@@ -224,6 +242,12 @@ impl<'a> Judge<'a> {
             false => Proof::None,
         }
     }
+}
+
+/// Whether it has Ready pods, and all of them started before this revision began.
+pub fn has_started_before(rollout: &Rollout, revision: &Rendered) -> bool {
+    let newest = rollout.pods().filter(|(_, pod)| pod.ready).filter_map(|(_, pod)| config::started(pod)).max();
+    newest.zip(revision.began).is_some_and(|(started, began)| started < began)
 }
 
 fn ran_well(own: &RevisionInfo, rollout: &Rollout) -> bool {

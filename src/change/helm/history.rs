@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::choice::{Judge, Objection, Proof};
+use super::choice::{Judge, Objection, Proof, has_started_before};
 use super::revision::Rendered;
 use super::{kept_apart, moved};
 use crate::change::offer::{Choice, Fared, NoChange, Pick};
@@ -133,22 +133,44 @@ async fn choose<F: Future<Output = Result<Release, String>>>(
     found.hook_runs.extend(hook_runs(&latest));
     found.wanted = (wanted == Some(latest.number)).then(|| (latest.clone(), None));
     let mut second_best = Vec::new();
+    // The member that may never have run the good revision's config, and the revisions that it turns out not to have run.
+    let (mut unproven, mut untested) = (None, None);
     for (at, (stored, choice)) in earlier.iter().zip(choices.iter_mut().skip(1)).enumerate() {
         let is_wanted = wanted == Some(stored.revision);
-        let is_searching = found.good.is_none() || !found.recent.last().is_some_and(|last| last.has_succeeded());
+        let is_searching =
+            found.good.is_none() || unproven.is_some() || !found.recent.last().is_some_and(|last| last.has_succeeded());
         if !is_wanted && (!is_searching || at >= MOST_SEARCHED) {
             continue;
         }
         // A record that cannot be read could hide a better revision, but only the wanted one has to be read.
         let revision = match read(stored).await {
             Ok(revision) => revision,
-            Err(why) if is_wanted || wanted.is_none() => return Err(why.into()),
+            Err(why) if is_wanted || (wanted.is_none() && unproven.take().is_none()) => return Err(why.into()),
             Err(_) => continue,
         };
         let objection = judge.next(&revision);
         describe(choice, &revision, &latest, objection.as_ref(), judge.proof(&revision));
         second_best.extend(matches!(objection, Some(Objection::TemplateFailed(_))).then_some((stored, at + 1)));
+        match (unproven, &found.good) {
+            (Some(member), Some(good)) if objection.is_none() && !judge.has_the_same_config(&revision, member) => {
+                untested = Some((revision.number + 1..=good.number, ObjectId::from(&member.workload.target)));
+                (unproven, found.good) = (None, None);
+            }
+            (Some(member), _) => unproven = unproven.filter(|_| has_started_before(member, &revision)),
+            (None, None) if objection.is_none() => unproven = judge.unproven_member(&revision),
+            (None, _) => {}
+        }
         found.take(revision, objection, is_wanted);
+    }
+    if let Some((numbers, member)) = untested {
+        let objection = Objection::ConfigNeverRan(member);
+        let passed = stored.iter().zip(choices.iter_mut()).filter(|(it, _)| numbers.contains(&it.revision));
+        for (_, choice) in passed.filter(|(_, choice)| choice.fared != Fared::Badly) {
+            (choice.fared, choice.outcome) = (Fared::Unknown, objection.word().into());
+        }
+        if let Some((_, why)) = found.wanted.as_mut().filter(|(it, _)| numbers.contains(&it.number)) {
+            why.get_or_insert(objection);
+        }
     }
     for (stored, at) in second_best {
         let Some(revision) = (if found.good.is_none() { read(stored).await.ok() } else { None }) else { continue };

@@ -43,6 +43,11 @@ impl Evidence {
         !self.log.is_empty()
     }
 
+    /// Whether this text holds the whole log already.
+    pub fn is_quoted_in(&self, text: &str) -> bool {
+        self.log.iter().all(|line| text.contains(line.trim()))
+    }
+
     /// The end of the log, then the first changes. A part is left out where too little of it would fit.
     pub fn lines(&self, width: usize, height: usize) -> Vec<Line> {
         let title = |text: &str, more: &str| line(Ink::Strong, text).spread(line(Ink::Faint, more), width);

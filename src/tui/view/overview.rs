@@ -27,6 +27,8 @@ const TALLEST_WHY: usize = 12;
 const TALLEST_TIMELINE: usize = 10;
 /// The columns that a cause's code needs. The dots give way to it.
 const LEAST_DETAIL: usize = 22;
+/// The least of a long sentence that is worth showing.
+const CLIPPED: usize = 50;
 const ROOM_FOR_WHY: usize = 16;
 const ROOM_FOR_HEADLINE: u16 = 20;
 /// The columns that the details keep beside the strips.
@@ -175,13 +177,15 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     let timeline = report.timeline.as_deref().filter(|_| room >= ROOM_FOR_STRIPS);
     let strips = timeline.and_then(|entries| Strips::new(entries, report.now, room * 2 / 5));
 
+    let room = room - strips.map_or(0, |strips| strips.cells + 1);
+
     let mut list = Rows::new(rows.len(), move |at| {
         let Some((row, is_member)) = rows.get(at) else { return Vec::new() };
         let detail = match row.cause {
             // A panel has the whole sentence of the row under the cursor, unless the screen is too short for one.
-            Some(code) => match Ink::of(row.state).verbatim(code) {
-                code if has_panel && code.width() + LEAST_DETAIL > room => code,
-                code => code.and(Ink::Plain, "  ").then(brief(Ink::Faint, &row.headline)),
+            Some(code) => match (Ink::of(row.state).verbatim(code), brief(Ink::Faint, &row.headline)) {
+                (code, sentence) if has_panel && code.width() + 2 + sentence.width().min(CLIPPED) > room => code,
+                (code, sentence) => code.and(Ink::Plain, "  ").then(sentence),
             },
             None if row.warns => line(Ink::Warn, "! ").and(Ink::Plain, &row.headline),
             None if row.state == State::Complete => line(Ink::Faint, &row.headline),

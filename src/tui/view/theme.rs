@@ -7,7 +7,6 @@ use ratatui::style::{Color, Modifier, Style};
 use crate::document::line::Ink;
 use crate::rollout::diagnosis::state::State;
 use crate::text;
-use crate::tui::state::chart;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Theme {
@@ -24,22 +23,22 @@ pub enum Colours {
     All,
 }
 
-const GREY: Color = Color::from_u32(0x81_88_93);
-const BLUE: Color = Color::from_u32(0x4a_8f_e7);
-const GREEN: Color = Color::from_u32(0x36_a2_68);
-const AMBER: Color = Color::from_u32(0xc4_82_18);
-const RED: Color = Color::from_u32(0xe8_56_5c);
-const VIOLET: Color = Color::from_u32(0xa2_78_e0);
-const TEAL: Color = Color::from_u32(0x1f_9f_ab);
+const GREY: Color = Color::from_u32(0x818893);
+const BLUE: Color = Color::from_u32(0x4a8fe7);
+const GREEN: Color = Color::from_u32(0x36a268);
+const AMBER: Color = Color::from_u32(0xc48218);
+const RED: Color = Color::from_u32(0xe8565c);
+const VIOLET: Color = Color::from_u32(0xa278e0);
+const TEAL: Color = Color::from_u32(0x1f9fab);
 /// None of them is green, amber or red, which tell of health.
 const SERIES: [Color; 6] =
-    [BLUE, VIOLET, TEAL, Color::from_u32(0x78_80_f0), Color::from_u32(0x6a_8c_af), Color::from_u32(0xd0_68_b0)];
+    [BLUE, VIOLET, TEAL, Color::from_u32(0x7880f0), Color::from_u32(0x6a8caf), Color::from_u32(0xd068b0)];
 /// The background of the row under the cursor.
-const CURSOR: Color = Color::from_u32(0x20_3a_64);
-const WHITE: Color = Color::from_u32(0xff_ff_ff);
+const CURSOR: Color = Color::from_u32(0x203a64);
+const WHITE: Color = Color::from_u32(0xffffff);
 /// What frames and the foot of a chart fade to.
-const SLATE: Color = Color::from_u32(0x4a_50_5c);
-const DEEP: Color = Color::from_u32(0x1c_3c_5c);
+const SLATE: Color = Color::from_u32(0x4a505c);
+const DEEP: Color = Color::from_u32(0x1c3c5c);
 
 /// For the titles and frames of panels: those about changes, and those about pods.
 pub const CHANGES: Ink = Ink::Series(1);
@@ -100,18 +99,20 @@ pub fn dim(buffer: &mut Buffer, area: Rect) {
 }
 
 impl Theme {
-    /// Fades a chart's fill from its edge down, and a strip from its end back, so that the eye follows both.
+    /// Fades a chart's stack from its top down, and a strip from its end back, so that the eye follows both.
     pub fn shade(self, buffer: &mut Buffer) {
         if self.colours != Colours::All {
             return;
         }
         for column in buffer.area.columns() {
-            let mut light = 1.0;
+            let (mut above, mut light) = (None, 1.0);
             for place in column.positions() {
                 let cell = &mut buffer[place];
-                light = if cell.symbol() == chart::FILL { light * 0.85 } else { 1.0 };
-                if light < 1.0 {
-                    cell.fg = mix(cell.fg, DEEP, 0.8 * (1.0 - light));
+                let block = matches!(cell.symbol(), "█" | "▉" | "▓").then_some(cell.fg);
+                light = if block.is_some() && block == above { light * 0.75 } else { 0.8 };
+                above = block;
+                if block.is_some() {
+                    cell.fg = mix(cell.fg, DEEP, 0.9 * (1.0 - light));
                 }
             }
         }
@@ -129,6 +130,8 @@ impl Theme {
         // A frame has few colours, and the search for the nearest is slow.
         let mut nearest = std::collections::HashMap::new();
         let mut indexed = |colour| match colour {
+            // The nearest to this one is a green.
+            CURSOR => Color::Indexed(237),
             Color::Rgb(r, g, b) => *nearest
                 .entry(colour)
                 .or_insert_with(|| Color::Indexed(anstyle_lossy::rgb_to_xterm((r, g, b).into()).0)),
@@ -155,11 +158,11 @@ fn ascii(symbol: char) -> char {
     match symbol {
         '─' | '┄' | '–' | '—' => '-',
         '│' | '┃' | '‖' | '┤' => '|',
-        '━' => '=',
+        '━' | '▉' => '=',
         '╭' | '╮' | '╰' | '╯' | '┏' | '┓' | '┗' | '┛' | '└' | '├' | '✓' | '◐' => '+',
         '█' | '●' | '■' | '▅' | '▆' | '▇' => '#',
-        '═' => '%',
-        '·' | '∷' => '.',
+        '▓' => '%',
+        '·' => '.',
         '░' => ':',
         '▫' | '□' | '▁' | '▂' | '▃' | '▄' => '_',
         '○' | '▒' => 'o',
@@ -191,7 +194,7 @@ mod tests {
     #[test]
     fn every_colour_reads_on_dark_on_light_and_under_the_cursor() {
         for colour in [GREY, GREEN, AMBER, RED].into_iter().chain(SERIES) {
-            assert!(contrast(colour, Color::from_u32(0x1e_1e_1e)) >= 4.5, "{colour} on dark");
+            assert!(contrast(colour, Color::from_u32(0x1e1e1e)) >= 4.5, "{colour} on dark");
             assert!(contrast(colour, WHITE) >= 3.0, "{colour} on light");
             assert!(contrast(mix(colour, WHITE, 0.35), CURSOR) >= 4.5, "{colour} under the cursor");
         }

@@ -11,7 +11,7 @@ use crate::rollout::model::ObjectId;
 use crate::rollout::report::Rollout;
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::overview::Row;
-use crate::rollout::report::release::SharedCause;
+use crate::rollout::report::release::{ReleaseReport, SharedCause};
 use crate::rollout::{Count, Report};
 use crate::text::{out_of, some_of};
 use crate::tui::state::evidence::Evidence;
@@ -51,12 +51,11 @@ impl<'a> Why<'a> {
         facts.extend(first.context.iter().map(|context| (Rank::RestOfCause, labelled("", Ink::Faint, context))));
         facts.extend(failing.map(|shared| (Rank::OtherCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
         facts.extend(impact(&Vec::from_iter(members)));
-        facts.extend(advice(&first.cause, list.evidence.has_log(), edit_to_undo(list)));
-        Some(Self {
-            title: line(Ink::Bad, "Why").and_verbatim(Ink::Plain, format!("  {names}")),
-            facts,
-            log: Some(&list.evidence),
-        })
+        let log = Some(&list.evidence).filter(|log| !log.is_quoted_in(summary));
+        let mut advice = advice(&first.cause, list.evidence.has_log(), edit_to_undo(list));
+        advice.splice(1..1, hooks_that_stay(release).filter(|_| first.cause.undo_helps != UndoHelps::No));
+        facts.extend(advice);
+        Some(Self { title: line(Ink::Bad, "Why").and_verbatim(Ink::Plain, format!("  {names}")), facts, log })
     }
 
     /// `members` are those of a release's row. `list` is the release that the row is or belongs to, if it has been read.
@@ -125,6 +124,14 @@ fn failing(list: &List) -> impl Iterator<Item = &SharedCause> {
 
 fn edit_to_undo(List { release, .. }: &List) -> Option<ObjectId> {
     release.failing().next().and_then(Rollout::edit_to_undo).filter(|_| release.is_undone_by_members())
+}
+
+/// A hook may have migrated data, so the advice to undo does not stand without it.
+fn hooks_that_stay(release: &ReleaseReport) -> Option<(Rank, Line)> {
+    let hooks = release.members.iter().filter(|it| it.hook.is_some() && it.row.state == State::Complete);
+    let names = some_of(hooks.map(|hook| hook.id.reference()));
+    let caution = labelled("", Ink::Warn, format!("It does not reverse what {names} did."));
+    (!names.is_empty() && !release.is_undone_by_members()).then_some((Rank::Undo, caution))
 }
 
 pub fn labelled(label: &str, ink: Ink, text: impl AsRef<str>) -> Line {

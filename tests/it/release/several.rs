@@ -169,7 +169,8 @@ fn an_outage_comes_first_in_the_table_and_on_screen_and_u_works_from_there() {
     list.press("u");
     list.wait_for_all(&["deploy/zulu", "Enter: undo to rev 1"]);
     list.press(key::ENTER);
-    release.wait_until("the outage to end", |screen| !screen.contains("OUTAGE") && screen.contains("deploy/beta: "));
+    release
+        .wait_until("the outage to end", |screen| !screen.contains("OUTAGE") && screen.contains("Why  deploy/beta ─"));
     let mut fourth = labelled("gamma");
     fourth["metadata"]["labels"]["team"] = json!(ns.name);
     ns.apply(fourth);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::until;
+use crate::support::{await_seconds, until};
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -114,5 +114,35 @@ fn a_reference_is_checked_as_the_rollback_leaves_it() {
         assert!(missing.contains("ConfigMap outside is gone") && !missing.contains("own"), "{missing}");
         shop.ns.apply(config("outside", ""));
         until("the blocker to go", preview, |line| codes(&line["blockers"]).is_empty());
+    });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn config_that_no_pod_has_started_with_is_passed_over() {
+    with_each_helm(|shop| {
+        let reading = |tag, script: &str| {
+            let mut api = app("api", tag, 1);
+            let container = &mut api["spec"]["template"]["spec"]["containers"][0];
+            container["envFrom"] = json!([{"configMapRef": {"name": "app"}}]);
+            container["command"] = json!(["sh", "-c", format!("{script} && httpd -f -p 8080")]);
+            api
+        };
+        let checks = r#"[ "$value" = ok ]"#;
+        shop.ship(&[reading("v1", checks), config("app", "ok"), config("other", "1")]);
+        await_seconds(1);
+        shop.upgrade(&[reading("v1", checks), config("app", "ok"), config("other", "2")]);
+        // A revision that left the config alone is good, although it started no pod.
+        shop.upgrade(&[reading("v2", "false"), config("app", "ok"), config("other", "2")]);
+        shop.rolltop(&["status", "helm/shop", "--patience", "0s"]).run().exits(3);
+        assert_eq!(shop.preview(&[])["toRevision"], 2);
+
+        shop.ship(&[reading("v1", checks), config("app", "ok"), config("other", "3")]);
+        shop.upgrade(&[reading("v1", checks), config("app", "bad"), config("other", "3")]);
+        shop.upgrade(&[reading("v3", checks), config("app", "bad"), config("other", "3")]);
+        shop.rolltop(&["status", "helm/shop", "--patience", "0s"]).run().exits(3);
+        assert_eq!(shop.preview(&[])["toRevision"], 4);
+        let chosen = shop.preview(&["--to-revision", "5"]).to_string();
+        assert!(chosen.contains("config with which no pod of deploy/api has started well"), "{chosen}");
     });
 }

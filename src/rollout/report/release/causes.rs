@@ -10,6 +10,7 @@ use crate::rollout::diagnosis::config;
 use crate::rollout::health::OLDER;
 use crate::rollout::model::ObjectId;
 use crate::rollout::model::release::Record;
+use crate::rollout::model::service::Service;
 use crate::text::some_of;
 
 #[derive(Clone, Debug)]
@@ -107,7 +108,11 @@ fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> Shar
         // Config that somebody else has written since is no longer the release's.
         let mut bad_configs = members.iter().filter_map(|it| it.report.rollout.as_ref()?.history.bad_config.as_ref());
         let was_edited = bad_configs.any(|bad| bad.is_by_hand);
-        let may_be_config = reads_config(cause.code) && cause.blame != Blame::Cleared && !was_edited;
+        // A rollback's config is the remedy for what began before it, while the pods recover.
+        let is_remedy = record.is_rollback && record.creation_timestamp.is_some_and(|began| cause.since < began.0);
+        let may_be_config = reads_config(cause.code) && cause.blame != Blame::Cleared && !was_edited && !is_remedy;
+        let is_edited = |service: &&Service| service.written.zip(record.finished()).is_some_and(|(at, end)| at > end);
+        let edited_service = members.iter().flat_map(|member| member.broken_services()).find(is_edited);
         if let Some(config) = changed_config(record, members).filter(|_| may_be_config) {
             let who = if targets.len() > 1 { "They all read" } else { "It reads" };
             context = Some(format!("{who} {config}, which this release changed."));
@@ -116,6 +121,10 @@ fn share(record: Option<&Record>, mut cause: Cause, members: &[&Member]) -> Shar
         } else if cause.code == CauseCode::NoTraffic && members.iter().any(changes_its_service) {
             context = Some("This release changed that Service.".into());
             cause.undo_helps = UndoHelps::Yes;
+        } else if let Some(service) = edited_service.filter(|_| cause.code == CauseCode::NoTraffic) {
+            context = Some(format!("Service {} was edited after this release.", service.name));
+            cause.fix = "Undo that edit: press u on it in the namespace's timeline. Or correct the Service.".into();
+            cause.undo_helps = UndoHelps::Maybe;
         } else if members.iter().any(|member| member.hook.is_some()) {
             context = Some(what_was_applied(record));
             cause.undo_helps = if record.from.is_some() { UndoHelps::Maybe } else { UndoHelps::No };

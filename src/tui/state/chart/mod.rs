@@ -3,8 +3,8 @@
 //! ```text
 //!          8 ┤     ░░░░
 //!  at most 6 ┤┄┄▒▒▒▒▒▒▒▄▄▄┄┄┄┄┄
-//! at least 4 ┤■■■■■■■■■━━━━━━━━
-//!          2 ┤∷∷∷∷∷∷∷∷∷∷∷∷∷∷∷∷∷
+//! at least 4 ┤█████▉▉▉▉▉▉▉▉▉▉▉▉
+//!          2 ┤█████████▉▉▉▉▉▉▉▉
 //!   14:00:00 └◆ release 14:02:31
 //! ```
 //!
@@ -25,7 +25,6 @@ use crate::rollout::diagnosis::state::State;
 use crate::rollout::tracker::{Certainty, MarkKind, PodHistory, Sample};
 use crate::rollout::{Count, Time};
 
-pub const FILL: &str = "∷";
 const PART_BLOCKS: [&str; 7] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇"];
 
 pub struct Chart<'a> {
@@ -131,7 +130,6 @@ impl<'a> Chart<'a> {
         let columns: Vec<_> = (0..count).map(|column| self.column(column, count)).collect();
 
         let (mut lines, mut layers) = (Vec::new(), BTreeSet::new());
-        let mut above = vec![None; count];
         for (row, label) in labels.into_iter().rev() {
             let mut text = Line::default().pad(margin - label.width()).then(label).and(Ink::Faint, " ┤");
             let limit = match row {
@@ -139,12 +137,8 @@ impl<'a> Chart<'a> {
                 row if row == scale.row_of(self.ceiling) => "┄",
                 _ => " ",
             };
-            for (column, above) in columns.iter().zip(&mut above) {
-                // Available pods are an edge over a light fill, so that the eye goes to the others.
-                let cell = self.cell(column, row, scale).map(|(layer, symbol)| {
-                    (layer, if layer <= Layer::Available && *above == Some(layer) { FILL } else { symbol })
-                });
-                *above = cell.map(|(layer, _)| layer);
+            for column in &columns {
+                let cell = self.cell(column, row, scale);
                 layers.extend(cell.map(|(layer, _)| layer));
                 let empty = (Ink::Faint, if column.is_unseen { " " } else { limit });
                 let (ink, symbol) = cell.map_or(empty, |(layer, symbol)| (self.ink(layer), symbol));
