@@ -199,8 +199,9 @@ impl Tracker {
         if released.is_some() && self.pod_history.marks.is_empty() {
             self.pod_history.mark(start, MarkKind::Release);
         }
-        // A little of the time before it shows what the release did.
-        let start = start - (first.at - start) / 6;
+        // A little of the time before it shows what the release did. An earlier rollout's pods are gone, so that is left out.
+        let settled = lives.iter().flat_map(Life::stages).map(|(_, at)| *at).filter(|at| *at < start).max();
+        let start = settled.map_or(start, |settled| settled.max(start - (first.at - start) / 6));
 
         let mut changes = BTreeMap::<Time, Vec<_>>::new();
         for life in &lives {
