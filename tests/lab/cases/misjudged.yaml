@@ -288,7 +288,8 @@ database-goes-before-release:
   truth: The database went just before the release. The old pods had served until then, and now crash as the new one does.
   state: [stuck, degraded]
   cause: crash-loop
-  names: [This is not the release, fail the same way]
+  # While one old pod restarts, only the other is named, and the verb is "fails".
+  names: [This is not the release, of revision 1 fail, the same way]
   undoHelps: ['no']
   wait: 15
   signal: '"restartCount": [3-9]'
