@@ -26,11 +26,11 @@ pub fn revisions(choices: &[Choice], chosen: Option<&Pick>, now: Time) -> Docume
     let first = at.saturating_sub(1).min(earlier.len().saturating_sub(NEIGHBOURS));
     let row = |choice: &&Choice| {
         let label = match is_chosen(choice) {
-            true => line(Ink::Accent, "▸ ").and_marked(Ink::Accent, &choice.label),
+            true => line(Ink::Accent, "▸ ").and(Ink::Strong, &choice.label),
             false => line(Ink::Plain, format!("  {}", choice.label)),
         };
         let [when, outcome] = fate(choice, now);
-        [label, when, outcome, line(Ink::Plain, &choice.summary).clip(SUMMARY_WIDTH)]
+        [label, when, outcome, line(Ink::Plain, &choice.summary).with_new_values().clip(SUMMARY_WIDTH)]
     };
     let mut document = Document::default();
     document.table(&[], current.iter().chain(earlier.iter().skip(first).take(NEIGHBOURS)).map(row));
@@ -150,7 +150,7 @@ fn rows(effect: &Effect, namespace: &str) -> Vec<(bool, [Line; 3])> {
                 let (key, text) = (&field.shown.key, field.shown.to_string());
                 let values =
                     text.strip_prefix(key).map_or(text.as_str(), |rest| rest.trim_start_matches(':').trim_start());
-                let values = line(Ink::Strong, values).and(Ink::Warn, by(field.set_by.as_ref()));
+                let values = line(Ink::Plain, values).with_new_values().and(Ink::Warn, by(field.set_by.as_ref()));
                 row(field.set_by.is_some(), line(Ink::Faint, key).clip_start(NAME_WIDTH), values)
             });
             let taken = effect.edited_by.is_some().then(|| whole(Ink::Warn, "taken over", ""));

@@ -20,7 +20,7 @@ impl Looks {
             "truecolor" | "24bit" => Colours::All,
             _ => Colours::Indexed,
         };
-        Theme { colours, ascii: self.ascii }
+        Theme { colours, ascii: self.ascii, background: None }
     }
 }
 

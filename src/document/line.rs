@@ -22,6 +22,9 @@ pub enum Ink {
 }
 
 impl Ink {
+    /// For changes and their new values.
+    pub const CHANGE: Self = Self::Series(1);
+
     /// For a code or a name, which masking must not alter.
     pub fn verbatim(self, text: impl ToString) -> Line {
         Line::default().and_verbatim(self, text.to_string())
@@ -139,7 +142,9 @@ impl Line {
             }
             span.text.split_inclusive(", ").fold(line, |line, part| {
                 let new = part.rfind(" → ").map_or(part.len(), |at| at + " → ".len());
-                line.with_clean(span.ink, span.marked, &part[..new]).with_clean(Ink::Accent, span.marked, &part[new..])
+                let end = part.trim_end_matches(", ").len().max(new);
+                let parts = [(span.ink, &part[..new]), (Ink::CHANGE, &part[new..end]), (span.ink, &part[end..])];
+                parts.into_iter().fold(line, |line, (ink, text)| line.with_clean(ink, span.marked, text))
             })
         })
     }

@@ -1,5 +1,6 @@
 //! The event loop: connects the terminal and a driver to the app, and draws when there is something to show.
 
+mod background;
 mod changes;
 mod effects;
 mod frame_limiter;
@@ -233,6 +234,10 @@ impl Dashboard {
                 return Ok(interruption);
             }
             terminal.set_title(&self.app.title())?;
+            // Before that, rolltop may end at once, and the shell would get the answer.
+            if self.started && self.setup.theme.colours != view::Colours::None {
+                self.setup.theme.background = terminal.background()?.or(self.setup.theme.background);
+            }
             terminal.draw(|buffer| self.app.drawn = view::draw(buffer, &self.app, self.setup.theme))?;
             self.record_view();
             if fresh {

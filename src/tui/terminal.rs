@@ -13,6 +13,8 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
 
+use super::background::{self, Answer, Heard};
+use super::view::Rgb;
 use crate::text;
 
 /// Clicks and the wheel, but not every move of the pointer, which crossterm's own command asks for.
@@ -28,6 +30,9 @@ pub struct Terminal {
     /// Polled only once it has been woken: each poll of the bare stream contends with its reading thread.
     events: SelectAll<EventStream>,
     title: String,
+    /// There once the terminal has been asked for its background.
+    answer: Option<Answer>,
+    background: Option<Rgb>,
 }
 
 /// Standard output, for as long as the terminal is taken. ratatui writes once more as it is dropped, and panics if
@@ -74,7 +79,8 @@ impl Terminal {
         let screen = ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(1 << 16, Screen)))?;
         terminal::enable_raw_mode()?;
         TAKEN.store(true, SeqCst);
-        let taken = Self { screen, events: select_all([EventStream::new()]), title: String::new() };
+        let events = select_all([EventStream::new()]);
+        let taken = Self { screen, events, title: String::new(), answer: None, background: None };
         execute!(
             io::stdout(),
             Print(SAVE_TITLE),
@@ -88,12 +94,33 @@ impl Terminal {
 
     /// `None` once the terminal has gone.
     pub async fn event(&mut self) -> Option<Event> {
-        let event = self.events.next().await?.ok()?;
+        let event = loop {
+            let event = self.events.next().await?.ok()?;
+            let Some(answer) = &mut self.answer else { break event };
+            match answer.hear(event) {
+                Heard::Other(event) => break event,
+                Heard::Part => {}
+                Heard::Background(colour) => {
+                    self.background = Some(colour);
+                    // Any event has the screen drawn again, and this one does no more.
+                    break Event::FocusGained;
+                }
+            }
+        };
         // Resized and back before a frame was drawn, the terminal has lost cells that ratatui believes are there.
         if let Event::Resize(width, height) = event {
             self.screen.resize(Size::new(width, height).into()).ok()?;
         }
         Some(event)
+    }
+
+    /// None until the terminal has answered, which the first call asks it to. Windows would give the answer as other keys.
+    pub fn background(&mut self) -> io::Result<Option<Rgb>> {
+        if self.answer.is_none() && cfg!(unix) {
+            self.answer = Some(Answer::default());
+            execute!(io::stdout(), Print(background::QUESTION))?;
+        }
+        Ok(self.background)
     }
 
     pub fn size(&self) -> io::Result<Size> {

@@ -176,7 +176,7 @@ fn a_deployment_deleted_while_watched_says_so_and_is_followed_again() {
 fn logs_follow_a_revision_and_show_a_crashed_run() {
     let ns = Namespace::staged("crash");
     let terminal = open(&ns);
-    terminal.wait_for_all(&["STUCK", "┏ [2] Why"]);
+    terminal.wait_for_all(&["STUCK", "━ [2] Why"]);
     // Between two runs the kubelet may have removed the one asked for.
     let crashed_run = || {
         terminal.press("p");

@@ -40,12 +40,12 @@ fn ctrl_z_gives_the_terminal_to_the_shell_and_fg_takes_it_back() {
 fn the_mouse_focuses_opens_and_scrolls() {
     let terminal = demo();
     terminal.press("1");
-    terminal.wait_for("┏ [1] Budgets");
+    terminal.wait_for("━ [1] Budgets");
     // Nothing moves once the story waits for an undo.
     terminal.wait_for("Press u");
     let (column, row) = terminal.find("release 2.4.0").unwrap();
     terminal.click(column, row);
-    terminal.wait_for_all(&["┏ [4] Revisions", "▸█ rev 3"]);
+    terminal.wait_for_all(&["━ [4] Revisions", "▸█ rev 3"]);
     terminal.click(column, row);
     terminal.wait_for_all(&["Revision 3", "ReplicaSet"]);
     terminal.wheel(10, 10, 1);

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
+use chrono::TimeDelta;
+
 use super::life::{Life, LifeStage};
 use super::{Freshness, SortedPods, Tracker};
 use crate::rollout::model::budget::Limits;
@@ -10,6 +12,8 @@ use crate::rollout::model::change::Feed;
 use crate::rollout::model::pod::{Pod, PodKey};
 use crate::rollout::{Count, Time};
 
+/// The longest that opening another screen may take, for its chart to go on from the last one.
+const HANDOVER: TimeDelta = TimeDelta::seconds(5);
 const MAX_SAMPLES: usize = 2400;
 /// Thinning merges samples whose ages differ by less than one part in this many.
 const RESOLUTION: f64 = 40.0;
@@ -97,6 +101,17 @@ pub(super) fn push_within<T: Clone>(list: &mut Arc<VecDeque<T>>, item: T, most: 
 impl PodHistory {
     pub(super) fn mark(&mut self, at: Time, kind: MarkKind) {
         push_within(&mut self.marks, Mark { at, kind }, MAX_MARKS);
+    }
+
+    /// Begins it with what another watch saw up to `until`, if this one took over from that with no gap.
+    pub fn continue_from(&mut self, earlier: &Self, until: Time) {
+        let first_seen = self.samples.iter().position(|sample| sample.certainty == Certainty::Seen);
+        let Some(own) = first_seen.map(|first| &self.samples[first..]) else { return };
+        if (TimeDelta::zero()..=HANDOVER).contains(&(own[0].at - until)) && !earlier.samples.is_empty() {
+            let marks = earlier.marks.iter().chain(self.marks.iter().filter(|mark| mark.at > until));
+            self.marks = Arc::new(marks.copied().collect());
+            self.samples = Arc::new(earlier.samples.iter().chain(own).cloned().collect());
+        }
     }
 
     fn add(&mut self, mut sample: Sample) {

@@ -2,14 +2,20 @@
 
 pub use super::items::{Item, PaneState};
 
+use chrono::TimeDelta;
+
 use super::chart::Palette;
 use super::evidence::Evidence;
 use super::items::{items, total};
+use super::list::List;
 use crate::rollout::health::routes::Path;
 use crate::rollout::report::Rollout;
-use crate::rollout::revisions::history::RevisionInfo;
-use crate::rollout::tracker::PodHistory;
+use crate::rollout::revisions::history::{Entry, RevisionInfo};
+use crate::rollout::tracker::{Edit, EditKind, PodHistory};
 use crate::rollout::{Report, Tracker, Uid};
+
+/// Helm applies a release's config and its workloads within this time.
+const ONE_APPLY: TimeDelta = TimeDelta::seconds(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pane {
@@ -137,10 +143,14 @@ impl Board {
     }
 
     /// Lists every pane's items anew. The two that can be long are listed only if `extras` are on screen, or in focus.
-    pub fn relist(&mut self, tracker: &Tracker, extras: bool) {
+    /// `earlier` is the release that the first screen showed.
+    pub fn relist(&mut self, tracker: &Tracker, earlier: Option<&List>, extras: bool) {
         self.pod_history = tracker.pod_history.clone();
+        earlier.inspect(|earlier| earlier.hand_over(&tracker.target, &mut self.pod_history));
+        let config = self.rollout().and_then(|rollout| self.helm.config_changes(rollout));
+        let told = self.rollout().filter(|_| config.is_some()).map(edits_of_its_release).unwrap_or_default();
         if let Some(rollout) = &self.report.rollout {
-            self.evidence = Evidence::new(rollout, tracker, self.helm.config_changes(rollout));
+            self.evidence = Evidence::new(rollout, tracker, config);
             self.palette = Palette::new(&self.pod_history, rollout);
         }
         if let Some(rollout) = self.report.sure().filter(|_| !self.focus_chosen) {
@@ -152,6 +162,7 @@ impl Board {
             let expanded = self.zoomed && pane == self.focus;
             let filter = state.filter.clone();
             let all = rollout.into_iter().flat_map(|rollout| items(pane, rollout, tracker, &filter, expanded));
+            let all = all.filter(|item| !matches!(item, Item::Entry(at) if told.contains(at)));
             state.relist(all, rollout.filter(|_| filter.is_empty()).and_then(|rollout| total(pane, rollout)));
         }
     }
@@ -186,4 +197,14 @@ impl Board {
             Some(Item::Entry(_) | Item::Event(_)) | None => Subject::Rollout,
         }
     }
+}
+
+/// The timeline's edits of config that came with the current revision, whose own row tells of them.
+fn edits_of_its_release(rollout: &Rollout) -> Vec<usize> {
+    let began = rollout.history.revisions().find(|revision| revision.current).and_then(|revision| revision.began);
+    let came_with = |edit: &Edit| {
+        matches!(edit.kind, EditKind::Config(_)) && began.is_some_and(|began| (edit.at - began).abs() <= ONE_APPLY)
+    };
+    let entries = rollout.history.entries.iter().enumerate();
+    entries.filter(|(_, entry)| matches!(entry, Entry::Edit(edit) if came_with(edit))).map(|(at, _)| at).collect()
 }

@@ -9,6 +9,8 @@ use crate::rollout::model::difference::Difference;
 use crate::rollout::report::Rollout;
 
 const MOST_LINES: usize = 30;
+/// A headline has room for this much.
+const SHORT_CHANGE: usize = 30;
 
 #[derive(Default)]
 pub struct Evidence {
@@ -43,24 +45,20 @@ impl Evidence {
         !self.log.is_empty()
     }
 
-    /// Whether this text holds the whole log already.
-    pub fn is_quoted_in(&self, text: &str) -> bool {
-        self.log.iter().all(|line| text.contains(line.trim()))
-    }
-
-    /// The end of the log, then the first changes. A part is left out where too little of it would fit.
-    pub fn lines(&self, width: usize, height: usize) -> Vec<Line> {
+    /// The end of the log, then the first changes. A part is left out where too little of it would fit, or where the
+    /// screen says it already: a log that the cause's `summary` quotes, and a single change, which is in the headline.
+    pub fn lines(&self, summary: &str, width: usize, height: usize) -> Vec<Line> {
         let title = |text: &str, more: &str| line(Ink::Strong, text).spread(line(Ink::Faint, more), width);
         let mut lines = Vec::new();
         let room = height.saturating_sub(1);
-        if room >= 1 && !self.log.is_empty() {
+        if room >= 1 && !self.log.iter().all(|line| summary.contains(line.trim())) {
             let quoted = |text: &String| line(Ink::Faint, "│ ").hang().then(styled(text)).wrap_to(width, room.min(3));
             let mut rows: Vec<_> = self.log.iter().skip(self.log.len().saturating_sub(room)).flat_map(quoted).collect();
             lines.push(title(&self.log_title, ""));
             lines.extend(rows.drain(rows.len().saturating_sub(room)..));
         }
         let room = room.saturating_sub(lines.len());
-        if room >= 2 && !self.changes.is_empty() {
+        if room >= 2 && self.changes.iter().any(|it| self.changes.len() > 1 || it.len() > SHORT_CHANGE) {
             lines.push(title("What changed", "d diff"));
             lines.extend(
                 self.changes.iter().take(room).map(|change| line(Ink::Plain, format!("  {change}")).with_new_values()),

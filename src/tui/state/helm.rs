@@ -219,7 +219,12 @@ impl App {
         let number = |uid: &Uid, or_current: bool| {
             u64::try_from(rollout.revision_of(uid).filter(|revision| or_current || !revision.current)?.number).ok()
         };
-        let shown = if let Subject::Revision(uid) = &subject { number(uid, false) } else { None };
+        // Until the controller has made the new revision, a cursor that was not moved rests on the old one.
+        let is_chosen = !self.pages.is_empty() || board.pane(board.focus).moved;
+        let shown = match &subject {
+            Subject::Revision(uid) if is_chosen => number(uid, false),
+            _ => None,
+        };
         let choice = Choice { shown, marked: board.mark.as_ref().and_then(|uid| number(uid, true)) };
         let read_at = (rollout.workload.generation, board.helm.latest);
         let page = HelmPage { ticket, choice, tab: Tab::Values, read_at, reading: true, views: None };

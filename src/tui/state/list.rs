@@ -3,12 +3,12 @@
 use super::evidence::Evidence;
 use crate::change::offer::Choice;
 use crate::document::line::matches;
-use crate::rollout::Tracker;
 use crate::rollout::model::ObjectId;
 use crate::rollout::report::list::WorkloadRow;
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::report::release::argo::children::{self, Child};
 use crate::rollout::tracker::PodHistory;
+use crate::rollout::{Target, Tracker};
 
 pub struct List {
     pub release: ReleaseReport,
@@ -20,6 +20,8 @@ pub struct List {
     pub revisions: Vec<Choice>,
     /// Of each member that rolls out.
     pub pod_histories: Vec<PodHistory>,
+    /// Those members, in the same order.
+    rolling: Vec<Target>,
     /// Of the member that fails worst.
     pub evidence: Evidence,
     pub cursor: usize,
@@ -29,18 +31,36 @@ pub struct List {
 
 impl List {
     pub fn new(release: ReleaseReport) -> Self {
-        let (rows, children, revisions, pod_histories, evidence, filter) = Default::default();
-        Self { release, rows, children, revisions, pod_histories, evidence, cursor: 0, filter, moved: false }
+        let (rows, children, revisions, pod_histories, rolling, evidence, filter) = Default::default();
+        Self { release, rows, children, revisions, pod_histories, rolling, evidence, cursor: 0, filter, moved: false }
     }
 
     /// Takes what only the members' Trackers know. Their logs are of the present.
     pub fn show_members<'a>(&mut self, tracker_of: impl Fn(&ObjectId) -> Option<&'a Tracker>, is_past: bool) {
         let members = || self.release.members.iter().filter_map(|member| Some((member, tracker_of(&member.id)?)));
         let rolling = members().filter(|(_, tracker)| tracker.target.kind.rolls_out());
-        self.pod_histories = rolling.map(|(_, tracker)| tracker.pod_history.clone()).collect();
+        (self.rolling, self.pod_histories) = rolling.map(|(_, it)| (it.target.clone(), it.pod_history.clone())).unzip();
         let failing = members().find(|(member, _)| member.row.state.troubled() && !is_past);
         let failing = failing.and_then(|(member, tracker)| Some((member.report.sure()?, tracker)));
         self.evidence = failing.map(|(rollout, tracker)| Evidence::of_log(rollout, tracker)).unwrap_or_default();
+    }
+
+    pub fn pod_history_of(&self, member: &Target) -> Option<&PodHistory> {
+        self.pod_histories.get(self.rolling.iter().position(|target| target == member)?)
+    }
+
+    /// A screen that is opened from the first one has new watches, and its charts would lose what was seen there.
+    pub fn continue_from(&mut self, earlier: &Self) {
+        self.rolling
+            .iter()
+            .zip(&mut self.pod_histories)
+            .for_each(|(member, history)| earlier.hand_over(member, history));
+    }
+
+    pub fn hand_over(&self, member: &Target, to: &mut PodHistory) {
+        if let Some(earlier) = self.pod_history_of(member) {
+            to.continue_from(earlier, self.release.now);
+        }
     }
 
     pub fn selected(&self) -> Option<&WorkloadRow> {

@@ -248,7 +248,7 @@ impl App {
         }
         let may_apply = self.offers(Action::Apply) && !self.is_rewound();
         let Some(board) = &mut self.board else { return Vec::new() };
-        board.relist(tracker, extras);
+        board.relist(tracker, self.overview.as_ref().and_then(|overview| overview.details.as_ref()), extras);
         let is_read = board.report.answered;
         if let Some(action) = self.deferred.take_if(|_| is_read) {
             self.remark = None;

@@ -45,6 +45,7 @@ impl App {
         let is_past = self.is_rewound();
         let Some(list) = &mut self.list else { return };
         list.show_members(&tracker_of, is_past);
+        self.overview.iter().flat_map(|overview| &overview.details).for_each(|earlier| list.continue_from(earlier));
         let mut trackers = list.release.members.iter().filter_map(|member| tracker_of(&member.id));
         if let Some(tracker) = trackers.find(|tracker| !tracker.caption.is_empty()) {
             self.caption = format!("{} {}", self.caption, tracker.caption).trim().into();

@@ -27,7 +27,7 @@ impl Rig {
             app: App::new(session),
             stepper,
             size: (80, 24),
-            theme: Theme { colours: view::Colours::All, ascii: false },
+            theme: Theme { colours: view::Colours::None, ascii: false, background: None },
         };
         rig.frame();
         rig

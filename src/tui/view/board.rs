@@ -21,9 +21,9 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect, Size};
 
-use super::canvas::{FRAME, Row, Rows, length, padded, panel, put};
-use super::{budgets, pending, pods, revisions, steps, terminating, theme, verdict, why};
-use crate::document::line::{Ink, line};
+use super::canvas::{FRAME, Row, Rows, length, padded, panel};
+use super::{budgets, pending, pods, revisions, steps, terminating, theme, verdict};
+use crate::document::line::{Ink, Line, line};
 use crate::rollout::report::{Doubt, Rollout};
 use crate::tui::state::App;
 use crate::tui::state::board::{Board, Item, Pane, PaneState};
@@ -31,6 +31,8 @@ use crate::tui::state::drawn::DrawnList;
 
 /// Below this, only the focused pane is shown.
 const FOUR_PANES: Size = Size::new(70, 13);
+/// From this height, the cause stands in its pane and not under the headline.
+const ROOM_FOR_WHY: u16 = 20;
 const IN_TROUBLE: [Pane; 5] = [Pane::Budgets, Pane::Pending, Pane::Revisions, Pane::Pods, Pane::Events];
 
 /// Whether a terminal has room for the pod table and the events beside the four panes.
@@ -43,6 +45,8 @@ pub fn has_extras(terminal: Size) -> bool {
 pub struct View<'a> {
     pub board: &'a Board,
     pub rollout: &'a Rollout,
+    /// The second pane begins with the cause and its impact.
+    pub has_why: bool,
     /// Of the text inside the frame.
     pub width: usize,
     pub height: usize,
@@ -50,21 +54,22 @@ pub struct View<'a> {
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<DrawnList> {
     let (width, report) = (usize::from(padded(area).width), &board.report);
-    let [headline, area] = Layout::vertical([Length(1), Fill(1)]).areas(area);
-    put(buffer, padded(headline), [verdict::headline(board, width)]);
-    let most = if board.rollout().is_none() { area.height } else { (area.height / 5).clamp(2, 6) };
-    let reasons = verdict::reasons(report, width, most.into());
+    let extras = has_extras(buffer.area.as_size());
+    let most = if board.rollout().is_none() { area.height } else { (area.height.saturating_sub(1) / 5).clamp(2, 6) };
+    let is_narrow = area.width < FOUR_PANES.width;
+    let has_why = board.shows_trouble() && app.lone_pane(extras).is_none() && !is_narrow && area.height >= ROOM_FOR_WHY;
+    let reasons = verdict::reasons(report, !has_why, width, most.into());
     // Two rows are kept even when one would do, so that the panes seldom jump.
-    let rows = if area.height > 12 { reasons.len().max(2) } else { reasons.len() };
-    let [sentences, area] = Layout::vertical([length(rows), Fill(1)]).areas(area);
-    put(buffer, padded(sentences), reasons);
+    let rows = if area.height > 13 && !has_why { reasons.len().max(2) } else { reasons.len() };
+    let [top, area] = Layout::vertical([length(rows + 1), Fill(1)]).areas(area);
+    verdict::band(buffer, top, [verdict::headline(board, width)].into_iter().chain(reasons).collect(), report.state());
     let Some(rollout) = board.rollout().filter(|_| area.height > 2) else { return Vec::new() };
 
-    let extras = has_extras(buffer.area.as_size());
-    let cramped = area.width < FOUR_PANES.width || area.height < FOUR_PANES.height;
+    let cramped = is_narrow || area.height < FOUR_PANES.height;
     let view = |area: Rect| View {
         board,
         rollout,
+        has_why,
         width: usize::from(area.width).saturating_sub(4),
         height: usize::from(area.height).saturating_sub(FRAME),
     };
@@ -73,7 +78,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
     let calm = is_at_rest && rollout.pending.is_empty() && rollout.terminating.is_empty();
     let wants = |pane, area| {
         let (view, shows_evidence) = (view(area), pane == Pane::Pending && board.shows_trouble());
-        let evidence = if shows_evidence { board.evidence.lines(view.width, view.height).len().max(1) } else { 0 };
+        let evidence = if shows_evidence { evidence(view, view.height).len() } else { 0 };
         (rows_of(pane, view).height(view.height) + evidence).max(1) + FRAME
     };
     let places = match app.lone_pane(extras).or(cramped.then_some(board.focus)) {
@@ -87,11 +92,11 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
         let ink = match pane {
             Pane::Pending if board.shows_trouble() => Ink::Bad,
             Pane::Budgets | Pane::Pending | Pane::Terminating => Ink::Accent,
-            Pane::Revisions => theme::CHANGES,
+            Pane::Revisions => Ink::CHANGE,
             Pane::Pods | Pane::Events => theme::PODS,
         };
-        let title =
-            line(ink, format!("[{}] {}", pane as usize + 1, title(pane, board, rollout))).and(Ink::Warn, filter);
+        let number = line(Ink::Faint, format!("[{}] ", pane as usize + 1));
+        let title = number.and(ink, title(pane, board, rollout)).and(Ink::Warn, filter);
         panel(buffer, area, title, focused);
         let first = app.drawn.list(Some(pane)).map_or(0, DrawnList::first);
         let marked = focused || (pane == Pane::Revisions && board.chosen_revision().is_some());
@@ -99,9 +104,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
         let mut rows = rows_of(pane, view);
         if pane == Pane::Pending {
             let spare = view.height - rows.height(view.height);
-            let evidence = board.evidence.lines(view.width, spare);
-            rows.foot.extend(why::impact_of(report).filter(|_| board.shows_trouble() && evidence.len() < spare));
-            rows.foot.extend(evidence);
+            rows.foot.extend(evidence(view, spare));
         }
         DrawnList { pane: Some(pane), ..rows.draw(buffer, area, state.cursor, marked, first) }
     });
@@ -113,6 +116,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
         theme::dim(buffer, area);
     }
     drawn
+}
+
+/// The log and the changes, less what the screen says already.
+fn evidence(View { board, rollout, width, .. }: View, height: usize) -> Vec<Line> {
+    let summary = rollout.causes.first().map_or("", |cause| &cause.summary);
+    board.evidence.lines(summary, width, height)
 }
 
 /// `wants` is the height that a pane would fill, frame included, of the area offered.
@@ -167,24 +176,16 @@ fn arrange_for_trouble(area: Rect, extras: bool, wants: impl Fn(Pane, Rect) -> u
     let height = usize::from(area.height);
     // The revisions get a third row if that takes none from the advice or the budgets.
     let least = if wants(Pane::Pending, area) + 7 + 5 <= height { 5 } else { 4 };
-    let timeline = wants(Pane::Revisions, area).clamp(4, (height / 4).max(least));
+    let timeline = wants(Pane::Revisions, area).clamp(4, (height / if extras { 4 } else { 5 }).max(least));
     let side_by_side = |left: u16, area: Rect| Layout::horizontal([Length(left), Fill(1)]).areas::<2>(area);
     if extras && area.width >= 120 {
-        let split = (area.width * 45 / 100).max(66);
-        let [left, right] = side_by_side(split, area);
-        let (budgets, evidence, pods) =
-            (wants(Pane::Budgets, left), wants(Pane::Pending, right), wants(Pane::Pods, right));
-        // A few pods fit under the evidence, which leaves no pane half empty.
-        if evidence + pods <= height * 3 / 5 {
-            let top = budgets.max(evidence + pods).min(height * 3 / 5);
-            let [upper, revisions, events] = Layout::vertical([length(top), length(timeline), Fill(1)]).areas(area);
-            let [budgets, right] = side_by_side(split, upper);
-            let [pending, pods] = Layout::vertical([Fill(1), length(pods)]).areas(right);
-            return IN_TROUBLE.into_iter().zip([budgets, pending, revisions, pods, events]).collect();
-        }
-        let top = budgets.max(evidence).min(height / 2).max(12);
-        let [upper, revisions, lower] = Layout::vertical([length(top), length(timeline), Fill(1)]).areas(area);
-        let ([budgets, pending], [pods, events]) = (side_by_side(split, upper), side_by_side(split, lower));
+        let split = area.width * 48 / 100;
+        let [left, right] = side_by_side(split, Rect { height: area.height * 3 / 5, ..area });
+        let top = wants(Pane::Budgets, right).max(wants(Pane::Pending, left) + timeline).min(height * 3 / 5);
+        let pods = wants(Pane::Pods, area).min((height - top).saturating_sub(6));
+        let [upper, pods, events] = Layout::vertical([length(top), length(pods), Fill(1)]).areas(area);
+        let [left, budgets] = side_by_side(split, upper);
+        let [pending, revisions] = Layout::vertical([Fill(1), length(timeline)]).areas(left);
         return IN_TROUBLE.into_iter().zip([budgets, pending, revisions, pods, events]).collect();
     }
     let evidence = wants(Pane::Pending, area).min((height - timeline).saturating_sub(7).max((height - timeline) / 2));

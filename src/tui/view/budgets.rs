@@ -15,6 +15,9 @@ use crate::tui::state::chart::{Chart, Window};
 /// Three places of the stack, and the axis.
 const SMALLEST_CHART: usize = 4;
 const TALLEST_CHART: usize = 16;
+/// The column at which the rows have their figures, in a pane that is wide enough.
+pub const LABEL: usize = "unavailable ".len();
+pub const ROOM_FOR_COLUMNS: usize = 56;
 
 pub fn rows(view: View) -> Rows {
     let View { rollout, width, height, .. } = view;
@@ -30,6 +33,7 @@ pub fn rows(view: View) -> Rows {
         .max()
         .unwrap_or(0);
     let label = revisions.iter().map(|revision| revision.number.to_string().len() + 7).max().unwrap_or(0);
+    let label = label.max(if width >= ROOM_FOR_COLUMNS { LABEL } else { 0 });
     let row = move |revision: &RevisionPods, with_symbols: bool| {
         let (ink, symbol) = view.board.palette.layer(&revision.pod_key).symbol();
         let name = format!(" rev {}{}", revision.number, if with_symbols { "" } else { ": " });
@@ -54,7 +58,8 @@ pub fn rows(view: View) -> Rows {
     // The rest is added in order of importance, as far as it leaves the chart its room.
     let fits = |rows: &Rows, more: usize, chart: usize| rows.height(height) + more + wanted.min(chart) <= height;
     let over = rollout.budget.footprint > rollout.budget.limits.ceiling();
-    let footprint = line(if over { Ink::Warn } else { Ink::Faint }, rollout.footprint()).wrap_to(width, 3);
+    let footprint = line(Ink::Faint, if width >= ROOM_FOR_COLUMNS { "in all      " } else { "" }).hang();
+    let footprint = footprint.and(if over { Ink::Warn } else { Ink::Faint }, rollout.footprint()).wrap_to(width, 3);
     if rollout.pods_known && fits(&rows, footprint.len(), SMALLEST_CHART) {
         rows.foot.extend(footprint);
     }
@@ -106,13 +111,12 @@ pub fn add_chart<'a>(view: View, mut rows: Rows<'a>, chart: Option<(Chart, Windo
 
 /// The gauges of the budgets that the kind has, and how their limits come about where that does not fit beside them.
 fn gauges(View { rollout, width, .. }: View) -> (Vec<Row>, Vec<Line>) {
-    const LABEL: usize = "unavailable".len();
     const CELLS: usize = 12;
     let (budget, strategy) = (rollout.budget, rollout.workload.strategy);
     let [surge, unavailable] = budget.describe();
     let [surge_why, unavailable_why] = strategy.explain(budget.limits.replicas);
     let figures_width = surge.len().max(unavailable.len()) + 1;
-    let needed = LABEL + 1 + figures_width;
+    let needed = LABEL + figures_width;
     let why_width = surge_why.len().max(unavailable_why.len()) + 2;
     let (limits, used) = (budget.limits, budget.surge_used.max(budget.unavailable_used));
     let pods = limits.max_surge.max(limits.max_unavailable).max(used) as usize;
@@ -141,7 +145,7 @@ fn gauges(View { rollout, width, .. }: View) -> (Vec<Row>, Vec<Line>) {
         } else {
             arithmetic.push(line(Ink::Faint, format!("{name}: {why}")));
         }
-        let label = line(Ink::Plain, name).pad(LABEL);
+        let label = line(Ink::Faint, name).pad(LABEL - 1);
         gauges.push(if pods <= cells {
             let gap = if pods * 2 <= cells + 1 { " " } else { "" };
             let row = |symbol: &str, count: Count| format!("{symbol}{gap}").repeat(count.max(0) as usize);

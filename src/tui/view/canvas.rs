@@ -7,7 +7,7 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Flex, Layout, Margin, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::text;
-use ratatui::widgets::{self, Block, BorderType, LineGauge, Table, Widget};
+use ratatui::widgets::{self, Block, BorderType, Borders, LineGauge, Table, Widget};
 
 use super::theme;
 use crate::document::line::{Ink, Line, Span, line};
@@ -41,19 +41,29 @@ pub fn padded(area: Rect) -> Rect {
     area.inner(Margin::new(1, 0))
 }
 
-/// A frame in the colour that its title begins with. Its weight tells focus without colour. Returns the room inside.
+/// A frame in the colour of its title. Heavy dashes tell the focus without colour. Returns the room inside.
 pub fn panel(buffer: &mut Buffer, area: Rect, title: Line, focused: bool) -> Rect {
-    let (ink, name) = title.spans().first().map_or((Ink::Plain, 0), |span| (span.ink, span.text().chars().count()));
-    let kind = if focused { BorderType::Thick } else { BorderType::Rounded };
-    let block = Block::bordered().border_type(kind).border_style(theme::frame(ink, focused));
+    let name = title.spans().iter().position(|span| span.ink != Ink::Faint).unwrap_or(0);
+    let ink = title.spans().get(name).map_or(Ink::Plain, |span| span.ink);
+    let block = Block::bordered().border_type(BorderType::Rounded).border_style(theme::frame(ink, focused));
     let inner = block.inner(area);
     block.render(area, buffer);
-    let title = line(Ink::Plain, " ").then(title.clip(usize::from(area.width).saturating_sub(4))).and(Ink::Plain, " ");
-    let start = |cells: usize| Rect { width: cells as u16, height: 1, ..padded(area) }.intersection(padded(area));
-    buffer.set_style(start(title.width()), Style::reset());
-    buffer.set_style(start(title.width().min(name + 1)), theme::style(Ink::Strong));
-    put(buffer, padded(area), [title]);
+    let bold: usize = title.spans().iter().take(name + 1).map(|span| span.text().chars().count()).sum();
+    let [before, after] = if focused { ["━ ", " ━"] } else { [" "; 2] };
+    let title = title.clip(usize::from(area.width).saturating_sub(6));
+    let title = line(ink, before).then(title).and(ink, after);
+    let edge = Rect { height: 1, ..padded(area) }.intersection(padded(area));
+    let cells =
+        |from: usize, cells: usize| Rect { x: edge.x + from as u16, width: cells as u16, ..edge }.intersection(edge);
+    buffer.set_style(cells(0, title.width()), Style::reset());
+    buffer.set_style(cells(before.chars().count(), bold), theme::style(Ink::Strong));
+    put(buffer, edge, [title]);
     inner
+}
+
+/// A quiet line between two parts of a panel.
+pub fn rule(buffer: &mut Buffer, row: Rect) {
+    Block::new().borders(Borders::TOP).border_style(theme::frame(Ink::Accent, false)).render(row, buffer);
 }
 
 /// Sets a remark into the right of a panel's bottom edge.

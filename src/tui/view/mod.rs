@@ -32,7 +32,7 @@ use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::widgets::{Clear, Widget};
 
 pub use board::has_extras;
-pub use theme::{Colours, Theme};
+pub use theme::{Colours, Rgb, Theme};
 
 use crate::document::line::{Ink, line};
 use crate::tui::state::App;
@@ -68,6 +68,7 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
         None => put(buffer, padded(header_area), [header::header(app, width)]),
     }
     put(buffer, padded(footer_area), footer);
+    theme::tint(buffer, footer_area, Ink::Faint);
     if let Some(playback) = app.playback.as_ref().filter(|_| !scrubber_area.is_empty()) {
         drawn.scrubber = Some(scrubber::replay(buffer, padded(scrubber_area), playback));
     }
@@ -82,12 +83,16 @@ pub fn draw(buffer: &mut Buffer, app: &App, theme: Theme) -> Drawn {
             let dialog = page::dialog(area, open);
             if let Some(dialog) = dialog {
                 screen(buffer, headline_area.union(area), app);
-                theme::dim(buffer, area);
+                theme.shade(buffer);
+                theme::recede(buffer, area);
                 Clear.render(dialog.outer(Margin::new(1, 0)), buffer);
             } else {
                 let of_release = || app.release().map(|release| release::headline(release, width));
                 let headline = app.board.as_ref().map(|board| verdict::headline(board, width)).or_else(of_release);
-                put(buffer, padded(headline_area), headline);
+                let state = app.board.as_ref().map(|it| it.report.state()).or(app.release().map(|it| it.state));
+                if let Some((headline, state)) = headline.zip(state) {
+                    verdict::band(buffer, headline_area, vec![headline], state);
+                }
             }
             drawn.page = page::draw(buffer, dialog.unwrap_or(area), app, open);
         }

@@ -7,7 +7,7 @@ use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{FRAME, Row as Drawn, Rows, corner, length, padded, panel, put};
-use super::strip::Strips;
+use super::strip::{ROOM_FOR_STRIPS, Strips};
 use super::why::{self, Why};
 use super::{release, release_panels, theme, verdict};
 use crate::document::line::{Ink, Line, brief, line};
@@ -31,8 +31,6 @@ const LEAST_DETAIL: usize = 22;
 const CLIPPED: usize = 50;
 const ROOM_FOR_WHY: usize = 16;
 const ROOM_FOR_HEADLINE: u16 = 20;
-/// The columns that the details keep beside the strips.
-const ROOM_FOR_STRIPS: usize = 84;
 const METER: Count = 24;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> Vec<DrawnList> {
@@ -47,15 +45,19 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
         trouble.iter().flat_map(|why| line(Ink::Warn, "Trying again. ").and(Ink::Plain, why).wrap_to(width, 3)),
     );
     warnings.extend(report.not_checked.iter().flat_map(|it| line(Ink::Warn, it).wrap_to(width, 2)));
-    warnings.extend((area.height >= ROOM_FOR_HEADLINE && trouble.is_none()).then(|| headline(overview, width + 2)));
-    let [above, area] = Layout::vertical([length(warnings.len()), Fill(1)]).areas(area);
+    let worst = report.groups.first().filter(|_| area.height >= ROOM_FOR_HEADLINE && trouble.is_none());
+    let [above, band, area] =
+        Layout::vertical([length(warnings.len()), length(worst.iter().len()), Fill(1)]).areas(area);
     put(buffer, padded(above), warnings);
+    if let Some(worst) = worst {
+        verdict::band(buffer, band, vec![headline(overview, width + 2)], worst.row.state);
+    }
 
     let height = usize::from(area.height);
-    let (releases, changes) = (releases(overview, width, height >= ROOM_FOR_WHY), changes(overview, width));
+    let releases = releases(overview, width, height >= ROOM_FOR_WHY);
     let has_timeline = report.timeline.is_some() && height >= 12;
     let timeline = if has_timeline {
-        (changes.height(height) + FRAME).clamp(FRAME + 2, (height * 3 / 10).clamp(FRAME + 2, TALLEST_TIMELINE))
+        (overview.entries.len() + FRAME).clamp(FRAME + 2, (height * 3 / 10).clamp(FRAME + 2, TALLEST_TIMELINE))
     } else {
         0
     };
@@ -66,17 +68,21 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let has_release = overview.rows.iter().any(|(row, _)| matches!(row.opens, Screen::Release(_)));
     let spare = (height - top - timeline).min(if has_release { height } else { TALLEST_WHY });
     let explained = overview.explained().filter(|_| spare >= SMALLEST_DETAILS && (has_trouble || has_release));
-    let (top_rows, bottom_rows) = if has_timeline { (length(top), Fill(1)) } else { (Fill(1), length(0)) };
-    let [top, details, bottom] =
-        Layout::vertical([top_rows, length(if explained.is_some() { spare } else { 0 }), bottom_rows]).areas(area);
+    // Beside the pictures, the timeline has all the room that the cause leaves.
+    let most = if release_panels::columns(area).is_some() { TALLEST_WHY } else { spare };
+    let details = if explained.is_some() { spare.min(if has_timeline { most } else { spare }) } else { 0 };
+    let top = if has_timeline { top } else { height - details };
+    let [top, under] = Layout::vertical([length(top), Fill(1)]).areas(area);
+    let rows = usize::from(under.height).saturating_sub(details);
+    let [details, bottom] = release_panels::split(under, overview.details.as_ref(), rows);
     if let Some((row, members)) = explained {
         let why = Why::of_row(row, members, overview.details.as_ref());
         match &overview.details {
-            Some(list) => release_panels::details(buffer, details, list, Some(why)),
+            Some(list) => release_panels::details(buffer, details, bottom, list, Some(why), false),
             None => {
                 let inner = panel(buffer, details, why.title.clone(), false);
                 put(buffer, padded(inner), why.lines(width, inner.height.into()));
-                why.legend(width, inner.height.into()).into_iter().for_each(|it| corner(buffer, details, it));
+                corner(buffer, details, Why::legend());
             }
         }
     }
@@ -92,8 +98,9 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let cursor = overview.cursor.min(count.saturating_sub(1));
     let mut drawn = vec![releases.draw(buffer, top, cursor, is_above, first(0))];
     if has_timeline {
-        panel(buffer, bottom, line(theme::CHANGES, "Changed in the last hour"), !is_above);
+        panel(buffer, bottom, line(Ink::CHANGE, "Changed in the last hour"), !is_above);
         let cursor = overview.cursor.saturating_sub(count);
+        let changes = changes(overview, usize::from(bottom.width).saturating_sub(4));
         let mut list = changes.draw(buffer, bottom, cursor, !is_above, first(1).saturating_sub(count));
         list.items.iter_mut().for_each(|(_, item)| *item += count);
         drawn.push(list);
@@ -175,7 +182,7 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     widths[4] += if dots > 0 { dots as usize + 1 } else { 0 };
     let room = width.saturating_sub(widths.iter().sum::<usize>() + widths.len());
     let timeline = report.timeline.as_deref().filter(|_| room >= ROOM_FOR_STRIPS);
-    let strips = timeline.and_then(|entries| Strips::new(entries, report.now, room * 2 / 5));
+    let strips = timeline.and_then(|entries| Strips::of_timeline(entries, report.now, room / 2));
 
     let room = room - strips.map_or(0, |strips| strips.cells + 1);
 
@@ -201,11 +208,11 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
             line(Ink::Faint, &row.revision),
             line(Ink::Faint, format!("{:>5} ", row.counts())).then(dots.unwrap_or_default()),
             detail,
-            strips.map(|strips| strips.of(row)).unwrap_or_default(),
+            strips.zip(timeline).map(|(strips, entries)| strips.of_row(row, entries)).unwrap_or_default(),
         ])]
     });
     list.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
-    let titles = ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Strong, title));
+    let titles = ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Faint, title));
     list.head.push(Drawn::Cells(titles.into_iter().chain(strips.map(Strips::head)).collect()));
     list.legend = strips.map(|_| Strips::legend());
     list
@@ -227,13 +234,14 @@ fn changes(overview: &Overview, width: usize) -> Rows<'_> {
     };
     let widest = |cell: &dyn Fn(&Entry) -> usize| entries.iter().take(100).map(cell).max().unwrap_or(0);
     let names = widest(&|entry| name(entry).width()).min(width * 3 / 10) + 1;
-    // The writer stands last, and gives way first.
-    let whats = widest(&|entry| entry.what.chars().count() + 2).min(width.saturating_sub(names + 12) * 3 / 4) + 1;
+    // The writer stands last, and has at most a third of the room.
+    let room = width.saturating_sub(names + 12);
+    let whats = widest(&|entry| entry.what.chars().count() + 2).min(room - widest(&|it| it.by.len()).min(room / 3));
     let mut list = Rows::new(entries.len(), move |at| {
         let cells = |entry: &Entry| {
             let what = match entry.is_trouble {
                 true => line(Ink::Bad, format!("✗ {}", entry.what)),
-                false => line(theme::CHANGES, "◆ ").then(Line::from(&entry.what).with_new_values()),
+                false => line(Ink::CHANGE, "◆ ").then(Line::from(&entry.what).with_new_values()),
             };
             let time = line(Ink::Faint, entry.at.format("%T").to_string());
             Drawn::Cells(vec![time, name(entry), what, line(Ink::Faint, &entry.by)])

@@ -2,9 +2,9 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
-use ratatui::layout::{Layout, Rect};
+use ratatui::layout::{Layout, Margin, Rect};
 
-use super::canvas::{corner, length, padded, panel, put};
+use super::canvas::{corner, length, padded, panel, put, rule};
 use super::theme;
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::report::Doubt;
@@ -59,7 +59,16 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, page: &Page) -> Size {
     // The button stands under what it confirms, and not at the foot of an empty page.
     let y = bottom.y.min(text.y.saturating_add(u16::try_from(rows.len() + 1).unwrap_or(u16::MAX)));
     put(buffer, Rect { y, ..bottom }, prompt);
-    put(buffer, text, rows);
+    put(buffer, text, rows.iter().cloned());
+    if matches!(page, Page::Preview(_)) {
+        for (row, content) in text.rows().zip(&rows) {
+            match content.text().trim_end() {
+                "" => rule(buffer, row),
+                chosen if chosen.starts_with('▸') => theme::select(buffer, row.outer(Margin::new(1, 0))),
+                _ => {}
+            }
+        }
+    }
     if pager.following {
         corner(buffer, area, line(Ink::Faint, "following"));
     } else if first > 1 || last < pager.lines.len() {

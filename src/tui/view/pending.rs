@@ -1,8 +1,8 @@
 //! Pane 2: the new revision's pods that are not yet available, by reason.
 
 use super::board::View;
-use super::canvas::Rows;
-use super::why::labelled;
+use super::canvas::{Row, Rows};
+use super::why::{self, labelled};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity};
 use crate::rollout::diagnosis::pending::{Group, Stage};
@@ -13,6 +13,7 @@ use crate::tui::state::board::{Board, Item, Pane};
 use crate::tui::state::pages::suffix;
 
 const MOST_NAMED: usize = 12;
+const ROOM_FOR_A_GAP: usize = 10;
 
 /// No pod is waiting and yet there is trouble, so the pane has its evidence.
 fn is_about_the_cause(board: &Board, rollout: &Rollout) -> bool {
@@ -26,6 +27,16 @@ pub fn is_past_pending(board: &Board, rollout: &Rollout) -> bool {
 }
 
 pub fn rows(view: View) -> Rows {
+    // The advice comes before the rest of the cause.
+    let most = || view.height.saturating_sub(reasons(view).height(view.height)).max(view.height.min(2));
+    let mut head = if view.has_why { why::of_workload(&view.board.report, view.width, most()) } else { Vec::new() };
+    head.extend((view.has_why && head.len() < most() && view.height >= ROOM_FOR_A_GAP).then(Line::default));
+    let mut rows = reasons(View { height: view.height - head.len(), ..view });
+    rows.head.splice(..0, head.into_iter().map(Row::Text));
+    rows
+}
+
+fn reasons(view: View) -> Rows {
     let View { rollout, width, .. } = view;
     if let Some(cause) = rollout.causes.first().filter(|_| is_about_the_cause(view.board, rollout)) {
         let quoted = cause.evidence.iter().enumerate();
@@ -60,7 +71,7 @@ pub fn rows(view: View) -> Rows {
     })
 }
 
-fn group(View { board, rollout, width, height }: View, group: &Group) -> Vec<Line> {
+fn group(View { board, rollout, width, height, .. }: View, group: &Group) -> Vec<Line> {
     // A cause that names no pod is about the ones that do not exist.
     let explains = |cause: &&Cause| {
         group

@@ -2,10 +2,11 @@
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
-use ratatui::layout::{Layout, Rect, Size};
+use ratatui::layout::{Layout, Rect};
 
-use super::canvas::{FRAME, Row, Rows, length, padded, panel, put};
+use super::canvas::{FRAME, Row, Rows, length, padded, panel};
 use super::release_panels::{self, SMALLEST_PANEL};
+use super::strip::{ROOM_FOR_STRIPS, Strips};
 use super::why::{self, Why};
 use super::{application, theme, verdict};
 use crate::document;
@@ -15,16 +16,20 @@ use crate::rollout::diagnosis::causes::Severity;
 use crate::rollout::diagnosis::notes::NoteCode;
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::{Judged, Owned};
+use crate::rollout::model::ObjectId;
 use crate::rollout::report::list::{Harm, WorkloadRow};
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::Freshness;
 use crate::text::{out_of, span};
 use crate::tui::state::App;
+use crate::tui::state::chart::Window;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
 
 /// The most dots in a row.
 pub const DOTS: Count = 10;
+/// The columns that hold the code of any cause, so that the strips seldom move.
+const CODE: usize = 28;
 const ROOM_FOR_WHY: usize = 18;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnList {
@@ -38,17 +43,17 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnLis
 
     // The members give up their last rows, which are the healthy ones, before the other panels go.
     let rest = height.saturating_sub(top.len());
-    let under_members = Size::new(area.width, rest.saturating_sub(rows.height(height) + FRAME) as u16);
-    let has_revisions = rest >= 16 && !list.revisions.is_empty() && !release_panels::holds_all(under_members);
+    let has_revisions = rest >= 16 && !list.revisions.is_empty();
     let revisions = if has_revisions { list.revisions.len().min((rest / 6).max(2)) + FRAME } else { 0 };
     let kept = if why.is_some() { (rest - revisions) / 2 } else { 0 }.clamp(SMALLEST_PANEL + 1, SMALLEST_PANEL * 2);
     let least = if why.is_some() { 0 } else { rest / 2 };
     let members = (rows.height(height) + FRAME).min((rest - revisions).saturating_sub(kept).max(least));
     let spare = (rest - revisions).saturating_sub(members);
     let middle = if spare >= SMALLEST_PANEL { spare } else { 0 };
-    let [top_area, members, middle, bottom] =
-        Layout::vertical([length(top.len()), Fill(1), length(middle), length(revisions)]).areas(area);
-    put(buffer, padded(top_area), top);
+    let [top_area, members, under] =
+        Layout::vertical([length(top.len()), Fill(1), length(middle + revisions)]).areas(area);
+    let [middle, bottom] = release_panels::split(under, Some(list), revisions);
+    verdict::band(buffer, top_area, top, release.state);
 
     let filter = if list.filter.is_empty() { String::new() } else { format!("  /{}", list.filter) };
     let count = release.members.len() + list.children.len() + attention(release).count();
@@ -57,13 +62,13 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnLis
     panel(buffer, members, title, true);
     let drawn = rows.draw(buffer, members, list.cursor, true, app.drawn.list(None).map_or(0, DrawnList::first));
     if !middle.is_empty() {
-        release_panels::details(buffer, middle, list, why);
+        release_panels::details(buffer, middle, if has_revisions { bottom } else { middle }, list, why, true);
     }
     if has_revisions {
         release_panels::revisions(buffer, bottom, list);
     }
     if matches!(release.freshness, Freshness::Stale(_)) {
-        theme::dim(buffer, members.union(middle).union(bottom));
+        theme::dim(buffer, members.union(under));
     }
     drawn
 }
@@ -121,7 +126,7 @@ pub fn dots([available, wanted]: [Count; 2], unready: Count, state: State, most:
     let filled = (available * all / wanted.max(1)).max((available > 0 && all > 0).into());
     let repeat = |dot: &str, times: i64| dot.repeat(times.try_into().unwrap_or_default());
     // A dot is one pod. Where they do not fit, a bar shows the share.
-    let [up, down] = if wanted > most { ["━", "┄"] } else { ["●", "○"] };
+    let [up, down] = if wanted > most { ["■", "□"] } else { ["●", "○"] };
     line(Ink::Good, repeat(up, filled)).and(Ink::of_unready(state), repeat(down, all - filled))
 }
 
@@ -163,6 +168,8 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             width,
         );
     }
+    let first = release.causes.first().into_iter().flat_map(|shared| &shared.members);
+    let is_explained = move |row: &WorkloadRow| first.clone().any(|id| *id == ObjectId::from(&row.target));
     let dots = |row: &WorkloadRow| dots([row.available, row.replicas], row.unready, row.state, DOTS);
     let has_pods = |row: &WorkloadRow| row.target.kind.rolls_out() && !row.counts().is_empty();
     let available = move |row: &WorkloadRow| match has_pods(row) {
@@ -182,12 +189,9 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
         widest(&|row| row.replicas.max(row.available + row.unready).clamp(0, DOTS) as usize).max("PODS".len()),
         widest(&|row| available(row).len()) + 1,
     ];
-    let mut rows = Rows::new(list.length(), move |at| {
-        let Some(row) = list.rows.get(at) else {
-            return list.child(at).map(application::child_row).into_iter().collect();
-        };
+    let detail = move |row: &WorkloadRow| {
         let last = match row.cause {
-            Some(code) if row.state.troubled() && width > 110 => {
+            Some(code) if row.state.troubled() && width > 110 && !is_explained(row) => {
                 Ink::Bad.verbatim(code).and(Ink::Plain, "  ").then(brief(Ink::Faint, &row.headline))
             }
             Some(code) if row.state.troubled() => Ink::Bad.verbatim(code),
@@ -197,9 +201,22 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             ),
         };
         let is_owned = |owned: &&Owned| owned.target == row.target;
-        let last = match release.objects.owned.iter().find(is_owned) {
+        match release.objects.owned.iter().find(is_owned) {
             Some(owned) => line(Ink::Faint, format!("of {}  ", owned.owner.reference())).then(last),
             None => last,
+        }
+    };
+    let room = width.saturating_sub(widths.iter().sum::<usize>() + widths.len());
+    // On a narrow screen, the strips have only what the details leave.
+    let is_wide = room >= ROOM_FOR_STRIPS;
+    let least = if objects.is_empty() && list.children.is_empty() { "DETAIL".len() } else { room / 2 };
+    let details = widest(&|row| detail(row).width()).max(least) + 2;
+    let cells =
+        if is_wide { (room / 2).max(room.saturating_sub(details.max(CODE))) } else { room.saturating_sub(details) };
+    let strips = Window::covering(&list.pod_histories, release.now).and_then(|it| Strips::over(it, release.now, cells));
+    let mut rows = Rows::new(list.length(), move |at| {
+        let Some(row) = list.rows.get(at) else {
+            return list.child(at).map(application::child_row).into_iter().collect();
         };
         let counts = line(if row.harm == Harm::None { Ink::Faint } else { Ink::Bad }, available(row));
         let dots = if has_pods(row) { dots(row) } else { Line::default() };
@@ -208,14 +225,19 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
             state(row.state, row.harm, row.label),
             dots,
             counts,
-            last,
+            detail(row),
+            strips
+                .zip(list.pod_history_of(&row.target))
+                .map(|(it, pods)| it.of_workload(pods, row.state))
+                .unwrap_or_default(),
         ])]
     });
-    rows.head.push(Row::Cells(["NAME", "STATE", "PODS", "", "DETAIL"].map(|title| line(Ink::Strong, title)).into()));
+    let titles = ["NAME", "STATE", "PODS", "", "DETAIL"].map(|title| line(Ink::Faint, title));
+    rows.head.push(Row::Cells(titles.into_iter().chain(strips.map(Strips::head)).collect()));
     rows.head.extend(objects.iter().take(most_objects).map(|object| object_row(object, width)));
     if objects.len() > most_objects {
         rows.head.push(Row::Text(line(Ink::Faint, format!("and {} more; i lists them", objects.len() - most_objects))));
     }
-    rows.columns = widths.into_iter().map(length).chain([Fill(1)]).collect();
+    rows.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
     rows
 }

@@ -4,20 +4,22 @@ use std::sync::Arc;
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::Fill;
-use ratatui::layout::{Layout, Rect, Size};
+use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{FRAME, corner, length, padded, panel, put};
+use super::strip::Strips;
 use super::why::Why;
 use super::{pods, theme};
 use crate::change::offer::Choice;
 use crate::change::preview;
-use crate::document::Document;
 use crate::document::line::{Ink, Line, line};
+use crate::document::{self, Document};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::pod::Pod;
+use crate::rollout::model::release::{FieldChange, ObjectChange};
 use crate::rollout::report::release::ReleaseReport;
 use crate::rollout::tracker::RevisionPods;
-use crate::text::age;
+use crate::text::{age, some_of};
 use crate::tui::state::chart::{Chart, Palette, Window};
 use crate::tui::state::list::List;
 use crate::tui::state::pages;
@@ -26,49 +28,51 @@ use crate::tui::state::pages;
 const WIDE: usize = 110;
 /// This counts its frame.
 pub const SMALLEST_PANEL: usize = 5;
-const TALLEST_CHART: usize = 11;
+const TALLEST_CHART: usize = 18;
 
 enum Panel<'a> {
     Why(Why<'a>),
     Changes,
     Chart(Chart<'a>),
-    Pods,
-    Revisions,
+    Pods(Option<Window>),
 }
 
-/// Whether so much room holds every panel, the revisions too.
-pub fn holds_all(room: Size) -> bool {
-    usize::from(room.width) >= WIDE && room.height >= 30
+/// The two columns of a wide screen: words at the left, and pictures at the right.
+pub fn columns(area: Rect) -> Option<[Rect; 2]> {
+    (usize::from(area.width) >= WIDE).then(|| Layout::horizontal([Fill(12), Fill(13)]).areas(area))
 }
 
 /// Why it is in trouble, the chart, what changed and the pods, as far as they have room and something to say.
-pub fn details(buffer: &mut Buffer, area: Rect, list: &List, why: Option<Why>) {
+/// `under` is the caller's own list of what came before. It stands under the words, and the pictures go on beside it.
+pub fn details(buffer: &mut Buffer, area: Rect, under: Rect, list: &List, why: Option<Why>, with_changes: bool) {
     let (release, palette) = (&list.release, Palette::default());
     let window = Window::covering(&list.pod_histories, release.now);
     let chart = window.map(|it| Panel::Chart(Chart::new(&list.pod_histories, &palette, it).in_state(release.state)));
-    let why = why.map(Panel::Why);
     let has_changes = release.record.as_ref().map_or(!release.changes().is_empty(), |record| record.from.is_some());
-    let changes = has_changes.then_some(Panel::Changes);
-    let pods = release.rollouts().any(|(_, rollout)| rollout.pods().next().is_some()).then_some(Panel::Pods);
-    if holds_all(area.as_size()) {
-        // The chart gets the whole width, between what is so now and what came before.
-        let revisions = (!list.revisions.is_empty()).then_some(Panel::Revisions);
-        let drawn = if let Some(Panel::Chart(chart)) = &chart { chart.height(TALLEST_CHART) + FRAME } else { 0 };
-        let bands =
-            [[why, pods], [chart, None], [changes, revisions]].map(|band| Vec::from_iter(band.into_iter().flatten()));
-        let share = |band: &Vec<_>, share| if band.is_empty() { length(0) } else { Fill(share) };
-        let places = Layout::vertical([share(&bands[0], 4), length(drawn), share(&bands[2], 3)]).split(area);
-        for (band, area) in bands.into_iter().zip(places.iter()) {
-            let places = Layout::horizontal(band.iter().map(|_| Fill(1))).split(*area);
-            band.into_iter().zip(places.iter()).for_each(|(one, area)| column(buffer, *area, list, [Some(one)]));
+    let changes = (has_changes && (with_changes || why.is_none())).then_some(Panel::Changes);
+    let why = why.map(Panel::Why);
+    let pods = release.rollouts().any(|(_, rollout)| rollout.pods().next().is_some()).then_some(Panel::Pods(window));
+    match columns(area)
+        .filter(|_| has_pictures(list) && (why.is_some() || changes.is_some() || under.width < area.width))
+    {
+        Some([left, right]) => {
+            column(buffer, left, list, [why, changes]);
+            let beside = if under.width < area.width { under.height } else { 0 };
+            column(buffer, Rect { height: right.height + beside, ..right }, list, [chart, pods]);
         }
-    } else if usize::from(area.width) >= WIDE && chart.is_some() && (why.is_some() || changes.is_some()) {
-        let [left, right] = Layout::horizontal([Fill(1), Fill(1)]).areas(area);
-        column(buffer, left, list, [why, changes]);
-        column(buffer, right, list, [chart, pods]);
-    } else {
-        column(buffer, area, list, [why, chart, changes, pods]);
+        None => column(buffer, area, list, [why, chart, changes, pods]),
     }
+}
+
+fn has_pictures(list: &List) -> bool {
+    list.pod_histories.iter().any(|history| !history.samples.is_empty())
+}
+
+/// Parts the room under a list into that of the details, and so many rows for what came before.
+pub fn split(area: Rect, list: Option<&List>, rows: usize) -> [Rect; 2] {
+    let [details, under] = Layout::vertical([Fill(1), length(rows)]).areas(area);
+    let left = columns(under).filter(|_| list.is_some_and(has_pictures) && !details.is_empty());
+    [details, left.map_or(under, |[left, _]| left)]
 }
 
 /// Each panel takes what it needs, the most important first. The last that has room takes the rest.
@@ -80,28 +84,30 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
         let legend;
         let (title, lines) = match &one {
             Panel::Why(why) => {
-                legend = why.legend(width, room);
+                legend = Some(Why::legend());
                 (why.title.clone(), why.lines(width, room))
             }
             Panel::Changes => {
-                let changes = pages::release::changes(&list.release);
-                let lines: Vec<_> = changes.iter().take(room + 1).flat_map(|it| it.wrap(width)).collect();
+                let lines: Vec<_> =
+                    changes(&list.release).iter().take(room + 1).flat_map(|it| it.wrap(width)).collect();
                 legend = (lines.len() > room).then(|| line(Ink::Faint, "d shows all"));
-                (line(theme::CHANGES, "What changed"), lines)
+                (line(Ink::CHANGE, "What changed"), lines)
             }
             Panel::Chart(chart) => {
-                let rest = if panels.peek().is_some() { SMALLEST_PANEL + 1 } else { 0 };
+                let rest = match panels.peek() {
+                    Some(Panel::Pods(_)) => (count_pods(&list.release) + 1 + FRAME).min(height * 2 / 5),
+                    Some(_) => height / 2,
+                    None => 0,
+                };
                 let drawing =
                     chart.draw(width, room.saturating_sub(rest).clamp(SMALLEST_PANEL, TALLEST_CHART).min(room));
                 legend = drawing.legend_within(width);
                 (line(theme::PODS, "Pods over time"), drawing.lines)
             }
-            Panel::Revisions => return revisions(buffer, area, list),
-            Panel::Pods => {
-                let revisions = list.release.rollouts().flat_map(|(_, rollout)| &rollout.revisions);
-                let count: usize = revisions.map(|revision| revision.pods.len()).sum();
+            Panel::Pods(window) => {
+                let count = count_pods(&list.release);
                 legend = (count >= room).then(|| line(Ink::Faint, format!("{} more", count + 1 - room)));
-                (line(theme::PODS, format!("Pods ({count})")), pods(&list.release, room, width))
+                (line(theme::PODS, format!("Pods ({count})")), pods(&list.release, *window, room, width))
             }
         };
         let is_last = panels.peek().is_none() || lines.len() + FRAME + SMALLEST_PANEL > height;
@@ -114,8 +120,26 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
     }
 }
 
-/// Those that are not Ready first.
-fn pods(release: &ReleaseReport, most: usize, width: usize) -> Vec<Line> {
+fn count_pods(release: &ReleaseReport) -> usize {
+    release.rollouts().flat_map(|(_, rollout)| &rollout.revisions).map(|revision| revision.pods.len()).sum()
+}
+
+/// The workloads of which only a checksum changed are one line, since they only follow their config.
+fn changes(release: &ReleaseReport) -> Vec<Line> {
+    let Some(record) = release.record.as_ref().filter(|it| it.applied && !it.changes.is_empty()) else {
+        return pages::release::changes(release);
+    };
+    let follows = |it: &ObjectChange| !it.fields.is_empty() && it.fields.iter().all(FieldChange::is_checksum);
+    let (following, others): (Vec<_>, Vec<_>) = record.changes.iter().cloned().partition(follows);
+    let names = some_of(following.iter().map(|change| change.name.to_string()));
+    let mut lines = document::release::changes(&others).page();
+    lines
+        .extend((!following.is_empty()).then(|| line(Ink::Strong, names).and(Ink::Faint, "  only a checksum changed")));
+    lines
+}
+
+/// Those that are not Ready first. Where there is room, each has its life beside it, in the time of the chart.
+fn pods(release: &ReleaseReport, window: Option<Window>, most: usize, width: usize) -> Vec<Line> {
     let those = |are_ready: bool| {
         let all = release.rollouts().flat_map(|(_, rollout)| rollout.pods().map(|pod| (rollout.state, pod)));
         all.filter(move |(_, (_, pod))| pod.ready == are_ready)
@@ -125,16 +149,21 @@ fn pods(release: &ReleaseReport, most: usize, width: usize) -> Vec<Line> {
         let dot = if pod.ready { "● " } else { "○ " };
         [
             line(pods::status_ink(ink), dot).then(line(ink, &pod.name).clip_start(width.saturating_sub(44).max(12))),
-            line(Ink::Faint, format!("rev {}", revision.number)),
+            line(Ink::Faint, revision.number.to_string()),
             line(pods::status_ink(ink), pod.status()),
-            line(ink, pod.restarts().to_string()),
+            line(if pod.restarts() == 0 { Ink::Faint } else { ink }, pod.restarts().to_string()),
             line(Ink::Faint, age(release.now - pod.created)),
-            line(Ink::Faint, pod.node.as_deref().unwrap_or_default()),
         ]
     };
-    let rows = those(false).chain(those(true)).take(most).map(row);
-    let head = ["  POD", "REV", "STATUS", "RST", "AGE", "NODE"].map(|title| line(Ink::Strong, title));
-    Document::default().table(&[], [head].into_iter().chain(rows)).page()
+    let shown = || those(false).chain(those(true)).take(most);
+    let head = ["  POD", "REV", "STATUS", "RST", "AGE"].map(|title| line(Ink::Faint, title));
+    let table = Document::default().table(&[], [head].into_iter().chain(shown().map(row))).page();
+    let start = table.iter().map(Line::width).max().unwrap_or(0) + 2;
+    let Some(strips) = window.and_then(|it| Strips::over(it, release.now, width.saturating_sub(start))) else {
+        return table;
+    };
+    let lives = [strips.head()].into_iter().chain(shown().map(|(state, (_, pod))| strips.of_pod(pod, state)));
+    table.into_iter().zip(lives).map(|(row, life)| row.pad(start).then(life)).collect()
 }
 
 pub fn revisions(buffer: &mut Buffer, area: Rect, list: &List) {
@@ -143,6 +172,6 @@ pub fn revisions(buffer: &mut Buffer, area: Rect, list: &List) {
         [line(Ink::Strong, &choice.label), when, outcome, line(Ink::Plain, &choice.summary).with_new_values()]
     };
     let shown = list.revisions.iter().take(usize::from(area.height).saturating_sub(FRAME));
-    let inner = panel(buffer, area, line(theme::CHANGES, format!("Revisions ({})", list.revisions.len())), false);
+    let inner = panel(buffer, area, line(Ink::CHANGE, format!("Revisions ({})", list.revisions.len())), false);
     put(buffer, padded(inner), Document::default().table(&[], shown.map(row)).page());
 }

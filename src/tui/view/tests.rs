@@ -39,7 +39,7 @@ fn recreate_waiting_for_its_old_pods() {
 fn ascii_and_no_colour_leave_nothing_else_on_any_page() {
     for keys in ["", "3z", "5", "\n", "i", "e", "d", "t", "u", "?"] {
         let mut rig = Rig::new("tour", 14);
-        rig.theme = super::Theme { ascii: true, colours: super::Colours::None };
+        rig.theme = super::Theme { ascii: true, ..rig.theme };
         rig.size = (150, 90);
         rig.press(keys);
         let screen = rig.screen();

@@ -1,6 +1,7 @@
 //! The Services' endpoints, in the Budgets pane.
 
 use super::board::View;
+use super::budgets::{LABEL, ROOM_FOR_COLUMNS};
 use crate::document::line::{Ink, Line, line};
 use crate::rollout::diagnosis::traffic::ServiceTraffic;
 
@@ -19,7 +20,10 @@ pub fn rows(View { board, rollout, width, height, .. }: View) -> Vec<Line> {
         let path = board.paths.iter().find(|path| !path.is_broken() && path.service.name == traffic.service.name);
         let name = match path.map(|path| line(Ink::Plain, format!("{} → ", path.start()))) {
             Some(path) if path.width() < width => path,
-            _ => line(Ink::Plain, format!("svc/{}", traffic.service.name)).clip(width / 2).and(Ink::Plain, "  ").hang(),
+            _ => {
+                let name = line(Ink::Faint, format!("svc/{}", traffic.service.name)).clip(width / 2);
+                name.and(Ink::Plain, "  ").pad(if width >= ROOM_FOR_COLUMNS { LABEL } else { 0 }).hang()
+            }
         };
         name.and(ink, traffic.describe()).wrap_to(width, 2)
     };

@@ -1,5 +1,9 @@
 //! Is it fine, and if not, why?
 
+use ratatui::buffer::Buffer;
+use ratatui::layout::Rect;
+
+use super::canvas::{padded, put};
 use super::theme;
 use crate::document::line::{Ink, Line, first_sentence, line};
 use crate::rollout::Report;
@@ -66,8 +70,14 @@ fn clocks(rollout: &Rollout) -> Line {
     }
 }
 
+/// The headline and the sentences under it, as one band in the colour of the state.
+pub fn band(buffer: &mut Buffer, area: Rect, lines: Vec<Line>, state: State) {
+    put(buffer, padded(area), lines);
+    theme::tint(buffer, area, Ink::of(state));
+}
+
 /// The sentences under the headline, most pressing first, in at most `most` rows.
-pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
+pub fn reasons(report: &Report, with_cause: bool, width: usize, most: usize) -> Vec<Line> {
     let mut sentences = Vec::new();
     if let Freshness::Stale(outage) = &report.freshness {
         let retry = outage
@@ -93,7 +103,7 @@ pub fn reasons(report: &Report, width: usize, most: usize) -> Vec<Line> {
     let ink = |severity| {
         if severity == Severity::Waiting || rollout.state == State::Paused { Ink::Plain } else { Ink::Strong }
     };
-    sentences.extend(rollout.causes.first().map(|cause| {
+    sentences.extend(rollout.causes.first().filter(|_| with_cause).map(|cause| {
         let [first, rest] = first_sentence([ink(cause.severity), Ink::Plain], &cause.summary);
         if rest.width() > 0 { first.and(Ink::Plain, " ").then(rest) } else { first }
     }));

@@ -24,7 +24,8 @@ pub struct Why<'a> {
     pub title: Line,
     /// In the order in which they are read.
     facts: Vec<(Rank, Line)>,
-    log: Option<&'a Evidence>,
+    /// With the cause's summary, which may quote it.
+    log: Option<(&'a Evidence, &'a str)>,
 }
 
 /// Where room is short, the first of these are kept.
@@ -48,10 +49,11 @@ impl<'a> Why<'a> {
         let names = some_of(first.members.iter().map(ObjectId::reference));
         let summary = first.cause.summary.strip_prefix(&format!("{names}: ")).unwrap_or(&first.cause.summary);
         let mut facts = sentences("Cause", summary);
-        facts.extend(first.context.iter().map(|context| (Rank::RestOfCause, labelled("", Ink::Faint, context))));
+        let context = first.context.iter().take(2 - facts.len());
+        facts.extend(context.map(|context| (Rank::RestOfCause, labelled("", Ink::Faint, context))));
         facts.extend(failing.map(|shared| (Rank::OtherCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
         facts.extend(impact(&Vec::from_iter(members)));
-        let log = Some(&list.evidence).filter(|log| !log.is_quoted_in(summary));
+        let log = Some((&list.evidence, summary));
         let mut advice = advice(&first.cause, list.evidence.has_log(), edit_to_undo(list));
         advice.splice(1..1, hooks_that_stay(release).filter(|_| first.cause.undo_helps != UndoHelps::No));
         facts.extend(advice);
@@ -83,13 +85,12 @@ impl<'a> Why<'a> {
             let edited = log.and(list).and_then(edit_to_undo);
             facts.extend(advice(cause, log.is_some_and(Evidence::has_log), edited));
         }
-        Self { title, facts, log }
+        Self { title, facts, log: log.zip(shared.map(|(_, shared)| shared.cause.summary.as_str())) }
     }
 
-    /// For the frame, where not every fact has room.
-    pub fn legend(&self, width: usize, height: usize) -> Option<Line> {
-        let rows = self.facts.iter().flat_map(|(_, fact)| fact.wrap(width));
-        (rows.take(height + 1).count() > height).then(|| line(Ink::Faint, "i shows all"))
+    /// For the frame.
+    pub fn legend() -> Line {
+        line(Ink::Accent, "i").and(Ink::Faint, " shows all")
     }
 
     /// The facts, and the log in the room that they leave.
@@ -100,13 +101,13 @@ impl<'a> Why<'a> {
         for (place, (_, fact)) in ranked {
             left -= shown.entry(place).or_insert(fact.wrap_to(width, left)).len();
         }
-        let log = self.log.map(|log| log.lines(width, left.min(LOG))).unwrap_or_default();
-        // Spare rows set the cause apart from its impact, and what to do from its evidence.
-        let (mut lines, mut gaps) = (Vec::new(), left - log.len());
+        let log = self.log.map(|(log, summary)| log.lines(summary, width, left.min(LOG))).unwrap_or_default();
+        // Spare rows set the parts apart: the cause, its impact, what to do, and the evidence.
+        let (mut lines, mut gaps) = (Vec::new(), Some(left - log.len()).filter(|spare| *spare >= 3).unwrap_or(0));
         let mut last = Rank::Cause;
         for (place, rows) in shown.into_iter().filter(|(_, rows)| !rows.is_empty()) {
             let rank = self.facts[place].0;
-            if gaps > 0 && (rank == Rank::Impact || (last, rank) == (Rank::Fix, Rank::Evidence)) {
+            if gaps > 0 && rank != last && matches!(rank, Rank::Impact | Rank::Undo | Rank::Evidence) {
                 lines.push(Line::default());
                 gaps -= 1;
             }
@@ -152,9 +153,12 @@ pub fn counts(available: Count, unready: Count, state: State) -> Line {
         .and(Ink::of_unready(state), unready)
 }
 
-/// The impact, for a workload's own Why pane.
-pub fn impact_of(report: &Report) -> Option<Line> {
-    impact(&[Row::of_workload(&WorkloadRow::of(report))]).map(|(_, line)| line)
+/// The cause and its impact, to begin a workload's own pane with. They take at most `most` rows.
+pub fn of_workload(report: &Report, width: usize, most: usize) -> Vec<Line> {
+    let causes = report.sure().and_then(|rollout| rollout.causes.first());
+    let mut facts = causes.map(|cause| sentences("Cause", &cause.summary)).unwrap_or_default();
+    facts.extend(impact(&[Row::of_workload(&WorkloadRow::of(report))]));
+    Why { title: Line::default(), facts, log: None }.lines(width, most.min(5))
 }
 
 /// What is left of these workloads. The one that does most harm is named, if there are several.
@@ -181,17 +185,19 @@ fn impact(rows: &[impl Borrow<Row>]) -> Option<(Rank, Line)> {
     Some((Rank::Impact, labelled(if worst.state.troubled() { "Impact" } else { "Pods" }, ink, sentence)))
 }
 
-/// What to do about a cause, and its evidence. `u` stands for the command of an undo.
+/// What to do about a cause, and its evidence. Where an undo helps, the other fixes are left to the page of `i`.
 fn advice(cause: &Cause, has_log: bool, edited: Option<ObjectId>) -> Vec<(Rank, Line)> {
-    let undo = match edited {
-        Some(id) => labelled("Undo", Ink::Good, format!("An undo of the edit of {id} would help.")),
-        None if cause.undo_helps == UndoHelps::Yes => labelled("Undo", Ink::Good, cause.outlook()),
-        None => labelled("Undo", Ink::Warn, cause.outlook()),
+    let helps = edited.is_some() || cause.undo_helps == UndoHelps::Yes;
+    let outlook = edited.map_or_else(|| cause.outlook(), |id| format!("An undo of the edit of {id} would help."));
+    let undo = match helps {
+        true => labelled("Undo", Ink::Plain, "").and_marked(Ink::Good, " u ").and(Ink::Good, format!(" {outlook}")),
+        false => labelled("Undo", Ink::Warn, outlook),
     };
     let command = cause.command.iter().map(ToString::to_string).filter(|it| !it.starts_with("rolltop undo "));
     let command = command.map(|command| labelled("", Ink::Plain, "").and_verbatim(Ink::Accent, command));
     let seen = cause.evidence.iter().filter(|text| !(has_log && text.starts_with("log: ")));
-    let seen = seen.enumerate().map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Plain, text));
-    let fix = [labelled("Fix", Ink::Plain, &cause.fix)].into_iter().chain(command).map(|line| (Rank::Fix, line));
+    let seen = seen.enumerate().map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Faint, text));
+    let fix = [labelled("Fix", Ink::Plain, &cause.fix)].into_iter().chain(command);
+    let fix = fix.filter(|_| !helps).map(|line| (Rank::Fix, line));
     [(Rank::Undo, undo)].into_iter().chain(fix).chain(seen.map(|line| (Rank::Evidence, line))).collect()
 }

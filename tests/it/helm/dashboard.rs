@@ -53,6 +53,20 @@ fn v_shows_the_release_and_keeps_up_with_it() {
 
 #[test]
 #[ignore = "needs a cluster: run tests/run"]
+fn v_shows_the_latest_release_before_the_controller_has_made_its_revision() {
+    let ns = Namespace::new("v-early");
+    upgrade(&ns, 3, &["--set", "replicas=0"]);
+    ns.settle();
+    ns.kubectl(&["rollout", "pause", "deploy/api"]);
+    upgrade(&ns, 3, &["--set", "replicas=0,image.tag=v2"]);
+    let terminal = ns.rolltop(&["api"]).terminal(80, 24);
+    terminal.wait_for_all(&["helm/api #2", "no revision yet"]);
+    terminal.press("v");
+    terminal.wait_for_all(&["[values]", "#2, deployed"]);
+}
+
+#[test]
+#[ignore = "needs a cluster: run tests/run"]
 fn a_user_who_may_not_read_secrets_loses_nothing_else() {
     let ns = Namespace::new("no-secrets");
     upgrade(&ns, 3, &["--set", "replicas=0"]);

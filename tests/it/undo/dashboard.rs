@@ -26,9 +26,9 @@ pub(super) fn confirm(terminal: &Terminal, keys: &str, offer: &str) {
 /// Keys are handled in order, so once help has opened and closed, all that came before has had its effect.
 fn catch_up(terminal: &Terminal) {
     terminal.press("?");
-    terminal.wait_for("┏ Keys");
+    terminal.wait_for("━ Keys");
     terminal.press(key::ESC);
-    terminal.wait_gone("┏ Keys");
+    terminal.wait_gone("━ Keys");
 }
 
 #[test]

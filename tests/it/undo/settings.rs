@@ -16,7 +16,7 @@ pub(super) fn preview_one_more(terminal: &Terminal) {
 /// What the page says, whichever way its lines are wrapped.
 #[track_caller]
 pub(super) fn says(terminal: &Terminal, text: &str) {
-    let words = |screen: &str| screen.replace('┃', " ").split_whitespace().collect::<Vec<_>>().join(" ");
+    let words = |screen: &str| screen.replace(['│', '─'], " ").split_whitespace().collect::<Vec<_>>().join(" ");
     terminal.wait_until(text, |screen| words(screen).contains(text));
 }
 

@@ -3,8 +3,8 @@
 //! ```text
 //!          8 ┤     ░░░░
 //!  at most 6 ┤┄┄▒▒▒▒▒▒▒▄▄▄┄┄┄┄┄
-//! at least 4 ┤█████▉▉▉▉▉▉▉▉▉▉▉▉
-//!          2 ┤█████████▉▉▉▉▉▉▉▉
+//! at least 4 ┼█████▓▓▓▓▓▓▓▓▓▓▓▓
+//!          2 ┤█████████▓▓▓▓▓▓▓▓
 //!   14:00:00 └◆ release 14:02:31
 //! ```
 //!
@@ -67,7 +67,7 @@ struct Scale {
 
 impl Scale {
     fn new(top: Count, room: Count) -> Self {
-        let (pods_in_a_row, rows_for_a_pod) = ((top + room - 1) / room, (room / top).clamp(1, 2));
+        let (pods_in_a_row, rows_for_a_pod) = ((top + room - 1) / room, (room / top).clamp(1, 3));
         Self { pods_in_a_row, rows_for_a_pod, rows: (top + pods_in_a_row - 1) / pods_in_a_row * rows_for_a_pod }
     }
 
@@ -116,12 +116,6 @@ impl<'a> Chart<'a> {
         (Scale::new(self.top, (height - usize::from(has_axis)).max(1) as Count), has_axis)
     }
 
-    /// How many of so many rows it fills.
-    pub fn height(&self, most: usize) -> usize {
-        let (scale, has_axis) = self.scale(most);
-        scale.rows as usize + usize::from(has_axis)
-    }
-
     pub fn draw(&self, width: usize, height: usize) -> Drawing {
         let (scale, has_axis) = self.scale(height);
         let labels: Vec<_> = (1..=scale.rows).map(|row| (row, self.label(row, scale))).collect();
@@ -131,12 +125,12 @@ impl<'a> Chart<'a> {
 
         let (mut lines, mut layers) = (Vec::new(), BTreeSet::new());
         for (row, label) in labels.into_iter().rev() {
-            let mut text = Line::default().pad(margin - label.width()).then(label).and(Ink::Faint, " ┤");
-            let limit = match row {
-                row if row == scale.row_of(self.floor) => "─",
-                row if row == scale.row_of(self.ceiling) => "┄",
-                _ => " ",
+            let (tick, limit) = match row {
+                row if row == scale.row_of(self.floor) => (" ┼", "─"),
+                row if row == scale.row_of(self.ceiling) => (" ┤", "┄"),
+                _ => (" ┤", " "),
             };
+            let mut text = Line::default().pad(margin - label.width()).then(label).and(Ink::Faint, tick);
             for column in &columns {
                 let cell = self.cell(column, row, scale);
                 layers.extend(cell.map(|(layer, _)| layer));
@@ -167,7 +161,9 @@ impl<'a> Chart<'a> {
             (true, true) => line(Ink::Plain, format!("{floor} to {ceiling}")),
             (true, false) => line(Ink::Plain, format!("at least {floor}")),
             (false, true) => line(Ink::Plain, format!("at most {ceiling}")),
-            _ if row == scale.row_of(pods) => line(Ink::Faint, pods.to_string()),
+            _ if row == scale.row_of(pods) && (scale.rows <= 8 || scale.rows_for_a_pod > 1 || row % 2 == 0) => {
+                line(Ink::Faint, pods.to_string())
+            }
             _ => Line::default(),
         }
     }
@@ -218,7 +214,7 @@ impl<'a> Chart<'a> {
         for mark in self.histories.iter().flat_map(|it| it.marks.iter()).filter(|mark| (start..=end).contains(&mark.at))
         {
             let (ink, symbol, name) = match mark.kind {
-                MarkKind::Release => (Ink::Accent, '◆', " release "),
+                MarkKind::Release => (Ink::CHANGE, '◆', " release "),
                 MarkKind::Undo => (Ink::Warn, '←', " undo "),
             };
             let column = self.window.column_of(mark.at, cells.len());

@@ -21,7 +21,7 @@ pub enum Layer {
 impl Layer {
     pub fn symbol(self) -> (Ink, &'static str) {
         match self {
-            Self::Revision(place) => (Ink::Series((place % 3) as u8), ["█", "▉", "▓"][place % 3]),
+            Self::Revision(place) => (Ink::Series((place % 3) as u8), ["█", "▓", "▞"][place % 3]),
             Self::Available => (Ink::Good, "█"),
             Self::Starting => (Ink::Warn, "▒"),
             Self::Terminating => (Ink::Faint, "░"),

@@ -38,7 +38,9 @@ pub fn event_line(event: &Event, now: Time, message_column: usize) -> Line {
         "ReplicaSet" => "rs".into(),
         kind => crate::rollout::model::Kind::named(kind).map_or(kind, |kind| kind.short()).into(),
     };
-    let (ink, mark) = if event.warning { (Ink::Warn, "!") } else { (Ink::Strong, " ") };
+    let (ink, mark) = if event.warning { (Ink::Warn, "!") } else { (Ink::Plain, " ") };
+    // The kubelet adds the pod's name, namespace and UID, and the row names the pod already.
+    let message = event.message.split_once(&format!(" in pod {}_", event.name)).filter(|(_, end)| !end.contains(' '));
     let times = if event.count > 1 { format!(" ×{}", event.count) } else { String::new() };
     line(Ink::Faint, format!("{:>3} {object:<6} ", age(now - event.last)))
         .and(ink, format!("{mark} "))
@@ -46,5 +48,8 @@ pub fn event_line(event: &Event, now: Time, message_column: usize) -> Line {
         .and(ink, &event.reason)
         .and(Ink::Faint, times)
         .pad(message_column)
-        .and(Ink::Plain, format!(" {}", event.message))
+        .and(
+            if event.warning { Ink::Plain } else { Ink::Faint },
+            format!(" {}", message.map_or(&*event.message, |it| it.0)),
+        )
 }
