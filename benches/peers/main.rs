@@ -240,7 +240,7 @@ fn rollout(lab: &Lab, tool: &Tool) -> Result<()> {
     let (before, began, mut presses, mut echoes) = (running.cpu_seconds()?, Instant::now(), Vec::new(), Vec::new());
     lab.release("large")?;
     let mut settling = lab.settling("large", "api")?;
-    let panes = [("1", Regex::new("[┏━] [1] Budgets")?), ("5", Regex::new("[┏━] [5] Pods")?)];
+    let panes = [("1", Regex::new(r"[┏━] \[1\] Budgets")?), ("5", Regex::new(r"[┏━] \[5\] Pods")?)];
     let mut rng = fastrand::Rng::with_seed(1);
     for (number, (key, focused)) in panes.iter().cycle().enumerate() {
         running.idle(Duration::from_millis(rng.u64(500..1500)));

@@ -30,7 +30,7 @@ pub fn revisions(choices: &[Choice], chosen: Option<&Pick>, now: Time) -> Docume
             false => line(Ink::Plain, format!("  {}", choice.label)),
         };
         let [when, outcome] = fate(choice, now);
-        [label, when, outcome, line(Ink::Plain, &choice.summary).with_new_values().clip(SUMMARY_WIDTH)]
+        [label, when, outcome, line(Ink::Plain, &choice.summary).with_new_values().clip_changes(SUMMARY_WIDTH)]
     };
     let mut document = Document::default();
     document.table(&[], current.iter().chain(earlier.iter().skip(first).take(NEIGHBOURS)).map(row));

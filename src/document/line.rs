@@ -218,6 +218,18 @@ impl Line {
         self.columns(0, width.saturating_sub(1)).and(Ink::Faint, if width > 0 { "…" } else { "" })
     }
 
+    /// Of a list of changes, keeps only whole ones, since half a value misleads.
+    pub fn clip_changes(self, width: usize) -> Self {
+        if self.width() <= width {
+            return self;
+        }
+        let kept = self.columns(0, width.saturating_sub(1)).text();
+        match kept.rfind(", ").map(|end| &kept[..end]).filter(|whole| whole.contains(" → ")) {
+            Some(whole) => self.columns(0, whole.width()).and(Ink::Faint, ", …"),
+            None => self.clip(width),
+        }
+    }
+
     /// This at the left and `right` at the right. The left gives way.
     pub fn spread(self, right: Self, width: usize) -> Self {
         let room = width.saturating_sub(right.width());
@@ -352,6 +364,13 @@ mod tests {
         assert_eq!(parted("It exits at 2.5 s. e.g. now. See why."), ["It exits at 2.5 s. e.g. now.", "See why."]);
         let [first, rest] = parted(r#"It logs password="Open. Sesame42" and exits. See why."#);
         assert!(!first.contains("Open") && rest == "See why.", "{first} / {rest}");
+    }
+
+    #[test]
+    fn a_list_of_changes_is_cut_between_two_of_them() {
+        let cut = |text, width| Line::from(text).clip_changes(width).text();
+        assert_eq!(cut("a → b, agent 1 → 2", 12), "a → b, …");
+        assert_eq!(cut("one, two and three", 12), "one, two an…");
     }
 
     #[test]

@@ -45,7 +45,7 @@ fn the_mouse_focuses_opens_and_scrolls() {
     terminal.wait_for("Press u");
     let (column, row) = terminal.find("release 2.4.0").unwrap();
     terminal.click(column, row);
-    terminal.wait_for_all(&["━ [4] Revisions", "▸█ rev 3"]);
+    terminal.wait_for_all(&["━ [4] Revisions", "▸■ rev 3"]);
     terminal.click(column, row);
     terminal.wait_for_all(&["Revision 3", "ReplicaSet"]);
     terminal.wheel(10, 10, 1);
@@ -84,4 +84,18 @@ fn no_kubeconfig_is_explained_before_the_screen_is_taken() {
     let mut terminal = rolltop(["deploy/api"]).terminal(200, 24);
     terminal.exits(1);
     terminal.wait_for_all(&["kubeconfig", "rolltop demo"]);
+}
+
+#[test]
+fn the_colours_follow_the_background_that_the_terminal_names() {
+    let mut terminal = rolltop(["demo"]).env("COLORTERM", "truecolor").terminal(80, 24);
+    let has_sent = |text: &str| String::from_utf8_lossy(&terminal.raw()).contains(text);
+    terminal.wait_until("the question", |_| has_sent("\x1b]11;?"));
+    // Taken for keys, this would move the focus and open pages.
+    terminal.press("\x1b]11;rgb:ffff/fdfd/eeee\x1b\\");
+    terminal.wait_until("the blue for a light terminal", |_| has_sent("38;2;11;98;206"));
+    terminal.wait_for("[4] Revisions");
+    assert!(!terminal.text().contains("━ [1] Budgets"));
+    terminal.press("q");
+    terminal.exits(0);
 }

@@ -45,7 +45,7 @@ pub fn has_extras(terminal: Size) -> bool {
 pub struct View<'a> {
     pub board: &'a Board,
     pub rollout: &'a Rollout,
-    /// The second pane begins with the cause and its impact.
+    /// The second pane begins with the cause, its impact and its fix.
     pub has_why: bool,
     /// Of the text inside the frame.
     pub width: usize,
@@ -118,9 +118,10 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
     drawn
 }
 
-/// The log and the changes, less what the screen says already.
-fn evidence(View { board, rollout, width, .. }: View, height: usize) -> Vec<Line> {
-    let summary = rollout.causes.first().map_or("", |cause| &cause.summary);
+/// The log and the changes. A small pane leaves out a log that its cause quotes.
+fn evidence(view @ View { board, rollout, width, .. }: View, height: usize) -> Vec<Line> {
+    let is_small = view.has_why && view.height < 12;
+    let summary = rollout.causes.first().filter(|_| is_small).map_or("", |cause| &cause.summary);
     board.evidence.lines(summary, width, height)
 }
 

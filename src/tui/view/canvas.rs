@@ -203,9 +203,15 @@ impl Row {
         match self {
             Self::Text(line) => put(buffer, area, [line]),
             Self::Cells(cells) => {
+                // A name in red is that of something in trouble.
+                if cells.first().is_some_and(|name| name.spans().last().is_some_and(|span| span.ink == Ink::Bad)) {
+                    theme::tint(buffer, area.outer(Margin::new(1, 0)), Ink::Bad);
+                }
                 let widths = Layout::horizontal(columns).spacing(1).split(area);
-                let cells =
-                    cells.into_iter().zip(widths.iter()).map(|(cell, room)| styled(&cell.clip(room.width.into())));
+                let cells = cells
+                    .into_iter()
+                    .zip(widths.iter())
+                    .map(|(cell, room)| styled(&cell.clip_changes(room.width.into())));
                 Widget::render(Table::new([widgets::Row::new(cells)], columns), area, buffer);
             }
             Self::Gauge(Gauge { label, ink, part, whole, cells, after }) => {

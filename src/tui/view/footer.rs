@@ -65,6 +65,9 @@ fn hint(app: &App, binding: &Binding) -> Line {
                 None => "undo".into(),
             }
         }
+        (Action::Undo, _) if let Some(release) = app.release().filter(|_| app.scope() == Scope::Release) => {
+            format!("undo {}", clip(&release.subject.name, 24))
+        }
         (Action::Open, _) if app.board.is_none() => "open".into(),
         (Action::NextPane, _) if app.board.is_none() => "changes".into(),
         (Action::Filter, _) if app.scope() == Scope::Logs => "filter".into(),

@@ -7,15 +7,16 @@ use ratatui::layout::Constraint::Fill;
 use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{FRAME, Row as Drawn, Rows, corner, length, padded, panel, put};
-use super::strip::{ROOM_FOR_STRIPS, Strips};
+use super::strip::{self, ROOM_FOR_STRIPS, Strips};
 use super::why::{self, Why};
 use super::{release, release_panels, theme, verdict};
 use crate::document::line::{Ink, Line, brief, line};
 use crate::rollout::Count;
 use crate::rollout::diagnosis::state::State;
-use crate::rollout::report::overview::{Entry, Row, Screen};
+use crate::rollout::report::list::Harm;
+use crate::rollout::report::overview::{Entry, Group, Row, Screen};
 use crate::rollout::tracker::Health;
-use crate::text::{age, count, span};
+use crate::text::{age, count, some_of, span};
 use crate::tui::state::App;
 use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::overview::Overview;
@@ -114,12 +115,12 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
 /// The worst release and its pods if it is in trouble, or else all of them.
 fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
     let rows = || report.groups.iter().map(|group| &group.row);
-    let Some(worst) = rows().next() else { return Line::default() };
+    let Some(first @ Group { row: worst, .. }) = report.groups.first() else { return Line::default() };
     let left = match worst.state.troubled() {
         true => verdict::badge(worst.state, &worst.state.to_string().to_uppercase(), worst.harm)
             .and(Ink::Bad, worst.since.map(|since| format!(" {}", span(report.now - since))).unwrap_or_default())
             .and_verbatim(Ink::Strong, format!("  {}  ", worst.name))
-            .then(brief(Ink::Plain, &worst.headline).with_new_values()),
+            .then(failure(first)),
         false => {
             let states = rows().fold(BTreeMap::<State, usize>::new(), |mut states, row| {
                 *states.entry(row.state).or_default() += 1;
@@ -138,11 +139,22 @@ fn headline(Overview { report, .. }: &Overview, width: usize) -> Line {
     let pods = rows().filter_map(|row| row.pods).reduce(|[a, b], [c, d]| [a + c, b + d]);
     let Some([available, wanted]) = pods else { return left };
     let unready = rows().map(|row| row.unready).sum();
-    let counts = why::counts(available, unready, worst.state);
+    let counts = why::counts([available, wanted], unready, worst.state);
     match release::dots([available, wanted], unready, worst.state, METER).and(Ink::Plain, "  ") {
         dots if width > 3 * dots.width() + 2 * counts.width() => left.spread(dots.then(counts), width),
-        _ => left.spread(counts, width),
+        _ if left.width() + counts.width() < width => left.spread(counts, width),
+        _ => left.spread(why::counts([available, wanted], 0, worst.state), width),
     }
+}
+
+/// `crash-loop in api, web`, or else what its row says.
+fn failure(Group { row, members, .. }: &Group) -> Line {
+    let Some(code) = members.iter().filter(|it| it.state.troubled()).find_map(|it| it.cause) else {
+        return brief(Ink::Plain, &row.headline).with_new_values();
+    };
+    let names =
+        members.iter().filter(|it| it.cause == Some(code)).map(|it| it.name.split('/').next_back().unwrap_or_default());
+    Ink::Plain.verbatim(format!("{code} in {}", some_of(names)))
 }
 
 fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
@@ -206,7 +218,8 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
             release::state(row.state, row.harm, None),
             line(Ink::Faint, format!("{held:>4}")),
             line(Ink::Faint, &row.revision),
-            line(Ink::Faint, format!("{:>5} ", row.counts())).then(dots.unwrap_or_default()),
+            line(if row.harm == Harm::None { Ink::Faint } else { Ink::Bad }, format!("{:>5} ", row.counts()))
+                .then(dots.unwrap_or_default()),
             detail,
             strips.zip(timeline).map(|(strips, entries)| strips.of_row(row, entries)).unwrap_or_default(),
         ])]
@@ -214,7 +227,7 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     list.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
     let titles = ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Faint, title));
     list.head.push(Drawn::Cells(titles.into_iter().chain(strips.map(Strips::head)).collect()));
-    list.legend = strips.map(|_| Strips::legend());
+    list.legend = strips.map(|_| strip::legend(["changed", "complete", "in trouble"]));
     list
 }
 

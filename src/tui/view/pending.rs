@@ -13,7 +13,7 @@ use crate::tui::state::board::{Board, Item, Pane};
 use crate::tui::state::pages::suffix;
 
 const MOST_NAMED: usize = 12;
-const ROOM_FOR_A_GAP: usize = 10;
+const TALLEST_WHY: usize = 10;
 
 /// No pod is waiting and yet there is trouble, so the pane has its evidence.
 fn is_about_the_cause(board: &Board, rollout: &Rollout) -> bool {
@@ -27,10 +27,12 @@ pub fn is_past_pending(board: &Board, rollout: &Rollout) -> bool {
 }
 
 pub fn rows(view: View) -> Rows {
-    // The advice comes before the rest of the cause.
-    let most = || view.height.saturating_sub(reasons(view).height(view.height)).max(view.height.min(2));
-    let mut head = if view.has_why { why::of_workload(&view.board.report, view.width, most()) } else { Vec::new() };
-    head.extend((view.has_why && head.len() < most() && view.height >= ROOM_FOR_A_GAP).then(Line::default));
+    let mut head = Vec::new();
+    if view.has_why {
+        let most = view.height.saturating_sub(reasons(view).height(view.height)).max(view.height * 2 / 3);
+        head = why::of_workload(&view.board.report, view.width, most.min(TALLEST_WHY));
+        head.extend((head.len() < most && view.height >= TALLEST_WHY).then(Line::default));
+    }
     let mut rows = reasons(View { height: view.height - head.len(), ..view });
     rows.head.splice(..0, head.into_iter().map(Row::Text));
     rows
@@ -42,7 +44,7 @@ fn reasons(view: View) -> Rows {
         let quoted = cause.evidence.iter().enumerate();
         let quoted = quoted.map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Plain, text));
         let mut rows = Rows::new(0, |_| Vec::<Line>::new());
-        let advice = fix(view.board, cause, width, 3);
+        let advice = fix(view, cause, 3);
         rows.foot =
             quoted.flat_map(|text| text.wrap_to(width, 2)).take(view.height.saturating_sub(advice.len())).collect();
         rows.foot.extend(advice);
@@ -51,11 +53,8 @@ fn reasons(view: View) -> Rows {
     if rollout.pending.is_empty() {
         let none = if rollout.current().is_some() { "No pod is waiting." } else { "No new pod exists yet." };
         let mut rows = Rows::remark(none, width);
-        rows.foot = rollout
-            .causes
-            .first()
-            .map(|cause| fix(view.board, cause, width, view.height.saturating_sub(1)))
-            .unwrap_or_default();
+        rows.foot =
+            rollout.causes.first().map(|cause| fix(view, cause, view.height.saturating_sub(1))).unwrap_or_default();
         return rows;
     }
     view.rows(Pane::Pending, move |_, item| match item {
@@ -71,7 +70,8 @@ fn reasons(view: View) -> Rows {
     })
 }
 
-fn group(View { board, rollout, width, height, .. }: View, group: &Group) -> Vec<Line> {
+fn group(view: View, group: &Group) -> Vec<Line> {
+    let View { board, rollout, width, height, .. } = view;
     // A cause that names no pod is about the ones that do not exist.
     let explains = |cause: &&Cause| {
         group
@@ -102,7 +102,7 @@ fn group(View { board, rollout, width, height, .. }: View, group: &Group) -> Vec
     let essential = details().map(|detail| detail.wrap_to(width, 2).len()).sum::<usize>().min(share);
     let unused = share.saturating_sub(details().map(|detail| detail.wrap(width).len()).sum());
     let advice =
-        cause.map(|cause| fix(board, cause, width, (share / 2).max(unused).min(share - essential))).unwrap_or_default();
+        cause.map(|cause| fix(view, cause, (share / 2).max(unused).min(share - essential))).unwrap_or_default();
     let room = share - advice.len();
     let each = if essential < share { 2 } else { 1 }.max(room.div_ceil(group.details.len().max(1)));
     lines.extend(details().flat_map(|detail| detail.wrap_to(width, each)).take(room));
@@ -114,7 +114,10 @@ fn group(View { board, rollout, width, height, .. }: View, group: &Group) -> Vec
     lines
 }
 
-fn fix(board: &Board, cause: &Cause, width: usize, most: usize) -> Vec<Line> {
+fn fix(View { board, rollout, width, has_why, .. }: View, cause: &Cause, most: usize) -> Vec<Line> {
+    if has_why && rollout.causes.first().is_some_and(|first| std::ptr::eq(first, cause)) {
+        return Vec::new();
+    }
     let start = if board.shows_trouble() { labelled("Fix", Ink::Plain, "") } else { line(Ink::Accent, "→ ").hang() };
     start.and(Ink::Plain, &cause.fix).wrap_to(width, most)
 }

@@ -6,7 +6,7 @@ use ratatui::layout::{Layout, Rect};
 
 use super::canvas::{FRAME, Row, Rows, length, padded, panel};
 use super::release_panels::{self, SMALLEST_PANEL};
-use super::strip::{ROOM_FOR_STRIPS, Strips};
+use super::strip::{self, ROOM_FOR_STRIPS, Strips};
 use super::why::{self, Why};
 use super::{application, theme, verdict};
 use crate::document;
@@ -27,7 +27,7 @@ use crate::tui::state::drawn::DrawnList;
 use crate::tui::state::list::List;
 
 /// The most dots in a row.
-pub const DOTS: Count = 10;
+pub const DOTS: Count = 16;
 /// The columns that hold the code of any cause, so that the strips seldom move.
 const CODE: usize = 28;
 const ROOM_FOR_WHY: usize = 18;
@@ -90,12 +90,16 @@ pub fn headline(release: &ReleaseReport, width: usize) -> Line {
     };
     let left = left.then(line(Ink::Plain, format!("  {changes}")).with_new_values());
     let rows = || release.members.iter().map(|it| &it.row).filter(|row| row.target.kind.rolls_out());
-    let counts = why::counts(rows().map(|it| it.available).sum(), rows().map(|it| it.unready).sum(), release.state);
+    let counts = why::counts(
+        [rows().map(|it| it.available).sum(), rows().map(|it| it.replicas).sum()],
+        rows().map(|it| it.unready).sum(),
+        release.state,
+    );
     let fits = left.width() + counts.width() + 2 <= width;
     if fits && release.freshness == Freshness::Live && rows().next().is_some() {
         left.spread(counts, width)
     } else {
-        left.clip(width)
+        left.clip_changes(width)
     }
 }
 
@@ -238,6 +242,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
     if objects.len() > most_objects {
         rows.head.push(Row::Text(line(Ink::Faint, format!("and {} more; i lists them", objects.len() - most_objects))));
     }
+    rows.legend = strips.filter(|_| is_wide).map(|_| strip::legend(["release", "available", "not Ready"]));
     rows.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
     rows
 }

@@ -106,7 +106,7 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
             }
             Panel::Pods(window) => {
                 let count = count_pods(&list.release);
-                legend = (count >= room).then(|| line(Ink::Faint, format!("{} more", count + 1 - room)));
+                legend = (count >= room).then(|| line(Ink::Faint, format!("1–{} of {count}", room - 1)));
                 (line(theme::PODS, format!("Pods ({count})")), pods(&list.release, *window, room, width))
             }
         };
@@ -173,5 +173,6 @@ pub fn revisions(buffer: &mut Buffer, area: Rect, list: &List) {
     };
     let shown = list.revisions.iter().take(usize::from(area.height).saturating_sub(FRAME));
     let inner = panel(buffer, area, line(Ink::CHANGE, format!("Revisions ({})", list.revisions.len())), false);
-    put(buffer, padded(inner), Document::default().table(&[], shown.map(row)).page());
+    let rows = Document::default().table(&[], shown.map(row)).page();
+    put(buffer, padded(inner), rows.into_iter().map(|row| row.clip_changes(padded(inner).width.into())));
 }

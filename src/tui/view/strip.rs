@@ -13,13 +13,19 @@ use crate::tui::state::chart::Window;
 
 /// The columns that a list's last text and its strips need together.
 pub const ROOM_FOR_STRIPS: usize = 64;
-const NARROWEST: usize = 14;
+const NARROWEST: usize = 12;
 const SHORTEST: TimeDelta = TimeDelta::minutes(1);
 
 type Cell = (Ink, &'static str);
 const WELL: Cell = (Ink::Good, "━");
 const UNKNOWN: Cell = (Ink::Faint, "·");
 const CHANGED: Cell = (Ink::CHANGE, "◆");
+
+/// `words` say what a change, a thin line and a red bar mean here.
+pub fn legend(words: [&str; 3]) -> Line {
+    let entry = |legend: Line, ((ink, symbol), word)| legend.and(ink, symbol).and(Ink::Faint, format!(" {word}  "));
+    [CHANGED, WELL, (Ink::Bad, "■")].into_iter().zip(words).fold(Line::default(), entry).and(Ink::Faint, "· not known")
+}
 
 #[derive(Clone, Copy)]
 pub struct Strips {
@@ -43,10 +49,6 @@ impl Strips {
     pub fn head(self) -> Line {
         let start = line(Ink::Faint, format!("{} ago", age(self.now - self.window.start)));
         start.spread(line(Ink::Faint, "now"), self.cells)
-    }
-
-    pub fn legend() -> Line {
-        line(CHANGED.0, CHANGED.1).and(Ink::Faint, " changed  ━ complete  ■ not complete  · not known")
     }
 
     /// What came before its state is not known.

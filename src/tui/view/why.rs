@@ -4,6 +4,7 @@ use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use crate::command::Command;
 use crate::document::line::{Ink, Line, first_sentence, line};
 use crate::rollout::diagnosis::causes::{Cause, Severity, UndoHelps};
 use crate::rollout::diagnosis::state::State;
@@ -107,7 +108,7 @@ impl<'a> Why<'a> {
         let mut last = Rank::Cause;
         for (place, rows) in shown.into_iter().filter(|(_, rows)| !rows.is_empty()) {
             let rank = self.facts[place].0;
-            if gaps > 0 && rank != last && matches!(rank, Rank::Impact | Rank::Undo | Rank::Evidence) {
+            if gaps > 0 && rank != last && (rank == Rank::Impact || last == Rank::Impact || rank == Rank::Evidence) {
                 lines.push(Line::default());
                 gaps -= 1;
             }
@@ -146,26 +147,47 @@ fn sentences(label: &str, summary: &str) -> Vec<(Rank, Line)> {
     [(Rank::Cause, labelled(label, Ink::Plain, "").then(first))].into_iter().chain(rest).collect()
 }
 
-/// For a headline: `7 available  2 not Ready`.
-pub fn counts(available: Count, unready: Count, state: State) -> Line {
+/// For a headline: `7 of 8 available  2 not Ready`.
+pub fn counts([available, wanted]: [Count; 2], unready: Count, state: State) -> Line {
     let unready = if unready > 0 { format!("  {unready} not Ready") } else { String::new() };
-    line(if available > 0 { Ink::Good } else { Ink::Faint }, format!("{available} available"))
+    line(if available > 0 { Ink::Good } else { Ink::Faint }, out_of(available, wanted, "available"))
         .and(Ink::of_unready(state), unready)
 }
 
-/// The cause and its impact, to begin a workload's own pane with. They take at most `most` rows.
+/// The cause, its impact and its fix, to begin a workload's own pane with. They take at most `most` rows.
 pub fn of_workload(report: &Report, width: usize, most: usize) -> Vec<Line> {
-    let causes = report.sure().and_then(|rollout| rollout.causes.first());
-    let mut facts = causes.map(|cause| sentences("Cause", &cause.summary)).unwrap_or_default();
+    let cause = report.sure().and_then(|rollout| rollout.causes.first());
+    let mut facts = cause.map(|cause| sentences("Cause", &cause.summary)).unwrap_or_default();
     facts.extend(impact(&[Row::of_workload(&WorkloadRow::of(report))]));
-    Why { title: Line::default(), facts, log: None }.lines(width, most.min(5))
+    if let Some(cause) = cause {
+        let helps = cause.undo_helps == UndoHelps::Yes;
+        facts.extend(helps.then(|| (Rank::Fix, with_key("Undo", &cause.outlook()))));
+        let is_an_undo = !helps && cause.command.as_ref().is_some_and(is_undo);
+        facts.push((
+            Rank::Undo,
+            if is_an_undo { with_key("Fix", &cause.fix) } else { labelled("Fix", Ink::Plain, &cause.fix) },
+        ));
+    }
+    Why { title: Line::default(), facts, log: None }.lines(width, most)
 }
 
-/// What is left of these workloads. The one that does most harm is named, if there are several.
+fn is_undo(command: &Command) -> bool {
+    command.to_string().starts_with("rolltop undo ")
+}
+
+/// What `u` would do.
+fn with_key(label: &str, text: &str) -> Line {
+    labelled(label, Ink::Plain, "").and_marked(Ink::Good, " u ").and(Ink::Good, format!(" {text}"))
+}
+
+/// What is left of these workloads. Those that do most harm are named, if there are several.
 fn impact(rows: &[impl Borrow<Row>]) -> Option<(Rank, Line)> {
     let with_pods = || rows.iter().map(Borrow::borrow).filter_map(|row: &Row| Some((row, row.pods?)));
-    let (worst, [available, wanted]) = with_pods().min_by_key(|(row, _)| row.urgency)?;
-    let name = if rows.len() > 1 { format!(" of {}", worst.name) } else { String::new() };
+    let (worst, _) = with_pods().min_by_key(|(row, _)| row.urgency)?;
+    let alike = || with_pods().filter(|(row, _)| row.harm == worst.harm);
+    let [available, wanted] = [0, 1].map(|which| alike().map(|(_, pods)| pods[which]).sum::<Count>());
+    let name =
+        if rows.len() > 1 { format!(" of {}", some_of(alike().map(|(row, _)| &row.name))) } else { String::new() };
     let (ink, sentence) = match worst.harm {
         Harm::Outage => (Ink::Bad, format!("Outage: no request reaches a pod{name}.")),
         Harm::Short => (Ink::Warn, format!("Only {available} of {wanted} pods{name} are available.")),
@@ -190,10 +212,10 @@ fn advice(cause: &Cause, has_log: bool, edited: Option<ObjectId>) -> Vec<(Rank, 
     let helps = edited.is_some() || cause.undo_helps == UndoHelps::Yes;
     let outlook = edited.map_or_else(|| cause.outlook(), |id| format!("An undo of the edit of {id} would help."));
     let undo = match helps {
-        true => labelled("Undo", Ink::Plain, "").and_marked(Ink::Good, " u ").and(Ink::Good, format!(" {outlook}")),
+        true => with_key("Undo", &outlook),
         false => labelled("Undo", Ink::Warn, outlook),
     };
-    let command = cause.command.iter().map(ToString::to_string).filter(|it| !it.starts_with("rolltop undo "));
+    let command = cause.command.iter().filter(|command| !is_undo(command)).map(ToString::to_string);
     let command = command.map(|command| labelled("", Ink::Plain, "").and_verbatim(Ink::Accent, command));
     let seen = cause.evidence.iter().filter(|text| !(has_log && text.starts_with("log: ")));
     let seen = seen.enumerate().map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Faint, text));

@@ -179,12 +179,13 @@ fn edited_config(context: &Context, group: &Group, cause: Cause) -> Cause {
         return Cause { undo_helps: UndoHelps::Maybe, ..cause }.noting([reason]);
     }
     let rollback = config::rollback(context, &edited);
-    let how = if rollback.is_some() { " by undoing the Helm release" } else { "" };
+    let restore = match rollback {
+        Some(_) => format!("Undo the Helm release, which restores {names}."),
+        None => format!("Restore {names}: an undo of the pods leaves it as it is."),
+    };
     Cause {
         summary: format!("{} {reason}.", cause.summary),
-        fix: format!(
-            "Restore {names}{how}: an undo of the pods leaves it as it is. Until then, keep the old pods running."
-        ),
+        fix: format!("{restore} Until then, keep the old pods running."),
         undo_helps: UndoHelps::No,
         ..cause
     }

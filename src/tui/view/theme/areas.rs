@@ -21,7 +21,12 @@ pub fn fill_charts(buffer: &mut Buffer, fine_shades: bool) {
             let (symbol, before) = (cell.symbol().chars().next().unwrap_or(' '), above.take());
             let Some(Paint { hue, .. }) = Paint::of(cell.fg) else { continue };
             match (symbol, axis) {
-                ('┤' | '┼', _) if hue == Hue::Grey => axis = Some(symbol),
+                ('┤' | '┼', _) if hue == Hue::Grey => {
+                    // An area's line is at the top of its row, so a tick in the middle would miss it.
+                    axis = Some(symbol);
+                    cell.set_char('│').set_fg(Paint::new(hue, 45).into());
+                }
+                ('─' | '┄', Some(_)) => drop(cell.set_char(dash(x)).set_fg(Paint::new(hue, 60).into())),
                 ('│', _) => axis = None,
                 ('█' | '▓' | '▞' | '▒' | '░', None) => drop(cell.set_char('■')),
                 ('▁'..='▇', Some(_)) => {
@@ -37,7 +42,7 @@ pub fn fill_charts(buffer: &mut Buffer, fine_shades: bool) {
                     match faded {
                         _ if symbol == '▼' => cell,
                         None => cell.set_char('▔'),
-                        Some(_) if axis == '┼' => cell.set_char('┄').set_fg(Paint::new(hue, 70).into()),
+                        Some(_) if axis == '┼' => cell.set_char(dash(x)).set_fg(Paint::new(hue, 70).into()),
                         Some(_) if fine_shades => cell.set_char('▄').set_fg(shade(strength * FADE.sqrt())),
                         Some(_) => cell.set_char(' '),
                     };
@@ -46,6 +51,10 @@ pub fn fill_charts(buffer: &mut Buffer, fine_shades: bool) {
             }
         }
     }
+}
+
+fn dash(column: u16) -> char {
+    if column.is_multiple_of(2) { '▔' } else { ' ' }
 }
 
 /// A strip grows brighter toward its end, which is the present.

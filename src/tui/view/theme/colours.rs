@@ -120,8 +120,10 @@ impl Theme {
                     ..50 => [240, 249][usize::from(is_light)],
                     _ => anstyle_lossy::rgb_to_xterm(mixed(it).into()).0,
                 }),
-                behind.map(|it| {
-                    HUES[if it.role == Role::Cursor { Hue::Grey } else { it.hue } as usize].2[usize::from(is_light)]
+                behind.map(|it| match it.role {
+                    Role::Area if it.strength < 30 => [234 + it.strength / 9, 255][usize::from(is_light)],
+                    Role::Cursor => HUES[Hue::Grey as usize].2[usize::from(is_light)],
+                    _ => HUES[it.hue as usize].2[usize::from(is_light)],
                 }),
             ]
             .map(|index| index.map(Color::Indexed)),

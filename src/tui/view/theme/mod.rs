@@ -83,9 +83,9 @@ pub fn recede(buffer: &mut Buffer, area: Rect) {
     for place in area.intersection(buffer.area).positions() {
         let cell = &mut buffer[place];
         let ink = Paint::of(cell.fg).unwrap_or(Paint::new(Hue::Text, 100));
-        cell.fg = Paint { strength: ink.strength / 4, ..ink }.into();
+        cell.fg = Paint { strength: ink.strength / 5 * 2, ..ink }.into();
         let behind = Paint::of(cell.bg).map(|it| Paint { strength: it.strength / 4, role: Role::Tint, ..it });
-        (cell.bg, cell.modifier) = (behind.map_or(Color::Reset, Color::from), Modifier::empty());
+        (cell.bg, cell.modifier) = (behind.map_or(Color::Reset, Color::from), Modifier::DIM);
     }
 }
 
