@@ -1,7 +1,8 @@
-//! Findings that follow from a change's effects alone, whatever kind of write causes them.
+//! Findings that follow from a change's effects, whatever kind of write causes them.
 
 use super::{Effect, Finding, FindingCode};
 use crate::rollout::model::{ObjectId, Workload};
+use crate::rollout::report::release::ReleaseReport;
 use crate::text::{count, some_of};
 
 /// How many overwritten fields are named one by one. The table of effects marks them all.
@@ -53,6 +54,26 @@ fn outage(before: &Workload, after: &Workload) -> Option<Finding> {
     let stops_all = after.target.kind.controller().has_replicas() && before.replicas > 0 && after.replicas == 0;
     let summary = format!("With 0 replicas, no pod is left to serve {}.", after.target.reference());
     stops_all.then(|| Finding::new(FindingCode::Outage, summary))
+}
+
+/// In mid-rollout, a Deployment shrinks its ReplicaSets by their sizes, whether their pods serve or not.
+pub fn scales_away_serving_pods(effects: &[Effect], report: &ReleaseReport) -> Vec<Finding> {
+    let shrunk = effects
+        .iter()
+        .filter_map(Effect::workload_change)
+        .filter(|(before, after)| (1..before.replicas).contains(&after.replicas));
+    let finding = |(before, after): (&Workload, &Workload)| {
+        let (_, rollout) = report.rollouts().find(|(_, rollout)| rollout.workload.target == before.target)?;
+        let left = after.target.kind.controller().available_after_scaling(rollout, after)?;
+        let summary = format!(
+            "{} goes from {} to {} in mid-rollout, so Kubernetes would stop every pod that serves before it starts another.",
+            after.target.reference(),
+            count(before.replicas, "replica"),
+            after.replicas
+        );
+        (left == 0 && rollout.available() > 0).then(|| Finding::new(FindingCode::Outage, summary))
+    };
+    shrunk.filter_map(finding).collect()
 }
 
 fn overwrites_live_change(effects: &[Effect]) -> Option<Finding> {

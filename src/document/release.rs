@@ -6,7 +6,7 @@ use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::model::release::{ObjectChange, Verb};
 
 /// Each object, with its changed fields under it.
-pub fn changes(changes: &[ObjectChange]) -> Document {
+pub fn changes<'a>(changes: impl IntoIterator<Item = &'a ObjectChange>) -> Document {
     let mut document = Document::default();
     for change in changes {
         let ink = if change.verb == Verb::Creates { Ink::Good } else { Ink::Bad };

@@ -13,7 +13,11 @@ const OPENING: &str = "11;rgb";
 
 /// What has come of `ESC ] 11;rgb:1717/1919/1d1d ESC \`. crossterm reads each `ESC` as Alt with the next key.
 #[derive(Default)]
-pub struct Answer(Option<String>);
+pub struct Answer {
+    text: Option<String>,
+    /// A slow link may part an `ESC` from what follows it.
+    follows_escape: bool,
+}
 
 #[derive(Debug, PartialEq)]
 pub enum Heard {
@@ -25,15 +29,18 @@ pub enum Heard {
 impl Answer {
     pub fn hear(&mut self, event: Event) -> Heard {
         let Event::Key(key) = event else { return Heard::Other(event) };
-        match (self.0.take(), key.code, key.modifiers) {
-            (_, KeyCode::Char(']'), KeyModifiers::ALT) => self.0 = Some(String::new()),
+        let follows_escape = std::mem::replace(&mut self.follows_escape, key.code == KeyCode::Esc);
+        let is_parted = follows_escape && matches!(key.code, KeyCode::Char(']' | '\\'));
+        match (self.text.take(), key.code, if is_parted { KeyModifiers::ALT } else { key.modifiers }) {
+            (Some(text), KeyCode::Esc, _) if text.len() > OPENING.len() => self.text = Some(text),
+            (_, KeyCode::Char(']'), KeyModifiers::ALT) => self.text = Some(String::new()),
             // Some terminals end it with a bell.
             (Some(text), KeyCode::Char('\\'), KeyModifiers::ALT)
             | (Some(text), KeyCode::Char('g'), KeyModifiers::CONTROL) => {
                 return colour(&text).map_or(Heard::Part, Heard::Background);
             }
             (Some(text), KeyCode::Char(next), KeyModifiers::NONE | KeyModifiers::SHIFT) if continues(&text, next) => {
-                self.0 = Some(format!("{text}{next}"))
+                self.text = Some(format!("{text}{next}"))
             }
             _ => return Heard::Other(event),
         }
@@ -61,13 +68,14 @@ mod tests {
 
     use super::*;
 
-    /// What is left of these keys, of which `~` stands for Alt with the next one.
+    /// What is left of these keys, of which `^` stands for Esc, and `~` for Alt with the next one.
     fn heard(keys: &str) -> Vec<Heard> {
         let (mut answer, mut keys, mut heard) = (Answer::default(), keys.chars(), Vec::new());
         while let Some(key) = keys.next() {
             let (key, with) =
                 if key == '~' { (keys.next().unwrap(), KeyModifiers::ALT) } else { (key, KeyModifiers::NONE) };
-            heard.push(answer.hear(Event::Key(KeyEvent::new(KeyCode::Char(key), with))));
+            let key = if key == '^' { KeyCode::Esc } else { KeyCode::Char(key) };
+            heard.push(answer.hear(Event::Key(KeyEvent::new(key, with))));
         }
         heard.retain(|heard| *heard != Heard::Part);
         heard
@@ -79,6 +87,7 @@ mod tests {
         assert_eq!(heard("j~]11;rgb:fdfd/f6f6/e3e3~\\1"), [key('j'), Heard::Background([0xfd, 0xf6, 0xe3]), key('1')]);
         assert_eq!(heard("~]11;rgba:1/22/333/ffff~\\"), [Heard::Background([0x11, 0x22, 0x33])]);
         assert_eq!(heard("~]11;rgb://~\\q"), [key('q')]);
+        assert_eq!(heard("^]11;rgb:d/e/d^\\")[1..], [Heard::Background([0xdd, 0xee, 0xdd])], "it came in parts");
         assert_eq!(heard("~]q1"), [key('q'), key('1')], "the user has pressed Alt-]");
     }
 }

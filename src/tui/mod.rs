@@ -143,7 +143,7 @@ pub async fn run(start: Start, setup: Setup) -> Result<Ending> {
         if matches!(interruption, Err(_) | Ok(Interruption::End(_))) && !dashboard.writes.is_empty() {
             interruption = Ok(Interruption::End(dashboard.finish_writes(&mut terminal).await));
         }
-        drop(terminal);
+        terminal.give_back().await;
         match interruption? {
             Interruption::End(ending) => return Ok(ending),
             Interruption::Suspend => platform::suspend(),
@@ -234,9 +234,10 @@ impl Dashboard {
                 return Ok(interruption);
             }
             terminal.set_title(&self.app.title())?;
-            // Before that, rolltop may end at once, and the shell would get the answer.
-            if self.started && self.setup.theme.colours != view::Colours::None {
-                self.setup.theme.background = terminal.background()?.or(self.setup.theme.background);
+            // Until the cluster has answered, rolltop may end at once with an error.
+            let theme = &mut self.setup.theme;
+            if self.started && theme.background.is_none() && theme.colours != view::Colours::None {
+                theme.background = terminal.background()?;
             }
             terminal.draw(|buffer| self.app.drawn = view::draw(buffer, &self.app, self.setup.theme))?;
             self.record_view();

@@ -2,6 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{DisableBracketedPaste, DisableMouseCapture, EnableBracketedPaste, Event, EventStream};
@@ -12,6 +13,7 @@ use futures::stream::{SelectAll, StreamExt, select_all};
 use ratatui::backend::CrosstermBackend;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Size;
+use tokio::time::{Instant, timeout_at};
 
 use super::background::{self, Answer, Heard};
 use super::view::Rgb;
@@ -22,6 +24,9 @@ const REPORT_CLICKS: &str = "\x1b[?1000h\x1b[?1006h";
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
 
+/// Enough for a slow link. Some terminals never answer.
+const ANSWER_TIME: Duration = Duration::from_millis(400);
+
 static TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// Dropping it restores the terminal and stops reading keys.
@@ -30,8 +35,8 @@ pub struct Terminal {
     /// Polled only once it has been woken: each poll of the bare stream contends with its reading thread.
     events: SelectAll<EventStream>,
     title: String,
-    /// There once the terminal has been asked for its background.
-    answer: Option<Answer>,
+    /// There once the terminal has been asked for its background, with the time by which the answer is due.
+    answer: Option<(Instant, Answer)>,
     background: Option<Rgb>,
 }
 
@@ -96,7 +101,7 @@ impl Terminal {
     pub async fn event(&mut self) -> Option<Event> {
         let event = loop {
             let event = self.events.next().await?.ok()?;
-            let Some(answer) = &mut self.answer else { break event };
+            let Some((_, answer)) = &mut self.answer else { break event };
             match answer.hear(event) {
                 Heard::Other(event) => break event,
                 Heard::Part => {}
@@ -117,10 +122,19 @@ impl Terminal {
     /// None until the terminal has answered, which the first call asks it to. Windows would give the answer as other keys.
     pub fn background(&mut self) -> io::Result<Option<Rgb>> {
         if self.answer.is_none() && cfg!(unix) {
-            self.answer = Some(Answer::default());
+            self.answer = Some((Instant::now() + ANSWER_TIME, Answer::default()));
             execute!(io::stdout(), Print(background::QUESTION))?;
         }
         Ok(self.background)
+    }
+
+    /// An answer that is still on its way would otherwise be typed into the shell.
+    pub async fn give_back(mut self) {
+        let Some(due) = self.answer.as_ref().map(|(due, _)| *due) else { return };
+        while self.background.is_none()
+            && Instant::now() < due
+            && matches!(timeout_at(due, self.event()).await, Ok(Some(_)))
+        {}
     }
 
     pub fn size(&self) -> io::Result<Size> {

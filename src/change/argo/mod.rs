@@ -231,6 +231,7 @@ async fn go_back(
         done: format!("Going back to {to}{stopped}. {afterwards}"),
     };
     let is_last_good = last_good.is_some_and(|good| good.entry.id == target.entry.id);
+    findings.extend(super::rules::scales_away_serving_pods(&effects, report));
     let change = Change {
         subject: subject(app),
         standing: is_last_good.then(|| standing(watched, report, target)),

@@ -160,6 +160,7 @@ fn change(
 ) -> Change {
     let Forecast { mut effects, mut findings, has_conflicts, workloads, flux } = forecast;
     findings.extend(about_the_revision(choosing, report));
+    findings.extend(super::rules::scales_away_serving_pods(&effects, report));
     let to = basis.target.number;
     // Helm's default is to delete all but ten records.
     let words = ["rollback", &id.name, &to.to_string(), "-n", &basis.target.namespace, "--history-max", "0"];

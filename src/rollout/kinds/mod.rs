@@ -83,6 +83,11 @@ pub trait Controller: Sync {
         false
     }
 
+    /// The pods that stay available once the controller has followed a change of `spec.replicas`, where it can be told.
+    fn available_after_scaling(&self, _snapshot: &Snapshot, _after: &Workload) -> Option<Count> {
+        None
+    }
+
     /// Whether each pod is meant for one node, so that room elsewhere is of no use to it.
     fn is_per_node(&self) -> bool {
         false

@@ -103,7 +103,7 @@ impl PodHistory {
         push_within(&mut self.marks, Mark { at, kind }, MAX_MARKS);
     }
 
-    /// Begins it with what another watch saw up to `until`, if this one took over from that with no gap.
+    /// Begins it with what another watch saw up to `until`, if this one began just after that.
     pub fn continue_from(&mut self, earlier: &Self, until: Time) {
         let first_seen = self.samples.iter().position(|sample| sample.certainty == Certainty::Seen);
         let Some(own) = first_seen.map(|first| &self.samples[first..]) else { return };

@@ -9,6 +9,7 @@ use super::evidence::Evidence;
 use super::items::{items, total};
 use super::list::List;
 use crate::rollout::health::routes::Path;
+use crate::rollout::model::release::Tool;
 use crate::rollout::report::Rollout;
 use crate::rollout::revisions::history::{Entry, RevisionInfo};
 use crate::rollout::tracker::{Edit, EditKind, PodHistory};
@@ -199,11 +200,14 @@ impl Board {
     }
 }
 
-/// The timeline's edits of config that came with the current revision, whose own row tells of them.
+/// Helm's edits of config that came with the current revision. The revision's row already shows them.
 fn edits_of_its_release(rollout: &Rollout) -> Vec<usize> {
     let began = rollout.history.revisions().find(|revision| revision.current).and_then(|revision| revision.began);
     let came_with = |edit: &Edit| {
-        matches!(edit.kind, EditKind::Config(_)) && began.is_some_and(|began| (edit.at - began).abs() <= ONE_APPLY)
+        matches!(edit.kind, EditKind::Config(_))
+            && edit.dated
+            && edit.by.as_deref().and_then(Tool::of_manager) == Some(Tool::Helm)
+            && began.is_some_and(|began| (edit.at - began).abs() <= ONE_APPLY)
     };
     let entries = rollout.history.entries.iter().enumerate();
     entries.filter(|(_, entry)| matches!(entry, Entry::Edit(edit) if came_with(edit))).map(|(at, _)| at).collect()

@@ -1,5 +1,7 @@
 //! The screen of a release: its members under a cursor, and what stands beside them.
 
+use std::collections::BTreeMap;
+
 use super::evidence::Evidence;
 use crate::change::offer::Choice;
 use crate::document::line::matches;
@@ -20,8 +22,8 @@ pub struct List {
     pub revisions: Vec<Choice>,
     /// Of each member that rolls out.
     pub pod_histories: Vec<PodHistory>,
-    /// Those members, in the same order.
-    rolling: Vec<Target>,
+    /// The place of each member's among them.
+    rolling: BTreeMap<Target, usize>,
     /// Of the member that fails worst.
     pub evidence: Evidence,
     pub cursor: usize,
@@ -39,22 +41,22 @@ impl List {
     pub fn show_members<'a>(&mut self, tracker_of: impl Fn(&ObjectId) -> Option<&'a Tracker>, is_past: bool) {
         let members = || self.release.members.iter().filter_map(|member| Some((member, tracker_of(&member.id)?)));
         let rolling = members().filter(|(_, tracker)| tracker.target.kind.rolls_out());
-        (self.rolling, self.pod_histories) = rolling.map(|(_, it)| (it.target.clone(), it.pod_history.clone())).unzip();
+        let rolling = rolling.enumerate().map(|(place, (_, it))| ((it.target.clone(), place), it.pod_history.clone()));
+        (self.rolling, self.pod_histories) = rolling.unzip();
         let failing = members().find(|(member, _)| member.row.state.troubled() && !is_past);
         let failing = failing.and_then(|(member, tracker)| Some((member.report.sure()?, tracker)));
         self.evidence = failing.map(|(rollout, tracker)| Evidence::of_log(rollout, tracker)).unwrap_or_default();
     }
 
     pub fn pod_history_of(&self, member: &Target) -> Option<&PodHistory> {
-        self.pod_histories.get(self.rolling.iter().position(|target| target == member)?)
+        self.pod_histories.get(*self.rolling.get(member)?)
     }
 
     /// A screen that is opened from the first one has new watches, and its charts would lose what was seen there.
     pub fn continue_from(&mut self, earlier: &Self) {
-        self.rolling
-            .iter()
-            .zip(&mut self.pod_histories)
-            .for_each(|(member, history)| earlier.hand_over(member, history));
+        for (member, place) in &self.rolling {
+            earlier.hand_over(member, &mut self.pod_histories[*place]);
+        }
     }
 
     pub fn hand_over(&self, member: &Target, to: &mut PodHistory) {

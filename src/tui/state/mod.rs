@@ -322,8 +322,13 @@ impl App {
         match action {
             _ if self.lacks(action).is_some() => false,
             Action::Save => !replaying,
-            _ => !(action.writes() && (self.session.readonly || replaying || self.is_rewound())),
+            _ => !(action.writes() && (!self.may_write() || self.is_rewound())),
         }
+    }
+
+    /// Whether the present can be changed from here. A rewind is drawn just as it was, so that does not count.
+    pub fn may_write(&self) -> bool {
+        !self.session.readonly && self.session.mode != Mode::Replay
     }
 
     /// For the terminal's title bar.

@@ -57,6 +57,11 @@ impl App {
         self.deferred = action;
     }
 
+    /// `u` was pressed, and its preview waits for something to be read.
+    pub fn awaits_undo(&self) -> bool {
+        self.deferred == Some(Action::Undo)
+    }
+
     /// Brings the page in front of the release up to date.
     pub fn refresh_release(&mut self) -> Vec<Effect> {
         let is_read = self.release().is_some_and(ReleaseReport::is_answered);

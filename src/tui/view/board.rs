@@ -47,6 +47,8 @@ pub struct View<'a> {
     pub rollout: &'a Rollout,
     /// The second pane begins with the cause, its impact and its fix.
     pub has_why: bool,
+    /// `u` would make the undo that is advised, and not go to a revision that the user has chosen.
+    pub has_key: bool,
     /// Of the text inside the frame.
     pub width: usize,
     pub height: usize,
@@ -70,6 +72,7 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, board: &Board) -> Vec<Dr
         board,
         rollout,
         has_why,
+        has_key: app.may_write() && board.chosen_revision().is_none(),
         width: usize::from(area.width).saturating_sub(4),
         height: usize::from(area.height).saturating_sub(FRAME),
     };

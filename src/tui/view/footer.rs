@@ -19,6 +19,9 @@ pub fn footer(app: &App, width: usize) -> Vec<Line> {
             typed.and(Ink::Plain, rest.collect::<String>()).spread(line(Ink::Faint, "enter keep  esc clear"), width),
         ];
     }
+    if app.awaits_undo() && app.remark.is_none() {
+        return vec![line(Ink::Warn, "Reading what the undo would change…").and(Ink::Faint, "  Any key cancels it.")];
+    }
     app.remark.as_ref().map_or_else(|| vec![hints(app, width)], |remark| remark.text.wrap_to(width, 3))
 }
 
@@ -65,7 +68,10 @@ fn hint(app: &App, binding: &Binding) -> Line {
                 None => "undo".into(),
             }
         }
-        (Action::Undo, _) if let Some(release) = app.release().filter(|_| app.scope() == Scope::Release) => {
+        (Action::Undo, _)
+            if let Some(release) =
+                app.release().filter(|it| app.scope() == Scope::Release && !it.is_undone_by_members()) =>
+        {
             format!("undo {}", clip(&release.subject.name, 24))
         }
         (Action::Open, _) if app.board.is_none() => "open".into(),

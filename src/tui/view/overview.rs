@@ -69,15 +69,17 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, overview: &Overview) -> 
     let has_release = overview.rows.iter().any(|(row, _)| matches!(row.opens, Screen::Release(_)));
     let spare = (height - top - timeline).min(if has_release { height } else { TALLEST_WHY });
     let explained = overview.explained().filter(|_| spare >= SMALLEST_DETAILS && (has_trouble || has_release));
-    // Beside the pictures, the timeline has all the room that the cause leaves.
-    let most = if release_panels::columns(area).is_some() { TALLEST_WHY } else { spare };
+    // On a wide screen, the timeline has all the room under the Why panel.
+    let most = if usize::from(area.width) >= release_panels::WIDE_FOR_A_TABLE { TALLEST_WHY } else { spare };
     let details = if explained.is_some() { spare.min(if has_timeline { most } else { spare }) } else { 0 };
     let top = if has_timeline { top } else { height - details };
     let [top, under] = Layout::vertical([length(top), Fill(1)]).areas(area);
     let rows = usize::from(under.height).saturating_sub(details);
     let [details, bottom] = release_panels::split(under, overview.details.as_ref(), rows);
     if let Some((row, members)) = explained {
-        let why = Why::of_row(row, members, overview.details.as_ref());
+        // In the timeline, `u` is about the change under the cursor.
+        let has_key = app.may_write() && overview.entry().is_none();
+        let why = Why::of_row(row, members, overview.details.as_ref(), has_key);
         match &overview.details {
             Some(list) => release_panels::details(buffer, details, bottom, list, Some(why), false),
             None => {
@@ -194,7 +196,9 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     widths[4] += if dots > 0 { dots as usize + 1 } else { 0 };
     let room = width.saturating_sub(widths.iter().sum::<usize>() + widths.len());
     let timeline = report.timeline.as_deref().filter(|_| room >= ROOM_FOR_STRIPS);
-    let strips = timeline.and_then(|entries| Strips::of_timeline(entries, report.now, room / 2));
+    let has_long_text = widest(&|row, _| row.cause.map_or(row.headline.chars().count(), |_| 0)) >= room / 2;
+    let cells = if has_long_text { room / 3 } else { room / 2 };
+    let strips = timeline.and_then(|entries| Strips::of_timeline(entries, report.now, cells));
 
     let room = room - strips.map_or(0, |strips| strips.cells + 1);
 
@@ -227,7 +231,7 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     list.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
     let titles = ["NAME", "STATE", " FOR", "REV", " PODS", "DETAIL"].map(|title| line(Ink::Faint, title));
     list.head.push(Drawn::Cells(titles.into_iter().chain(strips.map(Strips::head)).collect()));
-    list.legend = strips.map(|_| strip::legend(["changed", "complete", "in trouble"]));
+    list.legend = strips.map(|_| strip::legend(strip::ROW_LEGEND));
     list
 }
 

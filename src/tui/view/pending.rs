@@ -30,7 +30,7 @@ pub fn rows(view: View) -> Rows {
     let mut head = Vec::new();
     if view.has_why {
         let most = view.height.saturating_sub(reasons(view).height(view.height)).max(view.height * 2 / 3);
-        head = why::of_workload(&view.board.report, view.width, most.min(TALLEST_WHY));
+        head = why::of_workload(&view.board.report, view.has_key, view.width, most.min(TALLEST_WHY));
         head.extend((head.len() < most && view.height >= TALLEST_WHY).then(Line::default));
     }
     let mut rows = reasons(View { height: view.height - head.len(), ..view });

@@ -36,7 +36,8 @@ pub fn draw(buffer: &mut Buffer, area: Rect, app: &App, list: &List) -> DrawnLis
     let (width, height, release) = (usize::from(padded(area).width), usize::from(area.height), &list.release);
     let mut top = vec![headline(release, width)];
     // The causes have a panel of their own, unless the screen is too short for it.
-    let why = Why::of_release(list).filter(|_| release.freshness == Freshness::Live && height >= ROOM_FOR_WHY);
+    let why = Why::of_release(list, app.may_write())
+        .filter(|_| release.freshness == Freshness::Live && height >= ROOM_FOR_WHY);
     top.extend(reasons(release, why.is_none(), width, (height / 5).max(1)));
     top.extend(application::steps(release).iter().flat_map(|steps| verdict::indent(steps).wrap_to(width, 2)));
     let rows = rows(list, release, width.saturating_sub(2), (height / 4).max(2));
@@ -214,7 +215,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
     // On a narrow screen, the strips have only what the details leave.
     let is_wide = room >= ROOM_FOR_STRIPS;
     let least = if objects.is_empty() && list.children.is_empty() { "DETAIL".len() } else { room / 2 };
-    let details = widest(&|row| detail(row).width()).max(least) + 2;
+    let details = list.rows.iter().take(100).map(|row| detail(row).width()).fold(least, usize::max) + 2;
     let cells =
         if is_wide { (room / 2).max(room.saturating_sub(details.max(CODE))) } else { room.saturating_sub(details) };
     let strips = Window::covering(&list.pod_histories, release.now).and_then(|it| Strips::over(it, release.now, cells));
@@ -242,7 +243,7 @@ fn rows<'a>(list: &'a List, release: &'a ReleaseReport, width: usize, most_objec
     if objects.len() > most_objects {
         rows.head.push(Row::Text(line(Ink::Faint, format!("and {} more; i lists them", objects.len() - most_objects))));
     }
-    rows.legend = strips.filter(|_| is_wide).map(|_| strip::legend(["release", "available", "not Ready"]));
+    rows.legend = strips.filter(|_| is_wide).map(|_| strip::legend(strip::WORKLOAD_LEGEND));
     rows.columns = widths.into_iter().map(length).chain([Fill(1)]).chain(strips.map(|it| length(it.cells))).collect();
     rows
 }

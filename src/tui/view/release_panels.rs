@@ -26,6 +26,8 @@ use crate::tui::state::pages;
 
 /// From this width the chart stands beside the diagnosis.
 const WIDE: usize = 110;
+/// From this width the timeline or the revisions fit in the left column.
+pub const WIDE_FOR_A_TABLE: usize = 150;
 /// This counts its frame.
 pub const SMALLEST_PANEL: usize = 5;
 const TALLEST_CHART: usize = 18;
@@ -37,13 +39,13 @@ enum Panel<'a> {
     Pods(Option<Window>),
 }
 
-/// The two columns of a wide screen: words at the left, and pictures at the right.
+/// The two columns of a wide screen: text at the left, and the chart and the pods at the right.
 pub fn columns(area: Rect) -> Option<[Rect; 2]> {
     (usize::from(area.width) >= WIDE).then(|| Layout::horizontal([Fill(12), Fill(13)]).areas(area))
 }
 
 /// Why it is in trouble, the chart, what changed and the pods, as far as they have room and something to say.
-/// `under` is the caller's own list of what came before. It stands under the words, and the pictures go on beside it.
+/// `under` is where the caller draws the timeline or the revisions. Where that is one column, the pods go on beside it.
 pub fn details(buffer: &mut Buffer, area: Rect, under: Rect, list: &List, why: Option<Why>, with_changes: bool) {
     let (release, palette) = (&list.release, Palette::default());
     let window = Window::covering(&list.pod_histories, release.now);
@@ -52,8 +54,7 @@ pub fn details(buffer: &mut Buffer, area: Rect, under: Rect, list: &List, why: O
     let changes = (has_changes && (with_changes || why.is_none())).then_some(Panel::Changes);
     let why = why.map(Panel::Why);
     let pods = release.rollouts().any(|(_, rollout)| rollout.pods().next().is_some()).then_some(Panel::Pods(window));
-    match columns(area)
-        .filter(|_| has_pictures(list) && (why.is_some() || changes.is_some() || under.width < area.width))
+    match columns(area).filter(|_| has_chart(list) && (why.is_some() || changes.is_some() || under.width < area.width))
     {
         Some([left, right]) => {
             column(buffer, left, list, [why, changes]);
@@ -64,14 +65,15 @@ pub fn details(buffer: &mut Buffer, area: Rect, under: Rect, list: &List, why: O
     }
 }
 
-fn has_pictures(list: &List) -> bool {
+fn has_chart(list: &List) -> bool {
     list.pod_histories.iter().any(|history| !history.samples.is_empty())
 }
 
-/// Parts the room under a list into that of the details, and so many rows for what came before.
+/// Splits the room under a list into that of the details, and so many rows for the timeline or the revisions.
 pub fn split(area: Rect, list: Option<&List>, rows: usize) -> [Rect; 2] {
     let [details, under] = Layout::vertical([Fill(1), length(rows)]).areas(area);
-    let left = columns(under).filter(|_| list.is_some_and(has_pictures) && !details.is_empty());
+    let fits = usize::from(under.width) >= WIDE_FOR_A_TABLE && list.is_some_and(has_chart) && !details.is_empty();
+    let left = columns(under).filter(|_| fits);
     [details, left.map_or(under, |[left, _]| left)]
 }
 
@@ -113,7 +115,11 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
         let is_last = panels.peek().is_none() || lines.len() + FRAME + SMALLEST_PANEL > height;
         let own = if is_last { height } else { lines.len() + FRAME };
         let [own, rest] = Layout::vertical([length(own), Fill(1)]).areas(area);
-        let inner = panel(buffer, own, title, false);
+        let mut inner = panel(buffer, own, title, false);
+        if matches!(one, Panel::Chart(_)) {
+            // Its axis stands next to its legend.
+            [_, inner] = Layout::vertical([Fill(1), length(lines.len())]).areas(inner);
+        }
         put(buffer, padded(inner), lines);
         legend.into_iter().for_each(|legend| corner(buffer, own, legend));
         area = rest;
@@ -129,16 +135,16 @@ fn changes(release: &ReleaseReport) -> Vec<Line> {
     let Some(record) = release.record.as_ref().filter(|it| it.applied && !it.changes.is_empty()) else {
         return pages::release::changes(release);
     };
-    let follows = |it: &ObjectChange| !it.fields.is_empty() && it.fields.iter().all(FieldChange::is_checksum);
-    let (following, others): (Vec<_>, Vec<_>) = record.changes.iter().cloned().partition(follows);
+    let follows = |it: &&ObjectChange| !it.fields.is_empty() && it.fields.iter().all(FieldChange::is_checksum);
+    let (following, others): (Vec<_>, Vec<_>) = record.changes.iter().partition(follows);
     let names = some_of(following.iter().map(|change| change.name.to_string()));
-    let mut lines = document::release::changes(&others).page();
+    let mut lines = document::release::changes(others).page();
     lines
         .extend((!following.is_empty()).then(|| line(Ink::Strong, names).and(Ink::Faint, "  only a checksum changed")));
     lines
 }
 
-/// Those that are not Ready first. Where there is room, each has its life beside it, in the time of the chart.
+/// Those that are not Ready first. Where there is room, each has its life beside it, from the start of the chart.
 fn pods(release: &ReleaseReport, window: Option<Window>, most: usize, width: usize) -> Vec<Line> {
     let those = |are_ready: bool| {
         let all = release.rollouts().flat_map(|(_, rollout)| rollout.pods().map(|pod| (rollout.state, pod)));

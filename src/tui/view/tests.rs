@@ -2,6 +2,7 @@
 
 use ratatui::style::Color;
 
+use super::{Colours, Theme};
 use crate::demo::{Audience, START, Simulation, Stepper};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::model::change::{Change, Feed, Update};
@@ -39,7 +40,7 @@ fn recreate_waiting_for_its_old_pods() {
 fn ascii_and_no_colour_leave_nothing_else_on_any_page() {
     for keys in ["", "3z", "5", "\n", "i", "e", "d", "t", "u", "?"] {
         let mut rig = Rig::new("tour", 14);
-        rig.theme = super::Theme { ascii: true, ..rig.theme };
+        rig.theme = Theme { ascii: true, ..rig.theme };
         rig.size = (150, 90);
         rig.press(keys);
         let screen = rig.screen();
@@ -133,4 +134,29 @@ fn a_rollout_says_that_it_is_recovering_only_from_the_undo_until_it_has_finished
     phases.dedup();
     let recovering: Vec<_> = phases.windows(3).filter(|phases| phases[1].1).collect();
     assert!(matches!(recovering[..], [[(State::Stuck, _), _, (State::Draining, _)]]), "{phases:?}");
+}
+
+#[test]
+fn the_undo_key_is_advised_only_while_it_makes_that_undo() {
+    let mut rig = Rig::new("crash", 30);
+    rig.size = (160, 45);
+    assert!(rig.screen().contains("Undo     u  An undo"), "{}", rig.screen());
+    rig.press("4jj");
+    assert!(rig.screen().contains("Undo    An undo"), "{}", rig.screen());
+    rig.press("g");
+    rig.app.session.readonly = true;
+    assert!(rig.screen().contains("Undo    An undo"), "{}", rig.screen());
+}
+
+#[test]
+fn in_colour_a_chart_is_lines_over_fills_of_any_background() {
+    for (colours, background) in [(Colours::All, Some([0xff; 3])), (Colours::All, None), (Colours::Indexed, None)] {
+        let mut rig = Rig::new("crash", 30);
+        (rig.size, rig.theme) = ((160, 45), Theme { colours, ascii: false, background });
+        assert!(!rig.screen().contains(['█', '▒', '░']), "{}", rig.screen());
+        let frame = rig.frame();
+        let filled = frame.content.iter().filter(|cell| cell.symbol() == "▔" && cell.bg != Color::Reset);
+        let layers: std::collections::HashSet<_> = filled.map(|cell| cell.fg).collect();
+        assert!(layers.len() >= 3, "available, not available and terminating: {layers:?}");
+    }
 }

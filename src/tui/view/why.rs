@@ -42,8 +42,8 @@ enum Rank {
 }
 
 impl<'a> Why<'a> {
-    /// None for a release that has no trouble.
-    pub fn of_release(list: &'a List) -> Option<Self> {
+    /// None for a release that has no trouble. `has_key` tells whether `u` would now make the undo that is advised.
+    pub fn of_release(list: &'a List, has_key: bool) -> Option<Self> {
         let mut failing = failing(list);
         let (first, release) = (failing.next()?, &list.release);
         let members = release.members.iter().filter(|it| it.counts).map(|it| Row::of_workload(&it.row));
@@ -55,16 +55,14 @@ impl<'a> Why<'a> {
         facts.extend(failing.map(|shared| (Rank::OtherCause, labelled("Also", Ink::Plain, &shared.cause.summary))));
         facts.extend(impact(&Vec::from_iter(members)));
         let log = Some((&list.evidence, summary));
-        let mut advice = advice(&first.cause, list.evidence.has_log(), edit_to_undo(list));
-        advice.splice(1..1, hooks_that_stay(release).filter(|_| first.cause.undo_helps != UndoHelps::No));
-        facts.extend(advice);
+        facts.extend(advice(&first.cause, Some(list), true, has_key));
         Some(Self { title: line(Ink::Bad, "Why").and_verbatim(Ink::Plain, format!("  {names}")), facts, log })
     }
 
     /// `members` are those of a release's row. `list` is the release that the row is or belongs to, if it has been read.
-    pub fn of_row(row: &Row, members: &[Arc<Row>], list: Option<&'a List>) -> Self {
+    pub fn of_row(row: &Row, members: &[Arc<Row>], list: Option<&'a List>, has_key: bool) -> Self {
         let is_release = list.is_some_and(|list| list.release.subject.name == row.name.as_str());
-        if let Some(why) = list.filter(|_| is_release).and_then(Self::of_release) {
+        if let Some(why) = list.filter(|_| is_release).and_then(|list| Self::of_release(list, has_key)) {
             return why;
         }
         let worst = members.first().filter(|member| member.needs_attention()).map_or(row, |member| member);
@@ -83,8 +81,7 @@ impl<'a> Why<'a> {
         };
         facts.extend(if members.is_empty() { impact(&[row]) } else { impact(members) });
         if let Some(cause) = shared.map(|(_, shared)| &shared.cause).or(worst.why.as_deref()) {
-            let edited = log.and(list).and_then(edit_to_undo);
-            facts.extend(advice(cause, log.is_some_and(Evidence::has_log), edited));
+            facts.extend(advice(cause, list, log.is_some(), has_key));
         }
         Self { title, facts, log: log.zip(shared.map(|(_, shared)| shared.cause.summary.as_str())) }
     }
@@ -155,17 +152,17 @@ pub fn counts([available, wanted]: [Count; 2], unready: Count, state: State) -> 
 }
 
 /// The cause, its impact and its fix, to begin a workload's own pane with. They take at most `most` rows.
-pub fn of_workload(report: &Report, width: usize, most: usize) -> Vec<Line> {
+pub fn of_workload(report: &Report, has_key: bool, width: usize, most: usize) -> Vec<Line> {
     let cause = report.sure().and_then(|rollout| rollout.causes.first());
     let mut facts = cause.map(|cause| sentences("Cause", &cause.summary)).unwrap_or_default();
     facts.extend(impact(&[Row::of_workload(&WorkloadRow::of(report))]));
     if let Some(cause) = cause {
         let helps = cause.undo_helps == UndoHelps::Yes;
-        facts.extend(helps.then(|| (Rank::Fix, with_key("Undo", &cause.outlook()))));
+        facts.extend(helps.then(|| (Rank::Fix, advised("Undo", &cause.outlook(), has_key))));
         let is_an_undo = !helps && cause.command.as_ref().is_some_and(is_undo);
         facts.push((
             Rank::Undo,
-            if is_an_undo { with_key("Fix", &cause.fix) } else { labelled("Fix", Ink::Plain, &cause.fix) },
+            if is_an_undo { advised("Fix", &cause.fix, has_key) } else { labelled("Fix", Ink::Plain, &cause.fix) },
         ));
     }
     Why { title: Line::default(), facts, log: None }.lines(width, most)
@@ -175,9 +172,10 @@ fn is_undo(command: &Command) -> bool {
     command.to_string().starts_with("rolltop undo ")
 }
 
-/// What `u` would do.
-fn with_key(label: &str, text: &str) -> Line {
-    labelled(label, Ink::Plain, "").and_marked(Ink::Good, " u ").and(Ink::Good, format!(" {text}"))
+/// An undo that would help, with its key.
+fn advised(label: &str, text: &str, has_key: bool) -> Line {
+    let key = if has_key { Line::default().and_marked(Ink::Good, " u ").and(Ink::Plain, " ") } else { Line::default() };
+    labelled(label, Ink::Plain, "").then(key).and(Ink::Good, text)
 }
 
 /// What is left of these workloads. Those that do most harm are named, if there are several.
@@ -208,11 +206,16 @@ fn impact(rows: &[impl Borrow<Row>]) -> Option<(Rank, Line)> {
 }
 
 /// What to do about a cause, and its evidence. Where an undo helps, the other fixes are left to the page of `i`.
-fn advice(cause: &Cause, has_log: bool, edited: Option<ObjectId>) -> Vec<(Rank, Line)> {
+/// `is_first` tells that it is the first cause of the release in `list`.
+fn advice(cause: &Cause, list: Option<&List>, is_first: bool, has_key: bool) -> Vec<(Rank, Line)> {
+    let first = list.filter(|_| is_first);
+    let (has_log, edited) = (first.is_some_and(|list| list.evidence.has_log()), first.and_then(edit_to_undo));
+    let hooks = list.and_then(|list| hooks_that_stay(&list.release));
+    let hooks = hooks.filter(|_| cause.undo_helps != UndoHelps::No && (is_first || cause.is_of_helm));
     let helps = edited.is_some() || cause.undo_helps == UndoHelps::Yes;
     let outlook = edited.map_or_else(|| cause.outlook(), |id| format!("An undo of the edit of {id} would help."));
     let undo = match helps {
-        true => with_key("Undo", &outlook),
+        true => advised("Undo", &outlook, has_key),
         false => labelled("Undo", Ink::Warn, outlook),
     };
     let command = cause.command.iter().filter(|command| !is_undo(command)).map(ToString::to_string);
@@ -220,6 +223,6 @@ fn advice(cause: &Cause, has_log: bool, edited: Option<ObjectId>) -> Vec<(Rank, 
     let seen = cause.evidence.iter().filter(|text| !(has_log && text.starts_with("log: ")));
     let seen = seen.enumerate().map(|(at, text)| labelled(if at == 0 { "Seen" } else { "" }, Ink::Faint, text));
     let fix = [labelled("Fix", Ink::Plain, &cause.fix)].into_iter().chain(command);
-    let fix = fix.filter(|_| !helps).map(|line| (Rank::Fix, line));
-    [(Rank::Undo, undo)].into_iter().chain(fix).chain(seen.map(|line| (Rank::Evidence, line))).collect()
+    let fix = fix.filter(|_| !(helps && has_key)).map(|line| (Rank::Fix, line));
+    [(Rank::Undo, undo)].into_iter().chain(hooks).chain(fix).chain(seen.map(|line| (Rank::Evidence, line))).collect()
 }

@@ -146,3 +146,24 @@ fn config_that_no_pod_has_started_with_is_passed_over() {
         assert!(chosen.contains("config with which no pod of deploy/api has started well"), "{chosen}");
     });
 }
+
+#[test]
+#[ignore = "needs a cluster"]
+fn crashes_from_before_a_rollback_are_no_reason_to_go_further_back() {
+    let shop = Release::new(3);
+    let mut api = app("api", "v1", 1);
+    let container = &mut api["spec"]["template"]["spec"]["containers"][0];
+    container["envFrom"] = json!([{"configMapRef": {"name": "app"}}]);
+    container["command"] = json!(["sh", "-c", r#"[ "$value" != bad ] && httpd -f -p 8080"#]);
+    shop.ship(&[api.clone(), config("app", "older")]);
+    shop.ship(&[api.clone(), config("app", "ok")]);
+    shop.upgrade(&[api, config("app", "bad")]);
+    shop.ns.kubectl(&["delete", "pods", "--all", "--wait=false"]);
+    let container = || shop.ns.get("pods")["items"][0]["status"]["containerStatuses"][0].clone();
+    until("a third restart, after which the kubelet waits for long", container, |status| {
+        status["restartCount"].as_u64() >= Some(3) && status["state"]["running"].is_null()
+    });
+    shop.helm(&["rollback", "shop", "2"]).run().exits(0);
+    shop.undo(&["--yes"]).run().exits(0).prints("A rollback to revision 2 was already made");
+    assert_eq!(shop.revisions().len(), 4);
+}

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::*;
-use crate::support::{key, until};
+use crate::support::{await_seconds, key, until};
 
 #[test]
 #[ignore = "needs a cluster"]
@@ -192,4 +192,24 @@ fn the_live_objects_say_whether_a_release_is_at_a_revision() {
         shop.ns.patch("configmap/app", json!({"data": {"value": "3"}}));
         shop.undo(&["--to-revision", "2"]).run().exits(3).prints("3 → 2");
     });
+}
+
+#[test]
+#[ignore = "needs a cluster"]
+fn fewer_replicas_in_mid_rollout_are_blocked_where_they_would_stop_the_only_pod_that_serves() {
+    let shop = Release::new(4);
+    let sizes = || shop.ns.kubectl(&["get", "rs", "-o", "jsonpath={.items[*].spec.replicas}"]);
+    shop.ship(&[app("api", "v1", 1)]);
+    // ReplicaSets are ordered by the second of their creation.
+    await_seconds(1);
+    shop.upgrade(&[app("api", "v9", 1)]);
+    until("the surge", sizes, |sizes| sizes == "1 1");
+    assert_eq!(shop.preview(&["--to-revision", "1"])["blockers"], json!([]));
+    shop.upgrade(&[app("api", "v8", 2)]);
+    until("a pod of each revision", sizes, |sizes| sizes == "1 1 1");
+    assert!(blocked_by(&shop.preview(&["--to-revision", "1"]), "outage").contains("from 2 replicas to 1"));
+
+    shop.undo(&["--to-revision", "1", "--force"]).run().exits(0);
+    let events = || shop.ns.kubectl(&["get", "events", "--field-selector", "reason=Killing", "-o", "name"]);
+    until("Kubernetes to stop the pod, as was foreseen", events, |events| !events.is_empty());
 }

@@ -5,13 +5,14 @@ mod forecast;
 pub mod objects;
 mod progress;
 
+use self::controller::{DeploymentState, SyncStep};
 use super::strategies::{SURGE, Strategies, UNAVAILABLE};
 use super::{Controller, Forecaster, Progress, replica_set};
 use crate::rollout::model::budget::Strategy;
 use crate::rollout::model::pod::{Pod, RECOVERY};
 use crate::rollout::model::{CHANGE_CAUSE, Condition, Event, Revision, Workload};
 use crate::rollout::tracker::{Snapshot, Tracker};
-use crate::rollout::{Name, Time, seconds};
+use crate::rollout::{Count, Name, Time, seconds};
 
 const PROGRESSING: &str = "Progressing";
 
@@ -58,6 +59,14 @@ impl Controller for DeploymentController {
 
     fn has_replicas(&self) -> bool {
         true
+    }
+
+    fn available_after_scaling(&self, snapshot: &Snapshot, after: &Workload) -> Option<Count> {
+        let mut state =
+            DeploymentState { replicas: after.replicas, strategy: after.strategy, ..progress::state(snapshot) };
+        let step @ SyncStep::Scale(_) = state.next_step() else { return None };
+        state.take(&step);
+        Some(state.sets.iter().map(|set| set.available).sum())
     }
 
     fn plainly_complete(&self, deployment: &Workload, now: Time) -> bool {

@@ -8,16 +8,21 @@ use crate::rollout::model::budget::Budget;
 use crate::rollout::tracker::{PodCounts, Snapshot};
 use crate::text::{count, out_of};
 
-pub fn of(snapshot: &Snapshot) -> Progress {
+pub fn state(snapshot: &Snapshot) -> DeploymentState {
     let deployment = &snapshot.workload;
-    let state = DeploymentState {
+    DeploymentState {
         replicas: deployment.replicas,
         strategy: deployment.strategy,
         paused: deployment.paused,
         sets: snapshot.revisions.iter().map(|revision| ReplicaSetState::from(&*revision.object)).collect(),
         new: snapshot.revisions.iter().position(|revision| revision.current),
         old_pods: snapshot.old().map(|revision| revision.counts.footprint()).sum(),
-    };
+    }
+}
+
+pub fn of(snapshot: &Snapshot) -> Progress {
+    let deployment = &snapshot.workload;
+    let state = state(snapshot);
     let step = state.next_step();
     let budget =
         Budget::new(state.limits(), state.desired(), snapshot.available(), snapshot.total(PodCounts::footprint));

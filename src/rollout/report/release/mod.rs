@@ -25,6 +25,7 @@ use crate::rollout::diagnosis::notes::{Note, NoteCode};
 use crate::rollout::diagnosis::state::State;
 use crate::rollout::health::{Asked, Findings, Judged};
 use crate::rollout::model::application::Watched;
+use crate::rollout::model::pod::{ContainerStatus, Pod};
 use crate::rollout::model::release::{self, Listed, Record};
 use crate::rollout::model::shipment::Shipment;
 use crate::rollout::model::{ObjectId, difference};
@@ -186,10 +187,34 @@ impl ReleaseReport {
         sure.filter(|(_, rollout)| rollout.workload.target.kind.rolls_out())
     }
 
-    /// Whether it is in trouble for another reason than pods that an earlier revision has left.
+    /// Whether it is in trouble for another reason than pods or crashes that an earlier revision has left.
     pub fn fails_anew(&self) -> bool {
         self.state.troubled()
             && self.causes.iter().any(|it| !it.cause.is_old && it.cause.code != CauseCode::OutdatedPod)
+            && !self.has_only_earlier_crashes()
+    }
+
+    /// Its only trouble is in containers that have not crashed since Helm wrote the latest revision. They wait for
+    /// their next start, or have only just had it, so they say nothing yet about the config that is there now.
+    pub fn has_only_earlier_crashes(&self) -> bool {
+        let Some(written) = self.record.as_ref().and_then(|record| record.finished()) else { return false };
+        let crashed_earlier = |pod: &Pod| {
+            let mut exits = pod.containers.iter().filter_map(ContainerStatus::last_exit);
+            let has_ended = |it: &ContainerStatus| {
+                it.running_since().is_none() && it.last_exit().is_some_and(|exit| exit.code != 0)
+            };
+            (pod.containers.iter().any(has_ended) || pod.just_restarted(self.now).is_some())
+                && exits.all(|exit| exit.started.is_some_and(|started| started.timestamp() > 0 && started <= written))
+        };
+        let is_waiting = |rollout: &Rollout| {
+            let mut pods = rollout.pending.iter().flat_map(|group| &group.pods).peekable();
+            pods.peek().is_some() && pods.all(|pod| crashed_earlier(pod))
+        };
+        let mut causes = self.causes.iter().filter(|it| it.cause.severity > Severity::Waiting).peekable();
+        causes.peek().is_some()
+            && causes.all(|it| it.cause.code.is_in_the_app() && !it.cause.pods.is_empty())
+            && self.failing().next().is_some()
+            && self.failing().all(is_waiting)
     }
 
     /// What the release changed, in one line.

@@ -2,6 +2,7 @@
 
 use ratatui::buffer::{Buffer, Cell};
 use ratatui::layout::Position;
+use ratatui::style::Modifier;
 
 use super::colours::{Hue, Paint};
 
@@ -9,7 +10,7 @@ use super::colours::{Hue, Paint};
 const TOP: f32 = 44.0;
 const FADE: f32 = 0.78;
 
-/// Each layer becomes a line over a fill that fades, and the minimum a dashed line across it.
+/// Each layer becomes a line over a fill that fades, and each limit a dashed line. A chart is known by its axis.
 /// With `fine_shades`, each row fades in two steps.
 pub fn fill_charts(buffer: &mut Buffer, fine_shades: bool) {
     // For each column, the layer in the row above and how strong it was.
@@ -19,7 +20,10 @@ pub fn fill_charts(buffer: &mut Buffer, fine_shades: bool) {
         for (Position { x, y }, above) in row.positions().zip(&mut above) {
             let cell = &mut buffer[(x, y)];
             let (symbol, before) = (cell.symbol().chars().next().unwrap_or(' '), above.take());
-            let Some(Paint { hue, .. }) = Paint::of(cell.fg) else { continue };
+            // Stale data is all grey, so only its symbols tell the layers apart.
+            let Some(Paint { hue, .. }) = Paint::of(cell.fg).filter(|_| !cell.modifier.contains(Modifier::DIM)) else {
+                continue;
+            };
             match (symbol, axis) {
                 ('┤' | '┼', _) if hue == Hue::Grey => {
                     // An area's line is at the top of its row, so a tick in the middle would miss it.
