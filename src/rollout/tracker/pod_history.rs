@@ -251,6 +251,24 @@ mod tests {
     use crate::rollout::{Uid, seconds};
 
     #[test]
+    fn a_history_goes_on_from_another_only_if_it_began_just_after_that() {
+        let (limits, at) =
+            (Limits { replicas: 1, max_surge: 1, max_unavailable: 0 }, |at| Time::UNIX_EPOCH + seconds(at));
+        let of = |samples: &[(i64, Certainty)]| {
+            let samples =
+                samples.iter().map(|(second, certainty)| Sample::empty(at(*second), *certainty, limits).into());
+            PodHistory { samples: Arc::new(samples.collect()), ..PodHistory::default() }
+        };
+        let joined = |until| {
+            let mut later = of(&[(5, Certainty::Reconstructed), (61, Certainty::Seen)]);
+            later.continue_from(&of(&[(0, Certainty::Seen), (10, Certainty::Seen)]), at(until));
+            later.samples.iter().map(|sample| sample.at.timestamp()).collect::<Vec<_>>()
+        };
+        assert_eq!(joined(60), [0, 10, 61]);
+        assert_eq!(joined(30), [5, 61], "nobody watched for half a minute");
+    }
+
+    #[test]
     fn a_long_history_stays_bounded_and_keeps_its_dip_and_its_peak() {
         let limits = Limits { replicas: 10, max_surge: 1, max_unavailable: 1 };
         let key = PodKey { owner: Uid::default(), revision_hash: None };

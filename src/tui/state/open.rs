@@ -28,7 +28,7 @@ impl App {
             Action::Undo if self.awaits_helm() => {
                 self.say(
                     Ink::Plain,
-                    "Reading the Helm release, which may need the undo. Or press 4, and choose a revision.",
+                    "Reading the Helm release, to see whether it must be undone as a whole. Or press 4, and choose a revision.",
                 );
                 self.defer(Some(action));
             }

@@ -15,7 +15,8 @@
 //!  u undo  enter details  ? help                        footer
 //! ```
 //!
-//! In trouble, a Terminating pane that has nothing to say gives its room to the evidence and to the pods.
+//! In trouble, a Terminating pane that has nothing to say gives its room to the pods, and pane 2 comes first, with the
+//! cause and its evidence.
 
 use ratatui::buffer::Buffer;
 use ratatui::layout::Constraint::{Fill, Length};
