@@ -6,10 +6,10 @@ Require helm
 
 Set Shell bash
 Set FontFamily "DejaVu Sans Mono"
-Set FontSize 16
+Set FontSize 14
 Set LetterSpacing 0
-Set Width 1160
-Set Height 660
+Set Width 1340
+Set Height 740
 Set Padding 16
 Set Theme "Catppuccin Mocha"
 Set Framerate 10
@@ -36,7 +36,7 @@ Sleep 4s
 
 # The release, and then one of its workloads.
 Enter
-Wait+Screen /Pods over time/
+Wait+Screen /Members/
 Sleep 5s
 Enter
 Wait+Screen /Budgets/

@@ -196,17 +196,23 @@ fn releases(overview: &Overview, width: usize, has_panel: bool) -> Rows<'_> {
     widths[4] += if dots > 0 { dots as usize + 1 } else { 0 };
     let room = width.saturating_sub(widths.iter().sum::<usize>() + widths.len());
     let timeline = report.timeline.as_deref().filter(|_| room >= ROOM_FOR_STRIPS);
-    let has_long_text = widest(&|row, _| row.cause.map_or(row.headline.chars().count(), |_| 0)) >= room / 2;
+    let has_long_text = widest(&|row, _| row.headline.len() + row.cause.map_or(0, |_| LEAST_DETAIL)) >= room / 2;
     let cells = if has_long_text { room / 3 } else { room / 2 };
     let strips = timeline.and_then(|entries| Strips::of_timeline(entries, report.now, cells));
 
     let room = room - strips.map_or(0, |strips| strips.cells + 1);
 
+    let first_cause = overview.details.as_ref().and_then(|list| list.release.causes.first()).filter(|_| has_panel);
+    let is_in_the_panel = move |row: &Row| {
+        let mut members = first_cause.into_iter().flat_map(|shared| &shared.members);
+        members.any(|id| id.namespace == row.namespace && id.reference() == row.name)
+    };
     let mut list = Rows::new(rows.len(), move |at| {
         let Some((row, is_member)) = rows.get(at) else { return Vec::new() };
         let detail = match row.cause {
             // A panel has the whole sentence of the row under the cursor, unless the screen is too short for one.
             Some(code) => match (Ink::of(row.state).verbatim(code), brief(Ink::Faint, &row.headline)) {
+                (code, _) if is_in_the_panel(row) => code,
                 (code, sentence) if has_panel && code.width() + 2 + sentence.width().min(CLIPPED) > room => code,
                 (code, sentence) => code.and(Ink::Plain, "  ").then(sentence),
             },

@@ -25,7 +25,9 @@ use crate::tui::state::list::List;
 use crate::tui::state::pages;
 
 /// From this width the chart stands beside the diagnosis.
-const WIDE: usize = 110;
+const WIDE: usize = 120;
+/// The left column has at least this, so that a cause keeps its evidence.
+const NARROWEST_TEXT: usize = 70;
 /// From this width the timeline or the revisions fit in the left column.
 pub const WIDE_FOR_A_TABLE: usize = 150;
 /// This counts its frame.
@@ -41,7 +43,8 @@ enum Panel<'a> {
 
 /// The two columns of a wide screen: text at the left, and the chart and the pods at the right.
 pub fn columns(area: Rect) -> Option<[Rect; 2]> {
-    (usize::from(area.width) >= WIDE).then(|| Layout::horizontal([Fill(12), Fill(13)]).areas(area))
+    let width = usize::from(area.width);
+    (width >= WIDE).then(|| Layout::horizontal([length((width * 48 / 100).max(NARROWEST_TEXT)), Fill(1)]).areas(area))
 }
 
 /// Why it is in trouble, the chart, what changed and the pods, as far as they have room and something to say.
@@ -97,6 +100,7 @@ fn column<const N: usize>(buffer: &mut Buffer, mut area: Rect, list: &List, pane
             }
             Panel::Chart(chart) => {
                 let rest = match panels.peek() {
+                    _ if height < SMALLEST_PANEL * 3 => 0,
                     Some(Panel::Pods(_)) => (count_pods(&list.release) + 1 + FRAME).min(height * 2 / 5),
                     Some(_) => height / 2,
                     None => 0,
@@ -154,7 +158,7 @@ fn pods(release: &ReleaseReport, window: Option<Window>, most: usize, width: usi
         let ink = pods::ink(pod, state);
         let dot = if pod.ready { "● " } else { "○ " };
         [
-            line(pods::status_ink(ink), dot).then(line(ink, &pod.name).clip_start(width.saturating_sub(44).max(12))),
+            line(pods::status_ink(ink), dot).then(line(ink, &pod.name).clip_start(width.saturating_sub(44).max(10))),
             line(Ink::Faint, revision.number.to_string()),
             line(pods::status_ink(ink), pod.status()),
             line(if pod.restarts() == 0 { Ink::Faint } else { ink }, pod.restarts().to_string()),

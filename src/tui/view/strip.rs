@@ -20,6 +20,7 @@ const SHORTEST: TimeDelta = TimeDelta::minutes(1);
 
 type Cell = (Ink, &'static str);
 const WELL: Cell = (Ink::Good, "━");
+const STARTING: Cell = (Ink::Warn, "■");
 const FAILING: Cell = (Ink::Bad, "■");
 const TOO_FEW: Cell = (Ink::Bad, "▼");
 const NONE: Cell = (Ink::Plain, " ");
@@ -30,8 +31,14 @@ const BY_HARM: [&str; 6] = [" ", "·", "━", "┄", "■", "▼"];
 
 pub const ROW_LEGEND: &[(Cell, &str)] =
     &[(CHANGED, "changed"), (WELL, "complete"), (FAILING, "in trouble"), (UNKNOWN, "not known")];
-pub const WORKLOAD_LEGEND: &[(Cell, &str)] =
-    &[(CHANGED, "release"), (WELL, "available"), (FAILING, "not Ready"), (TOO_FEW, "too few"), (UNKNOWN, "not known")];
+pub const WORKLOAD_LEGEND: &[(Cell, &str)] = &[
+    (CHANGED, "release"),
+    (WELL, "available"),
+    (STARTING, "starting"),
+    (FAILING, "failing"),
+    (TOO_FEW, "too few"),
+    (UNKNOWN, "not known"),
+];
 
 pub fn legend(entries: &[(Cell, &str)]) -> Line {
     let entries = entries.iter().map(|((ink, symbol), word)| line(*ink, symbol).and(Ink::Faint, format!(" {word}")));
@@ -90,7 +97,7 @@ impl Strips {
         let (since, unready) = (pod.readiness_since(), (Ink::of_unready(state), "■"));
         let was_starting =
             pod.ready && pod.restarts() == 0 && pod.readiness_drops.is_none() && since - pod.created <= LONGEST_START;
-        let mut periods = vec![(pod.created, if was_starting { (Ink::Warn, "■") } else { UNKNOWN })];
+        let mut periods = vec![(pod.created, if was_starting { STARTING } else { UNKNOWN })];
         let deleted = pod.deletion.map(Deletion::began);
         if deleted.is_none_or(|deleted| since < deleted) {
             periods.push((

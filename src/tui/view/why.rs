@@ -188,6 +188,7 @@ fn impact(rows: &[impl Borrow<Row>]) -> Option<(Rank, Line)> {
         if rows.len() > 1 { format!(" of {}", some_of(alike().map(|(row, _)| &row.name))) } else { String::new() };
     let (ink, sentence) = match worst.harm {
         Harm::Outage => (Ink::Bad, format!("Outage: no request reaches a pod{name}.")),
+        Harm::Short if available == 0 => (Ink::Warn, format!("No pod{name} is available.")),
         Harm::Short => (Ink::Warn, format!("Only {available} of {wanted} pods{name} are available.")),
         Harm::None => {
             let sum = |of: &dyn Fn(&Row, [Count; 2]) -> Count| with_pods().map(|(row, pods)| of(row, pods)).sum();
