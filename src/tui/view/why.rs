@@ -147,8 +147,12 @@ fn sentences(label: &str, summary: &str) -> Vec<(Rank, Line)> {
 /// For a headline: `7 of 8 available  2 not Ready`.
 pub fn counts([available, wanted]: [Count; 2], unready: Count, state: State) -> Line {
     let unready = if unready > 0 { format!("  {unready} not Ready") } else { String::new() };
-    line(if available > 0 { Ink::Good } else { Ink::Faint }, out_of(available, wanted, "available"))
-        .and(Ink::of_unready(state), unready)
+    let ink = match available {
+        _ if available < wanted => Ink::Warn,
+        0 => Ink::Faint,
+        _ => Ink::Good,
+    };
+    line(ink, out_of(available, wanted, "available")).and(Ink::of_unready(state), unready)
 }
 
 /// The cause, its impact and its fix, to begin a workload's own pane with. They take at most `most` rows.
