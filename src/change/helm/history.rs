@@ -251,7 +251,7 @@ fn describe(choice: &mut Choice, revision: &Rendered, latest: &Rendered, objecti
 fn already_rolled_back(to: u32, report: &ReleaseReport) -> NoChange {
     let Some((_, rollout)) = report.rollouts().find(|(_, rollout)| rollout.plan_deletion().is_some()) else {
         let since = match report.has_only_earlier_crashes() {
-            true => "no container has crashed since. Wait for their next start",
+            true => "the containers that crashed were started before it. Wait for their next start",
             false => "the release is not failing",
         };
         let why = format!("A rollback to revision {to} was already made, and {since}.");

@@ -194,7 +194,7 @@ impl ReleaseReport {
             && !self.has_only_earlier_crashes()
     }
 
-    /// Its only trouble is in containers that have not crashed since Helm wrote the latest revision. They wait for
+    /// Its only trouble is crashes of runs that began before Helm wrote the latest revision. Those containers wait for
     /// their next start, or have only just had it, so they say nothing yet about the config that is there now.
     pub fn has_only_earlier_crashes(&self) -> bool {
         let Some(written) = self.record.as_ref().and_then(|record| record.finished()) else { return false };
