@@ -9,7 +9,7 @@ Set FontFamily "DejaVu Sans Mono"
 Set FontSize 14
 Set LetterSpacing 0
 Set Width 1340
-Set Height 740
+Set Height 640
 Set Padding 16
 Set Theme "Catppuccin Mocha"
 Set Framerate 10

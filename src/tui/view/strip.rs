@@ -20,7 +20,7 @@ const SHORTEST: TimeDelta = TimeDelta::minutes(1);
 
 type Cell = (Ink, &'static str);
 const WELL: Cell = (Ink::Good, "━");
-const STARTING: Cell = (Ink::Warn, "■");
+const NOT_READY: Cell = (Ink::Warn, "■");
 const FAILING: Cell = (Ink::Bad, "■");
 const TOO_FEW: Cell = (Ink::Bad, "▼");
 const NONE: Cell = (Ink::Plain, " ");
@@ -34,7 +34,7 @@ pub const ROW_LEGEND: &[(Cell, &str)] =
 pub const WORKLOAD_LEGEND: &[(Cell, &str)] = &[
     (CHANGED, "release"),
     (WELL, "available"),
-    (STARTING, "starting"),
+    (NOT_READY, "not Ready"),
     (FAILING, "failing"),
     (TOO_FEW, "too few"),
     (UNKNOWN, "not known"),
@@ -97,7 +97,7 @@ impl Strips {
         let (since, unready) = (pod.readiness_since(), (Ink::of_unready(state), "■"));
         let was_starting =
             pod.ready && pod.restarts() == 0 && pod.readiness_drops.is_none() && since - pod.created <= LONGEST_START;
-        let mut periods = vec![(pod.created, if was_starting { STARTING } else { UNKNOWN })];
+        let mut periods = vec![(pod.created, if was_starting { NOT_READY } else { UNKNOWN })];
         let deleted = pod.deletion.map(Deletion::began);
         if deleted.is_none_or(|deleted| since < deleted) {
             periods.push((
