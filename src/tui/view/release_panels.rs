@@ -166,7 +166,8 @@ fn pods(release: &ReleaseReport, window: Option<Window>, most: usize, width: usi
         ]
     };
     let shown = || those(false).chain(those(true)).take(most);
-    let head = ["  POD", "REV", "STATUS", "RST", "AGE"].map(|title| line(Ink::Faint, title));
+    // The room for `CrashLoopBackOff` is kept, so that the columns stay put while a status comes and goes.
+    let head = ["  POD", "REV", "STATUS          ", "RST", "AGE"].map(|title| line(Ink::Faint, title));
     let table = Document::default().table(&[], [head].into_iter().chain(shown().map(row))).page();
     let start = table.iter().map(Line::width).max().unwrap_or(0) + 2;
     let Some(strips) = window.and_then(|it| Strips::over(it, release.now, width.saturating_sub(start))) else {

@@ -143,8 +143,9 @@ impl Strips {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::demo::START;
     use crate::rollout::seconds;
+
+    const START: Time = Time::UNIX_EPOCH;
 
     #[test]
     fn a_short_outage_is_kept_and_what_is_outside_the_window_is_not() {
